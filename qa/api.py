@@ -1,0 +1,18 @@
+"""The functions behind `import qa`."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from qa.stored_model import Model
+
+
+def load_model(folder: str | Path, *, allow_import: Collection[str] = ()) -> "Model":
+    """Open the output of `qa train`, or a search's `best/`.
+
+    A model of the user's own is opened only if `allow_import` names its module.
+    """
+    from qa.stored_model import Model
+
+    return Model(Path(folder).expanduser(), [allow_import] if isinstance(allow_import, str) else allow_import)

@@ -1,0 +1,71 @@
+"""Speed, latency and memory of one configuration, on the corpus's real lengths."""
+
+import statistics
+import time
+
+import numpy as np
+import torch
+
+from qa import metrics
+from qa.config import TrainConfig
+from qa.data.corpus import Corpus
+from qa.data.subsets import sample_of
+from qa.device import describe, peak_memory_mb, reset_peak_memory
+from qa.evaluation import predict
+from qa.models.factory import model_cost
+from qa.training.trainer import Trainer
+
+_EVEN_STEPS = 8  # batches in a round of timing
+
+
+def training_speed(trainer: Trainer, seconds: float) -> float:
+    """Examples per second over whole rounds of batches. A round is spread evenly over an epoch's range of lengths.
+
+    A few batches in training order would not do: each holds contexts of one length, so their speeds differ severalfold.
+    """
+    order = trainer.order
+    batches = sorted((order[step] for step in range(order.steps_per_epoch)), key=lambda windows: windows.length.max())
+    spread = [batches[int((index + 0.5) * len(batches) / _EVEN_STEPS)] for index in range(_EVEN_STEPS)]
+    trainer.model.train()
+    trainer.step(spread[-1])  # warm-up: the allocator grows to its working size
+    examples, began = 0, _now(trainer.device)
+    while not examples or _now(trainer.device) - began < seconds:
+        for windows in spread:
+            trainer.step(windows)
+            examples += len(windows)
+    return examples / (_now(trainer.device) - began)
+
+
+def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
+    """Questions per second, from tokens to answer text."""
+    began = _now(trainer.device)
+    predict(trainer.average.model, trainer.config, trainer.corpus.dev, trainer.corpus.vocabulary, questions)
+    return len(questions) / (_now(trainer.device) - began)
+
+
+def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: float = 10) -> dict[str, float | str]:
+    reset_peak_memory(device)
+    trainer = Trainer(config, corpus, device)
+    train_speed = training_speed(trainer, seconds)
+    order = trainer.order
+    trainer.step(order.windows[np.argsort(-order.windows.length)[: order.batch_size]])  # the longest sets the peak
+    sample = sample_of(corpus.dev, range(len(corpus.dev)), int(np.clip(train_speed * seconds, 64, 2000)))
+    inference_speed(trainer, sample[:32])
+    cost = model_cost(config.model, corpus.vocabulary.inputs)
+    return {
+        "train_examples_per_s": train_speed,
+        "eval_examples_per_s": inference_speed(trainer, sample),
+        "latency_ms": statistics.median(1000 / inference_speed(trainer, one) for one in sample[:25, None]),
+        "parameters": cost[metrics.PARAMETERS],
+        "flops_per_example": cost[metrics.FLOPS],
+        "peak_memory_mb": peak_memory_mb(device),
+        "device": describe(device),
+        "data": corpus.info.label,
+        "vectors": corpus.info.vectors,
+    }
+
+
+def _now(device: torch.device) -> float:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()

@@ -1,0 +1,134 @@
+"""Every setting of one training run, with its default. Model defaults are the papers'."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from qa.settings import Config, Settings, flatten
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+FACTORY_PATTERN = r"^[^\W\d]\w*(\.\w+)*:\w+$"
+
+
+class ReaderConfig(Config):
+    """What BiDAF and QANet have in common."""
+
+    width: PositiveInt
+    dropout: Rate
+    word_dropout: Rate
+    character_dropout: Rate
+    characters: bool
+    train_characters: bool
+    match: bool = False
+    interaction: Literal["flow", "coattention"] = "flow"
+    share_encoder: bool = True
+
+
+class BiDAFConfig(ReaderConfig):
+    name: Literal["bidaf"] = "bidaf"
+    width: PositiveInt = 100
+    dropout: Rate = 0.2
+    word_dropout: Rate = 0.2
+    character_dropout: Rate = 0.2
+    characters: bool = False
+    train_characters: bool = False
+    fusion: bool = False
+    layers: PositiveInt = 2
+
+
+class QANetConfig(ReaderConfig):
+    name: Literal["qanet"] = "qanet"
+    width: PositiveInt = 128
+    dropout: Rate = 0.1
+    word_dropout: Rate = 0.1
+    character_dropout: Rate = 0.05
+    characters: bool = True
+    train_characters: bool = True
+    heads: PositiveInt = 8
+    blocks: PositiveInt = 7
+    layer_dropout: Rate = 0.0
+    convolutions: PositiveInt = 2
+    embedding_convolutions: PositiveInt = 4
+    kernel_size: PositiveInt = 7
+    separable: bool = True
+    position: bool = True
+    convolution: bool = True
+    attention: bool = True
+    feed_forward: bool = True
+    position_scale: PositiveFloat = 1.0
+    repeat_position: bool = False
+    residuals: Literal["all", "feed_forward", "none"] = "all"
+    layer_norm: bool = True
+    final_norm: bool = False
+    share_blocks: bool = False
+    share_passes: bool = True
+    output: Literal["qanet", "bidaf"] = "qanet"
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.attention and self.width % self.heads:
+            fitting = ", ".join(str(heads) for heads in range(1, 17) if self.width % heads == 0)
+            raise ValueError(f"model.heads {self.heads} does not divide model.width {self.width}. These do: {fitting}.")
+        if self.kernel_size % 2 == 0:
+            raise ValueError(f"model.kernel_size is {self.kernel_size}: it must be odd, to centre on a token.")
+        return self
+
+
+class CustomConfig(Config):
+    """The user's own model: `module:factory`, and the factory's keyword arguments."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = Field(pattern=FACTORY_PATTERN)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+ModelConfig = BiDAFConfig | QANetConfig | CustomConfig
+BUILT_IN: dict[str, type[BiDAFConfig] | type[QANetConfig]] = {"bidaf": BiDAFConfig, "qanet": QANetConfig}
+
+
+class OptimizerConfig(Config):
+    name: Literal["adam", "adamw", "adadelta"] = "adam"
+    lr: PositiveFloat = 1e-3
+    beta1: Rate = 0.8
+    beta2: Rate = 0.999
+    eps: PositiveFloat = 1e-7
+    weight_decay: NonNegativeFloat = 3e-7
+    clip: PositiveFloat = 5.0
+    warmup: NonNegativeInt = 32_000  # examples: the papers' 1,000 steps of 32
+    schedule: Literal["constant", "linear", "cosine"] = "constant"
+
+
+class CorpusConfig(Config):
+    """Settings that shape the prepared corpus, and so are the same for all trials of a search."""
+
+    language: str = "en"
+    extra_words: NonNegativeInt = 100_000  # pretrained vectors kept for words that the data does not have
+
+
+class TrainConfig(Config):
+    model: ModelConfig = QANetConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    corpus: CorpusConfig = CorpusConfig()
+    budget: PositiveInt | None = None  # examples; when given, it takes the place of `epochs`
+    epochs: PositiveFloat = 30
+    batch_size: PositiveInt = 32
+    accumulation: PositiveInt = 1
+    average_decay: Rate = 0.9999
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    max_context: int = Field(400, ge=8)
+    max_answer: PositiveInt = 30
+    windows: bool = False
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _check_batch(self) -> Self:
+        if self.accumulation > self.batch_size:
+            raise ValueError(f"accumulation {self.accumulation} cannot split a batch_size of {self.batch_size}.")
+        return self
+
+    def settings(self) -> Settings:
+        return flatten(self.model_dump())

@@ -1,0 +1,66 @@
+"""What the two command lines share: their common flags, their output and their exit codes."""
+
+import re
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from qa.errors import UserError
+
+Data = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SRC", help="squad2 (default), practice, a folder with train and dev files, or a prepared corpus."
+    ),
+]
+Vectors = Annotated[
+    str | None,
+    typer.Option(metavar="SRC", help="A GloVe or word2vec text file, a GloVe name, a spaCy pipeline, or none."),
+]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, by its dotted name.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def new_app(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows and does not obey."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(line: str) -> None:
+    print(printable(line), flush=True)
+
+
+def warn(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def fail(message: object, code: int) -> NoReturn:
+    warn(f"error: {message}")
+    sys.exit(code)
+
+
+def run(app: typer.Typer, name: str) -> None:
+    """Exit with 2 for the user's mistake and with 1 for a failure of the machine, each with one message."""
+    try:
+        app(prog_name=name)
+    except UserError as error:
+        fail(error, 2)
+    except (PermissionError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
+        fail(f"{error.filename}: {error.strerror}." if error.filename else error, 2)
+    except OSError as error:
+        fail(error, 1)

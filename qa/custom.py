@@ -1,0 +1,74 @@
+"""The user's own model: finding `module:factory`, its settings, and a hash of its source."""
+
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import create_model
+
+from qa.errors import UserError
+from qa.files import file_hash, stable_hash
+from qa.settings import Config
+
+
+def load_factory(name: str) -> Callable[..., Any]:
+    module, _, function = name.partition(":")
+    if str(Path.cwd()) not in sys.path:  # `python -m qa` finds modules here; the console scripts must too
+        sys.path.append(str(Path.cwd()))
+    try:
+        factory = getattr(importlib.import_module(module), function)
+    except Exception as error:
+        raise UserError(f"The model {name} cannot be imported: {type(error).__name__}: {error}") from error
+    if not callable(factory):
+        raise UserError(f"The model {name} is not a function or a class.")
+    return factory
+
+
+@functools.cache
+def arguments_config(name: str) -> type[Config]:
+    """A config class with one setting for each of the factory's parameters after the first."""
+    try:
+        parameters = list(inspect.signature(load_factory(name), eval_str=True).parameters.values())
+        fields: dict[str, Any] = {
+            each.name: (
+                Any if each.annotation is each.empty else each.annotation,
+                ... if each.default is each.empty else each.default,
+            )
+            for each in parameters[1:]
+            if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        }
+        config = create_model("Arguments", __base__=Config, **fields)
+    except (NameError, TypeError, ValueError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise UserError(f"The parameters of the model {name} must be plain values: {reason}") from error
+    if not parameters or "name" in fields:
+        raise UserError(f"The model {name} must take `inputs` first, then its settings, none of them called `name`.")
+    return config
+
+
+def source_path(name: str) -> Path:
+    """The single file, or the top-level package, that holds the factory."""
+    load_factory(name)
+    top = sys.modules[name.partition(":")[0].partition(".")[0]]
+    if hasattr(top, "__path__"):
+        return Path(next(iter(top.__path__)))
+    if top.__name__ == "__main__" or not getattr(top, "__file__", None):
+        raise UserError(f"The model {name} must be defined in a module that other processes can import.")
+    return Path(inspect.getfile(top))
+
+
+def source_hash(name: str) -> str:
+    """Covers the factory's module and every module of its package that it refers to, directly or not."""
+    top = source_path(name).stem
+    modules, pending = {}, [sys.modules[name.partition(":")[0]]]
+    while pending:
+        module = pending.pop()
+        if module.__name__ in modules or module.__name__.partition(".")[0] != top:
+            continue
+        modules[module.__name__] = file_hash(Path(module.__file__)) if module.__file__ else ""
+        pending += [found for value in vars(module).values() if (found := inspect.getmodule(value))]
+    return stable_hash(modules)

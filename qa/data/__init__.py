@@ -1,0 +1,1 @@
+"""Files, then examples, then a prepared corpus, then batches."""

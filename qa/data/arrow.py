@@ -1,0 +1,45 @@
+"""Arrow files, memory-mapped so that all trials on a machine share one copy."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from qa.errors import UserError
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    with pa.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def map_table(path: Path) -> pa.Table:
+    try:
+        return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    except (OSError, pa.ArrowInvalid) as error:
+        raise UserError(f"{path} is missing or damaged: {error}") from error
+
+
+def numbers(column: pa.ChunkedArray | pa.Array) -> np.ndarray:
+    """A view of a column of 32-bit integers. Arrow's own conversion would import pandas."""
+    array = column.chunk(0) if isinstance(column, pa.ChunkedArray) else column
+    return np.frombuffer(array.buffers()[1] or b"", np.int32, len(array), 4 * array.offset)
+
+
+class Ragged(NamedTuple):
+    """Lists of 32-bit integers, laid end to end."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, column: pa.ChunkedArray) -> "Ragged":
+        return cls(numbers(column.chunk(0).values), numbers(column.chunk(0).offsets))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def row(self, index: int) -> np.ndarray:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]

@@ -1,0 +1,109 @@
+"""What `--data` and `--vectors` name: found, downloaded if need be, and identified by content."""
+
+import importlib.util
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from qa.data import download, practice
+from qa.errors import UserError, unknown
+from qa.files import file_hash, stable_hash
+
+CORPUS_MANIFEST = "corpus.json"
+DEFAULT_DATA = "squad2"
+DEFAULT_VECTORS = "en_core_web_md"
+_SPLIT_NAMES = {"train": {"train", "training"}, "dev": {"dev", "valid", "validation", "val"}, "test": {"test"}}
+
+
+@dataclass(frozen=True)
+class DataSource:
+    name: str
+    identity: str
+    files: dict[str, Path] = field(default_factory=dict)  # by split; none for the generated corpus
+
+
+@dataclass(frozen=True)
+class VectorSource:
+    name: str
+    identity: str
+    path: Path | None = None  # a text file, or a spaCy pipeline's folder
+    member: str | None = None
+
+
+def is_prepared(data: str | Path | None) -> bool:
+    return data is not None and (Path(data).expanduser() / CORPUS_MANIFEST).is_file()
+
+
+def find_data(name: str | Path) -> DataSource:
+    if name == "practice":
+        return DataSource("practice", f"practice-{practice.VERSION}")
+    if name == "squad2":
+        label, files = "squad2", {split: file.fetch() for split, file in download.SQUAD2.items()}
+    else:
+        folder = Path(name).expanduser()
+        if not folder.is_dir():
+            problem = "is a file" if folder.exists() else "does not exist"
+            raise UserError(f"--data {name} {problem}. Give squad2, practice, or a folder with train and dev files.")
+        label, files = folder.resolve().name, _split_files(folder)
+    return DataSource(label, stable_hash({split: file_hash(path) for split, path in files.items()}), files)
+
+
+def _split_files(folder: Path) -> dict[str, Path]:
+    candidates = [path for path in sorted(folder.iterdir()) if re.search(r"^[^.].*\.json(\.gz)?$", path.name.lower())]
+    files = {}
+    for split, names in _SPLIT_NAMES.items():
+        found = [path for path in candidates if names & set(re.split("[^a-z]+", path.name.lower()))]
+        if len(found) > 1:
+            raise UserError(f"{folder} has several {split} files: {', '.join(path.name for path in found)}. Keep one.")
+        if found:
+            files[split] = found[0]
+        elif split != "test":
+            raise UserError(f"{folder} has no {split} file, such as {split}.json or {split}.json.gz.")
+    return files
+
+
+def find_vectors(name: str | Path) -> VectorSource:
+    name, path = str(name), Path(name).expanduser()
+    if name == "none":
+        return VectorSource("none", "none")
+    if path.is_file():
+        return VectorSource(path.name, file_hash(path), path)
+    if path.is_dir():
+        return _pipeline(path.resolve().name, path)
+    if name in download.GLOVE:
+        archive = download.GLOVE[name]
+        return VectorSource(name, f"{archive.checksum}/{name}", archive.fetch(), f"{name}.txt")
+    if name.isidentifier() and (package := importlib.util.find_spec(name)) and package.origin:
+        return _pipeline(name, Path(package.origin).parent)
+    if name in download.PIPELINES:
+        return _pipeline(name, download.PIPELINES[name].unpack() / name)
+    if re.fullmatch(r"\w+|glove[.\w]*d", name):
+        raise unknown("vectors", name, ["none", *download.GLOVE, *download.PIPELINES])
+    raise UserError(f"--vectors {name} does not exist.")
+
+
+def _pipeline(name: str, folder: Path) -> VectorSource:
+    """An installed pipeline keeps its data one folder down."""
+    tables = [*folder.glob("vocab/vectors"), *sorted(folder.glob("*/vocab/vectors"))]
+    if not tables:
+        raise UserError(f"--vectors {name} is not a spaCy pipeline: {folder} has no vocab/vectors.")
+    vocab = tables[0].parent
+    identity = stable_hash([file_hash(path) for path in (vocab / "vectors", vocab / "key2row") if path.is_file()])
+    return VectorSource(name, identity, vocab.parent)
+
+
+SourceT = TypeVar("SourceT", DataSource, VectorSource)
+
+
+def find_or_stand_in(
+    find: Callable[[str | Path], SourceT], given: str | Path | None, default: str, stand_in: str | None
+) -> tuple[SourceT, list[str]]:
+    """The source that the user named; else the default; else its stand-in, with a notice that says so."""
+    try:
+        return find(default if given is None else given), []
+    except download.UnavailableError as error:
+        if given is not None or stand_in is None:
+            raise
+        return find(stand_in), [f"Using {stand_in} in place of the default {default}: {error}"]

@@ -1,0 +1,57 @@
+"""What a prepared corpus says of itself: its manifest."""
+
+from qa.config import CorpusConfig
+from qa.settings import Config
+
+
+class SplitSummary(Config):
+    questions: int
+    passages: int
+    unanswerable: int
+    repaired: int  # answers found by their text, not at their stated offset
+    not_found: list[str]  # ids whose answers are not in their context
+    median_tokens: int
+    longest_tokens: int
+    vector_coverage: float  # percent of context tokens that the vocabulary knows
+    abstain_floor: float
+    ceiling_f1: float  # of the gold spans, decoded back to text
+
+
+class CorpusInfo(Config):
+    format_version: int
+    fingerprint: str
+    data: str
+    data_identity: str
+    vectors: str
+    generated: bool
+    settings: CorpusConfig
+    splits: dict[str, SplitSummary]
+
+    @property
+    def label(self) -> str:
+        return f"{self.data} (generated)" if self.generated else self.data
+
+    @property
+    def abstains(self) -> bool:
+        """A model that never saw an unanswerable question always answers."""
+        return self.splits["train"].unanswerable > 0
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{name}: {len(split.not_found):,} questions have an answer that is not in their context "
+            f"({', '.join(map(repr, split.not_found[:5]))}{', ...' if len(split.not_found) > 5 else ''}). "
+            + ("They are left out of training." if name == "train" else "They are still scored.")
+            for name, split in self.splits.items()
+            if split.not_found
+        ]
+
+    def describe(self) -> list[str]:
+        lines = [f"Data: {self.label}. Vectors: {self.vectors}."]
+        for name, split in self.splits.items():
+            lines += [
+                f"{name}: {split.questions:,} questions ({split.unanswerable:,} unanswerable) on {split.passages:,} "
+                f"passages of {split.median_tokens:,} tokens (median; longest {split.longest_tokens:,})",
+                f"  {split.repaired:,} offsets repaired; {split.vector_coverage:.1f}% of tokens in the vocabulary; "
+                f"always abstaining scores {split.abstain_floor:.2f} F1, the gold spans {split.ceiling_f1:.2f}",
+            ]
+        return lines + self.warnings()

@@ -1,0 +1,49 @@
+"""spaCy's tokeniser, made to split wherever an answer may begin or end."""
+
+import itertools
+import re
+from typing import NamedTuple
+
+from qa.errors import UserError
+
+# Invisible marks are blanked one for one, so that offsets still point into the untouched text.
+_BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
+# spaCy keeps `1921–1922`, `B-52`, `1/4` and `war.[3]` whole.
+_JOINTS = re.compile(r"[-‐‑–—−/\[\]()\"“”:;%$£€°]")
+
+
+class Tokens(NamedTuple):
+    words: list[str]
+    starts: list[int]  # in characters
+
+
+class Tokenizer:
+    """Whitespace is never a token, and each token is an exact slice of the text."""
+
+    def __init__(self, language: str) -> None:
+        import spacy
+
+        try:
+            self._spacy = spacy.blank(language).tokenizer
+        except ImportError as error:
+            raise UserError(f"corpus.language is {language!r}: spaCy cannot load a tokeniser for it.") from error
+        self._chunks: dict[str, list[tuple[str, int]]] = {}
+
+    def __call__(self, text: str) -> Tokens:
+        words, starts, offset = [], [], 0
+        for chunk in _BLANKS.split(text):
+            for word, start in self._chunks.get(chunk) or self._split(chunk):
+                words.append(word)
+                starts.append(offset + start)
+            offset += len(chunk) + 1
+        return Tokens(words, starts)
+
+    def _split(self, chunk: str) -> list[tuple[str, int]]:
+        """spaCy splits each run of non-space on its own, so each distinct run needs it once."""
+        pieces = []
+        for token in self._spacy(chunk):
+            joints = [at for found in _JOINTS.finditer(token.text) for at in found.span()]
+            cuts = sorted({0, len(token), *joints})
+            pieces += [(token.text[left:right], token.idx + left) for left, right in itertools.pairwise(cuts)]
+        self._chunks[chunk] = pieces
+        return pieces

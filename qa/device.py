@@ -1,0 +1,68 @@
+"""The hardware under a run: which device, at what precision, with how much memory."""
+
+import ctypes
+import platform
+import re
+import resource
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+
+_GLIBC = platform.libc_ver()[0] == "glibc"
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+
+
+def dedicate_process(threads: int | None) -> None:
+    """Process-wide settings for speed. Only commands and workers call this, never an import or the Python API."""
+    torch.set_flush_denormal(True)  # sharp softmaxes produce them, and each costs a hundred cycles
+    if threads:
+        torch.set_num_threads(threads)
+    if _GLIBC:  # keep freed activations for the next step, rather than fault their pages in again
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_TOP_PAD, 2**26)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def compute_type(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` is bf16 on cards that have it, fp16 on older ones, and fp32 on a CPU."""
+    if precision != "auto":
+        return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    dtype = compute_type(precision, device)
+    return torch.autocast(device.type, dtype) if dtype != torch.float32 else torch.autocast(device.type, enabled=False)
+
+
+def reset_peak_memory(device: torch.device) -> None:
+    """Give back what an earlier run in this process left, and measure from here."""
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats(device)
+    elif _GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
+        with suppress(OSError):  # some sandboxes forbid it; the peak is then the process's own
+            Path("/proc/self/clear_refs").write_text("5")
+
+
+def peak_memory_mb(device: torch.device) -> float:
+    """Tensors on a GPU; the whole process on a CPU."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 2**20
+    if sys.platform == "linux" and (peak := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())):
+        return int(peak[1]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

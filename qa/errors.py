@@ -1,0 +1,17 @@
+"""The one exception that means "the user can fix this"."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in a command, a setting or a file. Commands print its message alone and exit with 2."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """An error that offers the nearest known name, or all of them when none is near."""
+    names = sorted(known)
+    same_ending = [candidate for candidate in names if candidate.rpartition(".")[2] == name.rpartition(".")[2]]
+    nearest = same_ending or difflib.get_close_matches(name, names, n=1, cutoff=0.5)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    return UserError(f"Unknown {kind} {name!r}. {hint}")

@@ -1,0 +1,78 @@
+"""Atomic writes and versioned manifests, shared by every stored format."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from qa.errors import UserError
+
+
+def cache_dir() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("QA_CACHE") or home / "qa-tuner").expanduser().resolve()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stable_hash(*parts: object) -> str:
+    """A digest of JSON-like values that is the same in every process and version."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def derive_seed(*parts: object) -> int:
+    return int(stable_hash(*parts)[:8], 16)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, for a file or folder; whatever is still there on exit is removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield temporary
+    finally:
+        if temporary.is_dir():
+            shutil.rmtree(temporary)
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with staged(path) as temporary:
+        with temporary.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+
+
+def json_bytes(value: Any) -> bytes:
+    return json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def parse_manifest(data: bytes | str, where: object, version: int) -> dict[str, Any]:
+    """The fields of a manifest whose `format_version` is at most `version`."""
+    try:
+        manifest = json.loads(data)
+        found = int(manifest["format_version"])
+    except (ValueError, TypeError, KeyError) as error:
+        raise UserError(f"{where} is damaged: it is not JSON with a format_version.") from error
+    if found > version:
+        raise UserError(
+            f"{where} has format version {found}, newer than the {version} that this release reads. Upgrade qa-tuner."
+        )
+    return dict(manifest)
+
+
+def read_manifest(path: Path, kind: str, version: int) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"{path.parent} is not a {kind}: it has no {path.name}.")
+    return parse_manifest(path.read_bytes(), path, version)

@@ -1,0 +1,66 @@
+"""SQuAD's official exact match and F1, and the names of everything that is measured."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from qa.errors import UserError
+
+F1 = "dev/f1"
+EM = "dev/em"
+AVNA = "dev/avna"
+NLL = "dev/nll"
+HAS_ANSWER_F1 = "dev/has_answer_f1"
+NO_ANSWER_F1 = "dev/no_answer_f1"
+ABSTAIN_RATE = "dev/abstain_rate"
+SPAN_F1 = "dev/span_f1"
+TRAIN_LOSS = "train/loss"
+TRAIN_SPEED = "speed/train_examples_per_s"
+EVAL_SPEED = "speed/eval_examples_per_s"
+PARAMETERS = "cost/parameters"
+FLOPS = "cost/flops_per_example"
+PEAK_MEMORY = "cost/peak_memory_mb"
+
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:an?|the)\b")
+
+
+def answer_words(text: str) -> list[str]:
+    """What the official scorer compares: lower case, without ASCII punctuation and articles."""
+    return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
+
+
+def match(prediction: str, answers: Sequence[str]) -> tuple[float, float]:
+    """Exact match and F1 of one prediction, from 0 to 1, each against the gold answer that suits it best."""
+    predicted = answer_words(prediction)
+    golds = [words for answer in answers if (words := answer_words(answer))]
+    if not golds or not predicted:
+        both_empty = float(not golds and not predicted)
+        return both_empty, both_empty
+    counts = Counter(predicted)
+    f1 = max(2 * (counts & Counter(gold)).total() / (len(predicted) + len(gold)) for gold in golds)
+    return float(predicted in golds), f1
+
+
+def official_scores(gold: Mapping[str, Sequence[str]], predictions: Mapping[str, str]) -> dict[str, float]:
+    """The official script's result, with its keys. An empty prediction means "no answer"."""
+    if missing := [key for key in gold if key not in predictions]:
+        raise UserError(f"{len(missing)} of {len(gold)} questions have no prediction, such as {missing[0]!r}.")
+    groups: dict[str, list[tuple[float, float]]] = {"": [], "HasAns_": [], "NoAns_": []}
+    for key, answers in gold.items():
+        result = match(predictions[key], answers)
+        groups[""].append(result)
+        groups["HasAns_" if answers else "NoAns_"].append(result)
+    scores: dict[str, float] = {}
+    for prefix, results in groups.items():
+        if results:
+            scores[f"{prefix}exact"] = 100 * sum(exact for exact, _ in results) / len(results)
+            scores[f"{prefix}f1"] = 100 * sum(f1 for _, f1 in results) / len(results)
+            scores[f"{prefix}total"] = len(results)
+    return scores
+
+
+def abstain_floor(answers: Sequence[Sequence[str]]) -> float:
+    """The EM and F1 of never answering."""
+    return 100 * sum(match("", gold)[1] for gold in answers) / len(answers)

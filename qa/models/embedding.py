@@ -1,0 +1,95 @@
+"""The input layer of both models: word vectors, characters, a highway network and the match feature.
+
+Everything before the match feature depends on the word alone, so it runs once per distinct word of the batch. The
+occurrences of a word in one batch therefore share their dropout mask in this layer.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from qa.config import ReaderConfig
+from qa.data.batch import Batch, Text, Words
+from qa.data.split import ALPHABET
+from qa.data.vocabulary import NULL, Inputs
+from qa.models.dropout import Dropout
+
+LEARNED_WIDTH = 64
+CHARACTER_WIDTH = 64
+CHARACTER_KERNEL = 5
+
+
+class WordVectors(nn.Module):
+    """The corpus's frozen vectors, with a learned one for the null token. Without pretrained ones, all are learned."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__()
+        self.pretrained = inputs.vector_width > 0
+        self.width = inputs.vector_width or LEARNED_WIDTH
+        self.learned = nn.Parameter(0.5 * torch.randn(1 if self.pretrained else inputs.vocabulary_size, self.width))
+
+    def forward(self, words: Words) -> Tensor:
+        """[U, width]; index it with a text's `tokens`."""
+        if self.pretrained:
+            return torch.where((words.ids == NULL)[:, None], self.learned, words.vectors)
+        return F.embedding(words.ids, self.learned)
+
+
+class CharacterCNN(nn.Module):
+    def __init__(self, config: ReaderConfig) -> None:
+        super().__init__()
+        self.table = nn.Embedding(ALPHABET, CHARACTER_WIDTH, padding_idx=0).requires_grad_(config.train_characters)
+        self.dropout = Dropout(config.character_dropout)
+        self.convolution = nn.Conv1d(CHARACTER_WIDTH, config.width, CHARACTER_KERNEL)
+
+    def forward(self, characters: Tensor) -> Tensor:
+        x = self.dropout(self.table(characters))  # [U, 16, 64]
+        return convolve(x, self.convolution).max(1).values.relu()
+
+
+def convolve(x: Tensor, layer: nn.Conv1d) -> Tensor:
+    """A convolution along T of [B, T, D]. As a channels-last image of height 1, it needs no transposed copy."""
+    image = x.unsqueeze(1).permute(0, 3, 1, 2)
+    padding = (0, int(layer.padding[0]))
+    y = F.conv2d(image, layer.weight.unsqueeze(2), layer.bias, padding=padding, groups=layer.groups)
+    return y.permute(0, 2, 3, 1).squeeze(1)
+
+
+class Highway(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gate_and_transform = nn.Linear(width, 2 * width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, transform = self.gate_and_transform(x).chunk(2, dim=-1)
+        return x + gate.sigmoid() * (transform.relu() - x)
+
+
+class Embedding(nn.Module):
+    """QANet projects a word's two vectors together; BiDAF projects the word vector and appends the characters'."""
+
+    def __init__(self, config: ReaderConfig, inputs: Inputs, project_jointly: bool) -> None:
+        super().__init__()
+        self.words = WordVectors(inputs)
+        self.dropout = Dropout(config.word_dropout)
+        self.characters = CharacterCNN(config) if config.characters else None
+        self.project_jointly = project_jointly
+        spelled = config.width if config.characters else 0
+        self.projection = nn.Linear(self.words.width + (spelled if project_jointly else 0), config.width, bias=False)
+        self.width = config.width + (0 if project_jointly else spelled)
+        self.highway = nn.Sequential(Highway(self.width), Highway(self.width))
+        self.match = nn.Parameter(0.5 * torch.randn(self.width)) if config.match else None
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        word = self.dropout(self.words(batch.words))
+        spelled = [] if self.characters is None else [self.characters(batch.words.characters)]
+        if self.project_jointly:
+            joined = self.projection(torch.cat([word, *spelled], dim=-1))
+        else:
+            joined = torch.cat([self.projection(word), *spelled], dim=-1)
+        table = self.highway(joined)  # [U, D]
+        return self._tokens(table, batch.context), self._tokens(table, batch.question)
+
+    def _tokens(self, table: Tensor, text: Text) -> Tensor:
+        x = F.embedding(text.tokens, table)
+        return x if self.match is None else x + text.features["match"][..., None] * self.match

@@ -1,0 +1,124 @@
+"""QANet's encoder block: position encoding, convolutions, self-attention and feed-forward, each a switch."""
+
+import functools
+import random
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from qa.config import QANetConfig
+from qa.models.dropout import Dropout
+from qa.models.embedding import convolve
+
+
+@functools.lru_cache(maxsize=16)
+def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
+    """Vaswani et al.: sin(t / 10000^(2i/D)) in column 2i, and the cosine in column 2i + 1."""
+    angles = torch.arange(length)[:, None] * 10_000 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width].float().to(device)
+
+
+class PositionEncoding(nn.Module):
+    def __init__(self, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        _, length, width = x.shape
+        table = sinusoids(512 * (1 + length // 512), width, x.device)  # few sizes, so that the cache holds them all
+        return x.add(table[:length], alpha=self.scale)
+
+
+class Convolution(nn.Module):
+    def __init__(self, config: QANetConfig) -> None:
+        super().__init__()
+        width, kernel, separable = config.width, config.kernel_size, config.separable
+        groups = width if separable else 1
+        self.along = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=groups, bias=not separable)
+        self.across = nn.Linear(width, width) if separable else nn.Identity()
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.across(convolve(x * mask[..., None].to(x.dtype), self.along)).relu()
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, config: QANetConfig) -> None:
+        super().__init__()
+        self.heads = config.heads
+        self.query_key_value = nn.Linear(config.width, 3 * config.width, bias=False)
+        self.output = nn.Linear(config.width, config.width)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        parts = self.query_key_value(x).unflatten(-1, (3, self.heads, -1)).unbind(2)
+        query, key, value = (part.transpose(1, 2) for part in parts)  # each [B, heads, T, D / heads]
+        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None, :])
+        return self.output(attended.transpose(1, 2).flatten(2))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: QANetConfig) -> None:
+        super().__init__()
+        self.inner = nn.Linear(config.width, config.width)
+        self.outer = nn.Linear(config.width, config.width)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        return self.outer(self.inner(x).relu())
+
+
+class Sublayer(nn.Module):
+    """x + dropout(body(norm(x))). In training it is skipped at `skip_rate`, and scaled up to match when it is not."""
+
+    def __init__(self, body: nn.Module, config: QANetConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.width) if config.layer_norm else nn.Identity()
+        self.body = body
+        self.dropout = Dropout(config.dropout)
+        self.residual = config.residuals == "all" or (config.residuals != "none" and isinstance(body, FeedForward))
+
+    def forward(self, x: Tensor, mask: Tensor, skip_rate: float, draws: random.Random) -> Tensor:
+        if skip_rate and draws.random() < skip_rate:
+            return x
+        y = self.dropout(self.body(self.norm(x), mask))
+        return x.add(y, alpha=1 / (1 - skip_rate)) if self.residual else y
+
+
+def encoder_block(config: QANetConfig, convolutions: int) -> nn.ModuleList:
+    position = [PositionEncoding(config.position_scale)] if config.position else []
+    return nn.ModuleList(
+        [
+            *position,
+            *(Sublayer(Convolution(config), config) for _ in range(convolutions if config.convolution else 0)),
+            *(position if config.repeat_position else []),
+            *([Sublayer(SelfAttention(config), config)] if config.attention else []),
+            *([Sublayer(FeedForward(config), config)] if config.feed_forward else []),
+        ]
+    )
+
+
+class Encoder(nn.Module):
+    """A stack of blocks. Layer dropout skips convolution or attention sublayer l of the stack's L at rate · l / L."""
+
+    def __init__(self, config: QANetConfig, blocks: int, convolutions: int) -> None:
+        super().__init__()
+        distinct = [encoder_block(config, convolutions) for _ in range(1 if config.share_blocks else blocks)]
+        self.blocks = nn.ModuleList(distinct)
+        self.steps = [step for index in range(blocks) for step in distinct[index % len(distinct)]]
+        self.norm = nn.LayerNorm(config.width, elementwise_affine=False) if config.final_norm else nn.Identity()
+        self.draws = random.Random(0)  # on the host, so that skipping never waits for a GPU; the trainer seeds it
+
+        depths = [index for index, step in enumerate(self.steps) if isinstance(step, Sublayer)]
+        self.skip_rates = {
+            index: 0.0
+            if isinstance(self.steps[index].body, FeedForward)
+            else config.layer_dropout * depth / len(depths)
+            for depth, index in enumerate(depths, 1)
+        }
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        for index, step in enumerate(self.steps):
+            if isinstance(step, Sublayer):
+                x = step(x, mask, self.skip_rates[index] if self.training else 0.0, self.draws)
+            else:
+                x = step(x, mask)
+        return self.norm(x)

@@ -1,0 +1,34 @@
+"""Context-question attention: BiDAF's attention flow, or the coattention of Yu et al."""
+
+import torch
+from torch import Tensor, nn
+
+from qa.config import ReaderConfig
+from qa.models.dropout import Dropout
+from qa.models.spans import masked
+
+
+class ContextQuestionAttention(nn.Module):
+    """[c; a; c∘a; c∘b]: a is the question as each context token sees it, b the context as the question sees it."""
+
+    def __init__(self, width: int, config: ReaderConfig) -> None:
+        super().__init__()
+        self.coattention = config.interaction == "coattention"
+        self.dropout = Dropout(config.dropout)
+        self.weight = nn.Parameter(torch.randn(3, width) / width**0.5)
+
+    def similarity(self, c: Tensor, q: Tensor) -> Tensor:
+        """w · [c; q; c∘q] for every pair, without a [B, C, Q, D] tensor."""
+        for_context, for_question, for_product = self.weight
+        return c @ (q * for_product + for_context).transpose(1, 2) + (q @ for_question)[:, None, :]
+
+    def forward(self, c: Tensor, q: Tensor, c_mask: Tensor, q_mask: Tensor) -> Tensor:
+        scores = self.similarity(self.dropout(c), self.dropout(q))  # [B, C, Q]
+        of_question = masked(scores, q_mask[:, None, :])
+        weights = of_question.softmax(2)
+        a = weights @ q
+        if self.coattention:
+            b = weights @ (masked(scores, c_mask[:, :, None]).softmax(1).transpose(1, 2) @ c)
+        else:
+            b = masked(of_question.max(2).values, c_mask).softmax(1)[:, None, :] @ c  # [B, 1, D]
+        return torch.cat([c, a, c * a, c * b], dim=-1)

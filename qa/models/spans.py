@@ -1,0 +1,36 @@
+"""What every model returns, and the loss on it."""
+
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class SpanLogits(NamedTuple):
+    """Position 0, the null token, stands for "no answer". Values on padding are ignored."""
+
+    start: Tensor  # [B, C]
+    end: Tensor  # [B, C]
+    answerable: Tensor | None = None  # [B]; if given, it is trained and added to the evidence for answering
+
+
+def masked(scores: Tensor, mask: Tensor) -> Tensor:
+    """Scores that a softmax gives no weight outside `mask`. The null token keeps every row finite."""
+    return scores.masked_fill(~mask, float("-inf"))
+
+
+def log_probabilities(logits: SpanLogits, mask: Tensor) -> tuple[Tensor, Tensor]:
+    return masked(logits.start.float(), mask).log_softmax(1), masked(logits.end.float(), mask).log_softmax(1)
+
+
+def span_nll(logits: SpanLogits, mask: Tensor, start: Tensor, end: Tensor) -> Tensor:
+    """The start's and the end's negative log-likelihood, summed: [B]."""
+    log_start, log_end = log_probabilities(logits, mask)
+    return F.nll_loss(log_start, start, reduction="none") + F.nll_loss(log_end, end, reduction="none")
+
+
+def training_loss(logits: SpanLogits, mask: Tensor, start: Tensor, end: Tensor) -> Tensor:
+    loss = span_nll(logits, mask, start, end)
+    if logits.answerable is None:
+        return loss
+    return loss + F.binary_cross_entropy_with_logits(logits.answerable.float(), (start > 0).float(), reduction="none")

@@ -1,0 +1,67 @@
+"""Named sets of settings over the one BiDAF and the one QANet. docs/papers.md maps them to the two reports."""
+
+from qa.settings import Settings
+
+_ADADELTA: Settings = {
+    "optimizer.name": "adadelta",
+    "optimizer.lr": 0.5,
+    "optimizer.eps": 1e-6,
+    "optimizer.weight_decay": 0.0,
+    "optimizer.warmup": 0,
+}
+
+_BIDAF: Settings = {"model.name": "bidaf", "batch_size": 64, "average_decay": 0.999, "max_answer": 15} | _ADADELTA
+_QANET: Settings = {"model.name": "qanet"}
+
+# Le's ladder, from the top down: each rung takes something away from the one above.
+_LE_FULL = _QANET | {"model.characters": False, "model.heads": 4, "model.blocks": 6, "model.convolutions": 4}
+_LE_FULL |= {"model.repeat_position": True}
+_LE_MULTI_HEAD = _LE_FULL | {
+    "model.blocks": 4,
+    "model.convolutions": 2,
+    "model.embedding_convolutions": 2,
+    "model.layer_norm": False,
+    "model.dropout": 0.0,
+    "model.word_dropout": 0.0,
+}
+_LE_STACKED = _LE_MULTI_HEAD | {"model.heads": 1}
+_LE_QANET_OUTPUT = _LE_STACKED | {"model.blocks": 1, "model.share_encoder": False} | _ADADELTA
+_LE_RESIDUAL = _LE_QANET_OUTPUT | {"model.output": "bidaf"}
+_LE_SIMPLE = _LE_RESIDUAL | {"model.residuals": "feed_forward", "model.repeat_position": False}
+
+_FAST: Settings = {
+    "model.width": 64,
+    "model.characters": False,
+    "model.match": True,
+    "model.dropout": 0.05,
+    "model.word_dropout": 0.05,
+    "optimizer.lr": 3e-3,
+    "optimizer.warmup": 1000,
+    "optimizer.schedule": "linear",
+    "average_decay": 0.999,
+    "max_answer": 15,
+    "epochs": 2,
+}
+
+PAPER_PRESETS: dict[str, Settings] = {
+    "bidaf": _BIDAF,
+    "bidaf_char": _BIDAF | {"model.characters": True},
+    "bidaf_char_fusion": _BIDAF | {"model.characters": True, "model.fusion": True},
+    "qanet_small": _QANET | {"model.heads": 2, "model.blocks": 3, "batch_size": 64},
+    "qanet_medium": _QANET | {"model.heads": 4, "model.blocks": 5},
+    "qanet_original": _QANET | {"accumulation": 2},
+    "qanet_layer_dropout": _QANET | {"accumulation": 2, "model.layer_dropout": 0.1},
+    "le_simple": _LE_SIMPLE,
+    "le_residual": _LE_RESIDUAL,
+    "le_qanet_output": _LE_QANET_OUTPUT,
+    "le_stacked": _LE_STACKED,
+    "le_multi_head": _LE_MULTI_HEAD,
+    "le_full": _LE_FULL,
+}
+
+PRESETS: dict[str, Settings] = PAPER_PRESETS | {
+    "qanet_fast": _QANET
+    | _FAST
+    | {"model.heads": 2, "model.blocks": 1, "model.position_scale": 0.3, "model.final_norm": True},
+    "bidaf_fast": {"model.name": "bidaf", "model.fusion": True} | _FAST,
+}

@@ -1,0 +1,69 @@
+"""From a preset and settings by dotted name to a validated `TrainConfig`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qa.config import BUILT_IN, FACTORY_PATTERN, CustomConfig, ModelConfig, TrainConfig
+from qa.custom import arguments_config
+from qa.errors import UserError, unknown
+from qa.presets import PRESETS
+from qa.settings import Config, Settings, flatten, names_of, nest, read_yaml, validate
+
+
+def preset_settings(name: object, presets: Mapping[str, Settings] = PRESETS) -> Settings:
+    if not isinstance(name, str) or name not in presets:
+        raise unknown("preset", str(name), presets)
+    return presets[name]
+
+
+def model_class(name: object) -> type[Config]:
+    """The class that holds the settings of a built-in model, or of the factory that `name` points to."""
+    if isinstance(name, str) and name in BUILT_IN:
+        return BUILT_IN[name]
+    if isinstance(name, str) and re.match(FACTORY_PATTERN, name):
+        return arguments_config(name)
+    raise unknown("model", str(name), [*BUILT_IN, "my_package.module:factory"])
+
+
+def setting_names(model: object) -> set[str]:
+    """Every dotted name that applies to a run of this model."""
+    return {*names_of(TrainConfig), "preset", "model.name", *names_of(model_class(model), "model.")} - {"model"}
+
+
+def misplaced(name: str, model: object, also_known: set[str] | None = None) -> UserError:
+    """Why `name` is no setting of this model: it belongs to another, or to none."""
+    if owners := [other for other in BUILT_IN if name in setting_names(other)]:
+        return UserError(f"{name} does not apply to the model {model}: it is a setting of {' and '.join(owners)}.")
+    return unknown("setting", name, setting_names(model) | (also_known or set()))
+
+
+def resolve(settings: Mapping[str, Any], presets: Mapping[str, Settings] = PRESETS) -> TrainConfig:
+    """Defaults, then the `preset` if one is named, then the other settings."""
+    given = flatten(settings)
+    base = preset_settings(given.pop("preset"), presets) if "preset" in given else {}
+    model = given.get("model.name", base.get("model.name", "qanet"))
+    known = setting_names(model)
+    for name in given:
+        if name not in known and not any(name.startswith(f"{parent}.") for parent in known if model not in BUILT_IN):
+            raise misplaced(name, model)
+    if model != base.get("model.name"):
+        base = {name: value for name, value in base.items() if not name.startswith("model.")}
+    tree = nest(base | given)
+    return validate(TrainConfig, tree | {"model": _model_config(model, tree.get("model", {}))})
+
+
+def _model_config(name: str, values: Settings) -> ModelConfig:
+    values = {key: value for key, value in values.items() if key != "name"}
+    if name in BUILT_IN:
+        return validate(BUILT_IN[name], values, "model.")  # type: ignore[return-value]
+    return CustomConfig(name=name, **validate(arguments_config(name), values, "model.").model_dump(mode="json"))
+
+
+def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None) -> TrainConfig:
+    """The config of a preset, or of a YAML file of settings, with `overrides` on top."""
+    path = Path(preset_or_file)
+    is_file = str(preset_or_file) not in PRESETS and (path.suffix in (".yaml", ".yml") or path.is_file())
+    base = flatten(read_yaml(path)) if is_file else {"preset": str(preset_or_file)}
+    return resolve(base | flatten(overrides or {}))

@@ -1,0 +1,115 @@
+"""`qa train`: one model, trained to its budget in a folder that a repeated command resumes."""
+
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from qa import metrics
+from qa.config import TrainConfig
+from qa.data.corpus import Corpus
+from qa.data.subsets import sample_of
+from qa.device import default_device, describe, peak_memory_mb
+from qa.errors import UserError
+from qa.evaluation import predict
+from qa.files import json_bytes, read_manifest, write_atomically
+from qa.settings import refuse_changes, validate
+from qa.stored_model import model_files
+from qa.training import checkpoint
+from qa.training.trainer import DivergedError, Trainer
+
+FORMAT_VERSION = 1
+RECORD, CHECKPOINT, LOCK = "training.json", "checkpoint.safetensors", ".lock"
+CHECKPOINT_SECONDS = 30
+CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
+
+
+def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str], None]) -> dict[str, float]:
+    """Returns the metrics on all of dev, without the fitted threshold."""
+    trainer = Trainer(config, corpus, default_device())
+    if output.exists() and not (output / RECORD).is_file() and not _is_empty(output):
+        raise UserError(f"{output} exists and is not a training run. Choose another --output.")
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(output / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another command is training in {output}.") from None
+    with lock:
+        _restore(trainer, output)
+        left_out = len(corpus.train) - len(set(trainer.order.windows.question.tolist()))
+        say(f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples.")
+        if left_out:
+            say(f"{left_out:,} questions are left out: no usable answer, or over {config.max_context} context tokens.")
+        if trainer.examples:
+            say(f"Resuming at {trainer.examples:,} examples.")
+        _train(trainer, output, say)
+        return _finish(trainer, output, say)
+
+
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
+
+
+def _restore(trainer: Trainer, output: Path) -> None:
+    config, info = trainer.config, trainer.corpus.info
+    sources = {"data": info.data, "vectors": info.vectors, "corpus fingerprint": info.fingerprint}
+    if (output / RECORD).is_file():
+        record = read_manifest(output / RECORD, "training run", FORMAT_VERSION)
+        old, new = validate(TrainConfig, record["config"]).settings() | record["sources"], config.settings() | sources
+        # A decaying rate has already been spent against the old length.
+        free = ["accumulation", *(["budget", "epochs"] if config.optimizer.schedule == "constant" else [])]
+        old |= {name: new[name] for name in free}
+        refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")
+    if (output / CHECKPOINT).is_file():
+        try:
+            trainer.load_state_dict(checkpoint.from_bytes((output / CHECKPOINT).read_bytes()))
+        except checkpoint.DamagedCheckpointError as error:
+            raise UserError(f"{output / CHECKPOINT} is damaged: {error}. Delete it to start again.") from error
+    if trainer.examples > trainer.budget:
+        raise UserError(f"{output} has seen {trainer.examples:,} examples, more than the budget of {trainer.budget:,}.")
+    record = {"format_version": FORMAT_VERSION, "config": config.model_dump(), "sources": sources}
+    write_atomically(output / RECORD, json_bytes(record))
+
+
+def _train(trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
+    corpus = trainer.corpus
+    sample = sample_of(corpus.dev, range(len(corpus.dev)), CURVE_QUESTIONS)
+    interval = max(trainer.budget // CURVE_POINTS, 8 * CURVE_QUESTIONS)
+    while trainer.examples < trainer.budget:
+        point = (trainer.examples // interval + 1) * interval
+        stretch = trainer.train_until(point, CHECKPOINT_SECONDS)
+        write_atomically(output / CHECKPOINT, checkpoint.to_bytes(trainer.state_dict()))
+        speed = stretch.examples / stretch.seconds
+        left = timedelta(seconds=round((trainer.budget - trainer.examples) / speed))
+        say(f"{trainer.examples:>10,} examples  loss {trainer.loss:.2f}  {speed:,.0f} examples/s  {left} left")
+        if point <= trainer.examples < trainer.budget - interval // 2:
+            found = predict(trainer.average.model, trainer.config, corpus.dev, corpus.vocabulary, sample)
+            say(f"{'':>10} {len(sample):,} dev questions: {_summary(found.dev_metrics(corpus.info.abstains))}")
+
+
+def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[str, float]:
+    corpus, began = trainer.corpus, time.perf_counter()
+    found = predict(trainer.average.model, trainer.config, corpus.dev, corpus.vocabulary)
+    if not found.finite:
+        raise DivergedError("The model's output is not finite.")
+    scores = found.dev_metrics(corpus.info.abstains) | {
+        metrics.EVAL_SPEED: len(corpus.dev) / (time.perf_counter() - began),
+        metrics.PEAK_MEMORY: peak_memory_mb(trainer.device),
+    }
+    threshold, weights = found.fit_threshold(), checkpoint.averaged_weights(trainer.state_dict())
+    for name, data in model_files(corpus, trainer.config, weights, trainer.examples, threshold, scores).items():
+        write_atomically(output / name, data)
+    floor = corpus.info.splits["dev"].abstain_floor
+    say(f"All {len(corpus.dev):,} dev questions: {_summary(scores)}. Always abstaining scores {floor:.2f}.")
+    if corpus.info.abstains:
+        fitted = found.scores(threshold)
+        say(f"With a no-answer threshold fitted on them: EM {fitted['exact']:.2f}  F1 {fitted['f1']:.2f}")
+    say(f"Peak memory {scores[metrics.PEAK_MEMORY]:,.0f} MB. The model is in {output}.")
+    return scores
+
+
+def _summary(scores: dict[str, float]) -> str:
+    names = {"EM": metrics.EM, "F1": metrics.F1, "span F1": metrics.SPAN_F1, "AvNA": metrics.AVNA, "NLL": metrics.NLL}
+    return "  ".join(f"{label} {scores[name]:.2f}" for label, name in names.items() if name in scores)

@@ -1,0 +1,147 @@
+"""Training, one stretch at a time.
+
+A step's batch and random numbers follow from the seed and the step's number. So a run that is stopped, evaluated or
+restored at any point continues exactly as an undisturbed one does.
+"""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qa.config import TrainConfig
+from qa.data.batch import collate, to_device
+from qa.data.corpus import Corpus
+from qa.data.order import BatchOrder
+from qa.data.windows import Windows, for_training
+from qa.device import autocast, compute_type
+from qa.errors import UserError
+from qa.files import derive_seed
+from qa.models.encoder import Encoder
+from qa.models.factory import build_model
+from qa.models.spans import training_loss
+from qa.training.average import WeightAverage
+from qa.training.optimizers import build_optimizer, learning_rate
+
+LOSS_HORIZON = 2000  # examples that the running loss looks back on
+
+
+class DivergedError(ArithmeticError):
+    """The loss or the model's output is no longer a finite number."""
+
+
+class Stretch(NamedTuple):
+    examples: int
+    seconds: float
+
+
+class Trainer:
+    def __init__(self, config: TrainConfig, corpus: Corpus, device: torch.device) -> None:
+        self.config, self.corpus, self.device = config, corpus, device
+        windows = for_training(corpus.train, config.max_context, config.windows)
+        if not len(windows):
+            raise UserError(f"No training context has {config.max_context} tokens or fewer. Use --set windows=true.")
+        self.order = BatchOrder(windows, config.batch_size, config.seed)
+        self.budget = config.budget or math.ceil(config.epochs * len(windows))
+        torch.manual_seed(derive_seed(config.seed, "weights"))
+        self.model = build_model(config.model, corpus.vocabulary.inputs).to(device)
+        self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
+        self.optimizer = build_optimizer(config.optimizer, list(self.parameters.values()))
+        self.average = WeightAverage(self.model, config.average_decay)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=compute_type(config.precision, device) == torch.float16)
+        self.steps = self.examples = 0
+        self._loss = torch.zeros((), device=device)
+        self._encoders = [module for module in self.model.modules() if isinstance(module, Encoder)]
+
+    @property
+    def loss(self) -> float:
+        return self._loss.item()
+
+    def train_until(self, examples: int, seconds: float = math.inf) -> Stretch:
+        """Train whole batches until `examples` or the budget is reached, or `seconds` have passed."""
+        began, seen = time.perf_counter(), self.examples
+        self.model.train()
+        while self.examples < min(examples, self.budget):
+            self.step(self.order[self.steps][: self.budget - self.examples])
+            if time.perf_counter() - began >= seconds:
+                break
+        if not math.isfinite(self.loss):  # the one place that waits for a GPU
+            raise DivergedError(f"The loss is {self.loss} after {self.examples:,} examples.")
+        return Stretch(self.examples - seen, time.perf_counter() - began)
+
+    def step(self, windows: Windows) -> None:
+        loss = self.backward(windows)
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.parameters.values(), self.config.optimizer.clip, foreach=True)
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.config.optimizer, self.examples, len(windows), self.budget)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.average.update(self.steps)
+        self.steps += 1
+        self.examples += len(windows)
+        self._loss.lerp_(loss, min(1.0, len(windows) / min(self.examples, LOSS_HORIZON)))
+
+    def backward(self, windows: Windows) -> Tensor:
+        """The gradient of one batch's mean loss, gathered in `accumulation` parts. Returns that loss."""
+        self.optimizer.zero_grad()
+        seed = derive_seed(self.config.seed, self.steps)
+        torch.manual_seed(seed)
+        total = torch.zeros((), device=self.device)
+        for rows in np.array_split(np.arange(len(windows)), min(self.config.accumulation, len(windows))):
+            for number, encoder in enumerate(self._encoders):
+                encoder.draws.seed(seed << 8 | number)  # every part skips the same sublayers
+            part = windows[rows]
+            batch = collate(self.corpus.train, self.corpus.vocabulary, part, self.device)
+            with autocast(self.config.precision, self.device):
+                logits = self.model(batch)
+            start, end = to_device(part.start, self.device), to_device(part.end, self.device)
+            loss = training_loss(logits, batch.context.mask, start, end).sum() / len(windows)
+            self.scaler.scale(loss).backward()
+            total += loss.detach()
+        return total
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Everything that training has changed, as flat named tensors on the CPU."""
+        groups = {
+            "model": self.model.state_dict(),
+            "average": self.average.model.state_dict(),
+            "optimizer": {
+                f"{name}/{key}": value
+                for name, parameter in self.parameters.items()
+                for key, value in self.optimizer.state.get(parameter, {}).items()
+            },
+            "scaler": {
+                key: torch.tensor(value, dtype=torch.float64) for key, value in self.scaler.state_dict().items()
+            },
+            "progress": {
+                "steps": torch.tensor(self.steps),
+                "examples": torch.tensor(self.examples),
+                "loss": self._loss,
+            },
+        }
+        return {
+            f"{group}/{name}": value.detach().to("cpu", copy=True).contiguous()
+            for group, values in groups.items()
+            for name, value in values.items()
+        }
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        def group(prefix: str) -> dict[str, Tensor]:
+            return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
+
+        self.model.load_state_dict(group("model/"))
+        self.average.model.load_state_dict(group("average/"))
+        moments = {index: group(f"optimizer/{name}/") for index, name in enumerate(self.parameters)}
+        copied = {
+            index: {key: each.clone() for key, each in values.items()} for index, values in moments.items() if values
+        }
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": copied})
+        if self.scaler.is_enabled() and (scaler := group("scaler/")):
+            fresh = self.scaler.state_dict()
+            self.scaler.load_state_dict({key: type(fresh[key])(value.item()) for key, value in scaler.items()})
+        self.steps, self.examples = int(state["progress/steps"]), int(state["progress/examples"])
+        self._loss.copy_(state["progress/loss"])
