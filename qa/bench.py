@@ -47,8 +47,7 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
     reset_peak_memory(device)
     trainer = Trainer(config, corpus, device)
     train_speed = training_speed(trainer, seconds)
-    order = trainer.order
-    trainer.step(order.windows[np.argsort(-order.windows.length)[: order.batch_size]])  # the longest sets the peak
+    trainer.step_on_longest()
     sample = sample_of(corpus.dev, range(len(corpus.dev)), int(np.clip(train_speed * seconds, 64, 2000)))
     inference_speed(trainer, sample[:32])
     cost = model_cost(config.model, corpus.vocabulary.inputs)

@@ -1,6 +1,7 @@
 """A model's answers to a set of questions, and their scores."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -86,7 +87,12 @@ _TRACKED = {
 
 @torch.no_grad()
 def predict(
-    model: nn.Module, config: TrainConfig, split: Split, vocabulary: Vocabulary, questions: np.ndarray | None = None
+    model: nn.Module,
+    config: TrainConfig,
+    split: Split,
+    vocabulary: Vocabulary,
+    questions: np.ndarray | None = None,
+    after_batch: Callable[[], None] = lambda: None,
 ) -> Predictions:
     """Answer every question, or those at the given indices. A long context's surest window gives the answer."""
     device = next(model.parameters()).device
@@ -104,6 +110,7 @@ def predict(
         loss = span_nll(logits, batch.context.mask, to_device(part.start, device), to_device(part.end, device))
         results.append(torch.stack([*best_spans(logits, batch.context.mask, config.max_answer), loss], dim=1))
         done += rows
+        after_batch()
     first, last, margin, loss_of = torch.cat(results).cpu().double().numpy()[np.argsort(order)].T
 
     spans, margins, losses = [], [], []

@@ -1,5 +1,6 @@
 """From a preset and settings by dotted name to a validated `TrainConfig`."""
 
+import functools
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,9 +28,14 @@ def model_class(name: object) -> type[Config]:
     raise unknown("model", str(name), [*BUILT_IN, "my_package.module:factory"])
 
 
-def setting_names(model: object) -> set[str]:
+def setting_names(model: object) -> frozenset[str]:
     """Every dotted name that applies to a run of this model."""
-    return {*names_of(TrainConfig), "preset", "model.name", *names_of(model_class(model), "model.")} - {"model"}
+    return _names(model_class(model))
+
+
+@functools.cache
+def _names(model: type[Config]) -> frozenset[str]:
+    return frozenset({*names_of(TrainConfig), "preset", "model.name", *names_of(model, "model.")} - {"model"})
 
 
 def misplaced(name: str, model: object, also_known: set[str] | None = None) -> UserError:
@@ -43,7 +49,7 @@ def resolve(settings: Mapping[str, Any], presets: Mapping[str, Settings] = PRESE
     """Defaults, then the `preset` if one is named, then the other settings."""
     given = flatten(settings)
     base = preset_settings(given.pop("preset"), presets) if "preset" in given else {}
-    model = given.get("model.name", base.get("model.name", "qanet"))
+    model = str(given.get("model.name", base.get("model.name", "qanet")))
     known = setting_names(model)
     for name in given:
         if name not in known and not any(name.startswith(f"{parent}.") for parent in known if model not in BUILT_IN):
@@ -57,7 +63,7 @@ def resolve(settings: Mapping[str, Any], presets: Mapping[str, Settings] = PRESE
 def _model_config(name: str, values: Settings) -> ModelConfig:
     values = {key: value for key, value in values.items() if key != "name"}
     if name in BUILT_IN:
-        return validate(BUILT_IN[name], values, "model.")  # type: ignore[return-value]
+        return validate(BUILT_IN[name], values, "model.")
     return CustomConfig(name=name, **validate(arguments_config(name), values, "model.").model_dump(mode="json"))
 
 

@@ -36,6 +36,15 @@ def is_prepared(data: str | Path | None) -> bool:
     return data is not None and (Path(data).expanduser() / CORPUS_MANIFEST).is_file()
 
 
+def refuse_missing(data: str | Path | None, vectors: str | Path | None) -> None:
+    """The checks that need no download, for callers with slow work to do before they prepare."""
+    if data is not None and data != "squad2" and not is_prepared(data):
+        find_data(data)
+    known = vectors is None or vectors in download.GLOVE or vectors in download.PIPELINES
+    if not known and not is_prepared(data) and not Path(str(vectors)).expanduser().is_file():
+        find_vectors(str(vectors))
+
+
 def find_data(name: str | Path) -> DataSource:
     if name == "practice":
         return DataSource("practice", f"practice-{practice.VERSION}")

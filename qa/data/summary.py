@@ -1,5 +1,7 @@
 """What a prepared corpus says of itself: its manifest."""
 
+from pydantic import Field
+
 from qa.config import CorpusConfig
 from qa.settings import Config
 
@@ -19,7 +21,7 @@ class SplitSummary(Config):
 
 class CorpusInfo(Config):
     format_version: int
-    fingerprint: str
+    fingerprint: str = Field(pattern=r"^[0-9a-f]+$")  # it names folders
     data: str
     data_identity: str
     vectors: str

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from qa.data.split import NOT_FOUND, Split
+from qa.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -39,4 +40,9 @@ def cut(split: Split, questions: np.ndarray, size: int) -> Windows:
 def for_training(split: Split, size: int, long_contexts: bool) -> Windows:
     """Without `long_contexts`, as in the papers, a context of more than one window is left out."""
     fits = split.passage_tokens.lengths[split.passage_of] <= size
-    return cut(split, np.flatnonzero((split.answer_first != NOT_FOUND) & (fits | long_contexts)), size)
+    questions = np.flatnonzero((split.answer_first != NOT_FOUND) & (fits | long_contexts))
+    if not len(questions):
+        if long_contexts or fits.all():
+            raise UserError("There is nothing to train on: no answer is in its context.")
+        raise UserError(f"No training context has max_context {size} tokens or fewer. Use --set windows=true.")
+    return cut(split, questions, size)

@@ -1,5 +1,7 @@
 """Dropout whose CPU masks come from raw random bits: the stock generator costs as much as a linear layer."""
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -29,10 +31,11 @@ class _Scale(torch.autograd.Function):
     """x · keep · factor, holding one byte per element for the backward pass."""
 
     @staticmethod
-    def forward(ctx: torch.autograd.function.FunctionCtx, x: Tensor, keep: Tensor, factor: float) -> Tensor:
-        ctx.keep, ctx.factor = keep, factor  # type: ignore[attr-defined]
+    def forward(ctx: Any, x: Tensor, keep: Tensor, factor: float) -> Tensor:
+        ctx.save_for_backward(keep)
+        ctx.factor = factor
         return keep.to(x.dtype).mul_(factor).mul_(x)
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, grad: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
-        return ctx.keep.to(grad.dtype).mul_(ctx.factor).mul_(grad), None, None  # type: ignore[attr-defined]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.saved_tensors[0].to(grad.dtype).mul_(ctx.factor).mul_(grad), None, None

@@ -76,9 +76,10 @@ class Embedding(nn.Module):
         self.project_jointly = project_jointly
         spelled = config.width if config.characters else 0
         self.projection = nn.Linear(self.words.width + (spelled if project_jointly else 0), config.width, bias=False)
+        nn.init.normal_(self.projection.weight, std=(3 / self.projection.in_features) ** 0.5)  # to about unit scale
         self.width = config.width + (0 if project_jointly else spelled)
         self.highway = nn.Sequential(Highway(self.width), Highway(self.width))
-        self.match = nn.Parameter(0.5 * torch.randn(self.width)) if config.match else None
+        self.match = nn.Parameter(torch.randn(self.width)) if config.match else None
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         word = self.dropout(self.words(batch.words))

@@ -36,10 +36,19 @@ class Convolution(nn.Module):
         width, kernel, separable = config.width, config.kernel_size, config.separable
         groups = width if separable else 1
         self.along = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=groups, bias=not separable)
+        nn.init.kaiming_uniform_(self.along.weight, nonlinearity="linear")
         self.across = nn.Linear(width, width) if separable else nn.Identity()
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         return self.across(convolve(x * mask[..., None].to(x.dtype), self.along)).relu()
+
+
+def _last_linear(width: int, residual: bool) -> nn.Linear:
+    """A residual branch starts out small, so that a deep stack begins close to the identity."""
+    layer = nn.Linear(width, width)
+    nn.init.zeros_(layer.bias)
+    nn.init.normal_(layer.weight, std=(0.05 if residual else 1.0) / width**0.5)
+    return layer
 
 
 class SelfAttention(nn.Module):
@@ -47,7 +56,7 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.heads = config.heads
         self.query_key_value = nn.Linear(config.width, 3 * config.width, bias=False)
-        self.output = nn.Linear(config.width, config.width)
+        self.output = _last_linear(config.width, config.residuals == "all")
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         parts = self.query_key_value(x).unflatten(-1, (3, self.heads, -1)).unbind(2)
@@ -60,7 +69,7 @@ class FeedForward(nn.Module):
     def __init__(self, config: QANetConfig) -> None:
         super().__init__()
         self.inner = nn.Linear(config.width, config.width)
-        self.outer = nn.Linear(config.width, config.width)
+        self.outer = _last_linear(config.width, config.residuals != "none")
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         return self.outer(self.inner(x).relu())

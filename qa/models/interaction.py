@@ -15,7 +15,8 @@ class ContextQuestionAttention(nn.Module):
         super().__init__()
         self.coattention = config.interaction == "coattention"
         self.dropout = Dropout(config.dropout)
-        self.weight = nn.Parameter(torch.randn(3, width) / width**0.5)
+        # It starts as a scaled dot product, so that equal words find each other from the first step.
+        self.weight = nn.Parameter(torch.cat([0.3 * torch.randn(2, width), torch.ones(1, width)]) / width**0.5)
 
     def similarity(self, c: Tensor, q: Tensor) -> Tensor:
         """w · [c; q; c∘q] for every pair, without a [B, C, Q, D] tensor."""

@@ -17,6 +17,6 @@ def build_optimizer(config: OptimizerConfig, parameters: list[nn.Parameter]) -> 
 def learning_rate(config: OptimizerConfig, seen: int, batch: int, budget: int) -> float:
     """The rate for the `batch` examples after the first `seen`. Warm-up is QANet's: logarithmic, in 1,000 parts."""
     warmed = min(1.0, (seen + batch) / config.warmup) if config.warmup else 1.0
-    spent = seen / budget
+    spent = min(1.0, seen / budget)
     decay = {"constant": 1.0, "linear": 1 - spent, "cosine": (1 + math.cos(math.pi * spent)) / 2}[config.schedule]
     return config.lr * math.log(1 + 999 * warmed, 1000) * decay

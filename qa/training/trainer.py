@@ -18,7 +18,6 @@ from qa.data.corpus import Corpus
 from qa.data.order import BatchOrder
 from qa.data.windows import Windows, for_training
 from qa.device import autocast, compute_type
-from qa.errors import UserError
 from qa.files import derive_seed
 from qa.models.encoder import Encoder
 from qa.models.factory import build_model
@@ -42,8 +41,6 @@ class Trainer:
     def __init__(self, config: TrainConfig, corpus: Corpus, device: torch.device) -> None:
         self.config, self.corpus, self.device = config, corpus, device
         windows = for_training(corpus.train, config.max_context, config.windows)
-        if not len(windows):
-            raise UserError(f"No training context has {config.max_context} tokens or fewer. Use --set windows=true.")
         self.order = BatchOrder(windows, config.batch_size, config.seed)
         self.budget = config.budget or math.ceil(config.epochs * len(windows))
         torch.manual_seed(derive_seed(config.seed, "weights"))
@@ -84,6 +81,11 @@ class Trainer:
         self.steps += 1
         self.examples += len(windows)
         self._loss.lerp_(loss, min(1.0, len(windows) / min(self.examples, LOSS_HORIZON)))
+
+    def step_on_longest(self) -> None:
+        """The step that sets a run's peak memory."""
+        windows = self.order.windows
+        self.step(windows[np.argsort(-windows.length)[: self.config.batch_size]])
 
     def backward(self, windows: Windows) -> Tensor:
         """The gradient of one batch's mean loss, gathered in `accumulation` parts. Returns that loss."""

@@ -1,0 +1,31 @@
+# Which of Le's six steps towards QANet learn, with correct code? And would what he meant to try next have helped?
+
+plan: grid
+
+references:
+  le_simple: le_simple
+  le_residual: le_residual
+  le_qanet_output: le_qanet_output
+  le_stacked: le_stacked
+  le_multi_head: le_multi_head
+  le_full: le_full
+  norm_and_dropout_at_4_blocks: {preset: le_full, model.blocks: 4}
+  more_dropout: {preset: le_full, model.dropout: 0.2, model.word_dropout: 0.2}
+  eight_heads: {preset: le_full, model.heads: 8}
+
+profiles:
+  gpu:
+    budget: 3_900_000
+    eval_every: 130_000
+    seeds: 3
+
+  cpu:
+    model.width: 64
+    budget: 16_000
+    seeds: 1
+    memory_per_trial_gb: 3
+
+  smoke:
+    model.width: 16
+    budget: 128
+    seeds: 1

@@ -1,0 +1,28 @@
+# Which sublayers of QANet's encoder block matter?
+
+plan: grid
+
+references:
+  full: {}
+  no_position: {model.position: false}
+  no_convolution: {model.convolution: false}
+  no_attention: {model.attention: false}
+  no_feed_forward: {model.feed_forward: false}
+
+profiles:
+  gpu:
+    preset: qanet_layer_dropout
+    budget: 3_900_000
+    eval_every: 130_000
+    seeds: 3
+
+  cpu:
+    preset: qanet_fast
+    budget: 18_432
+    seeds: 2
+
+  smoke:
+    preset: qanet_fast
+    model.width: 16
+    budget: 256
+    seeds: 1

@@ -1,0 +1,132 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from qa import UserError
+from qa.bench import bench
+from qa.config import OptimizerConfig
+from qa.data.order import BatchOrder
+from qa.data.windows import for_training
+from qa.evaluation import predict
+from qa.resolve import resolve
+from qa.training import checkpoint
+from qa.training.optimizers import learning_rate
+from qa.training.trainer import DivergedError, Trainer
+from tests.support.data import CPU, needs_cuda
+
+QANET = {"preset": "qanet_layer_dropout", "model.blocks": 1, "model.layer_dropout": 0.5}
+BIDAF = {"preset": "bidaf_char"}
+
+
+def trainer_for(corpus, settings=QANET, device=CPU, **more):
+    return Trainer(resolve(settings | {"model.width": 8, "batch_size": 48} | more), corpus, device)
+
+
+def assert_identical(first, second):
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("settings", [QANET, BIDAF, QANET | {"precision": "fp16"}], ids=["adam", "adadelta", "scaled"])
+def test_a_restored_run_equals_an_undisturbed_one(settings, corpus):
+    whole = trainer_for(corpus, settings)
+    whole.train_until(620)  # into the second epoch
+    stored = None
+    for stop in (40, 470, 620):
+        torch.manual_seed(stop)
+        resumed = trainer_for(corpus, settings)
+        if stored:
+            resumed.load_state_dict(checkpoint.from_bytes(stored))
+        resumed.train_until(stop)
+        predict(resumed.average.model, resumed.config, corpus.dev, corpus.vocabulary, np.arange(4))
+        stored = checkpoint.to_bytes(resumed.state_dict())
+    assert_identical(resumed.state_dict(), whole.state_dict())
+
+
+def test_checkpoint_keys_are_stable(corpus):
+    trainer = trainer_for(corpus)
+    trainer.train_until(1)
+    keys = set(trainer.state_dict())
+    assert {key.partition("/")[0] for key in keys} == {"model", "average", "optimizer", "progress"}
+    assert {"progress/steps", "average/modelling.0.blocks.0.3.body.output.weight"} <= keys
+    assert "optimizer/interaction.weight/exp_avg" in keys
+
+
+def test_damage_and_newer_versions_are_told_apart(corpus, monkeypatch):
+    state = trainer_for(corpus).state_dict()
+    data = checkpoint.to_bytes(state)
+    for damaged in (b"", data[: len(data) // 2], data[:-50] + bytes([data[-50] ^ 1]) + data[-49:]):
+        with pytest.raises(checkpoint.DamagedCheckpointError):
+            checkpoint.from_bytes(damaged)
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "FORMAT_VERSION", 99)
+        newer = checkpoint.to_bytes(state)
+    with pytest.raises(UserError, match="version 99, newer"):
+        checkpoint.from_bytes(newer)
+
+
+def test_the_average_forgets_the_random_start_and_never_steers_training(corpus):
+    averaged, plain = trainer_for(corpus, BIDAF, average_decay=0.9999), trainer_for(corpus, BIDAF, average_decay=0)
+    start = averaged.model.output.start.weight.clone()
+    for trainer in (averaged, plain):
+        trainer.train_until(1000)
+    assert_identical(averaged.model.state_dict(), plain.model.state_dict())
+    assert_identical(plain.average.model.state_dict(), plain.model.state_dict())
+    now, average = averaged.model.output.start.weight, averaged.average.model.output.start.weight
+    assert 0 < (average - now).norm() < 0.3 * (start - now).norm()
+
+
+def test_training_ends_exactly_at_the_budget(corpus):
+    trainer = trainer_for(corpus, budget=100)
+    assert trainer.train_until(50).examples == 96
+    assert trainer.train_until(10**6).examples == 4
+    assert trainer_for(corpus, epochs=2).budget == 1000
+
+
+def test_warm_up_and_decay_count_examples():
+    paper = OptimizerConfig()
+    assert learning_rate(paper, 32 * 99, 32, 10**6) == pytest.approx(1e-3 * math.log(100, 1000), rel=0.01)
+    assert learning_rate(paper, 3136, 64, 10**6) == learning_rate(paper, 3184, 16, 10**6)
+    assert learning_rate(paper, 32_000, 32, 10**6) == pytest.approx(1e-3)
+    assert learning_rate(OptimizerConfig(warmup=0, schedule="linear"), 750, 1, 1000) == pytest.approx(0.25e-3)
+    assert learning_rate(OptimizerConfig(warmup=0, schedule="cosine"), 500, 1, 1000) == pytest.approx(0.5e-3)
+
+
+def test_each_epoch_has_every_example_once_in_batches_of_similar_length(corpus):
+    order = BatchOrder(for_training(corpus.train, 400, False), 16, seed=0)
+    epochs = [[order[step] for step in range(first, first + 32)] for first in (0, 32)]
+    for batches in epochs:
+        assert sorted(np.concatenate([batch.question for batch in batches])) == list(range(500))
+        assert sum(len(batch) * batch.length.max() for batch in batches) < 1.05 * order.windows.length.sum()
+    assert [batch.length.max() for batch in epochs[0]] != [batch.length.max() for batch in epochs[1]]
+
+
+def test_divergence_is_an_error(corpus):
+    with pytest.raises(DivergedError):
+        trainer_for(corpus, **{"optimizer.lr": 1e30}).train_until(500)
+
+
+def test_bench_measures_what_it_names(corpus):
+    config = resolve({"preset": "qanet_fast", "model.width": 8, "batch_size": 4})
+    result = bench(config, corpus, CPU, seconds=0.01)
+    assert result["parameters"] == sum(each.numel() for each in Trainer(config, corpus, CPU).parameters.values())
+    for name in ("train_examples_per_s", "eval_examples_per_s", "latency_ms", "flops_per_example", "peak_memory_mb"):
+        assert 0 < result[name] < math.inf
+
+
+@needs_cuda
+@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
+@pytest.mark.parametrize("preset", ["qanet_fast", "bidaf_fast"])
+def test_a_gpu_learns_and_its_checkpoint_goes_on_on_a_cpu(preset, precision, corpus):
+    settings = {"preset": preset, "budget": 10_000}
+    on_gpu = trainer_for(corpus, settings, torch.device("cuda"), precision=precision)
+    before = predict(on_gpu.average.model, on_gpu.config, corpus.dev, corpus.vocabulary).scores(0)["nll"]
+    on_gpu.train_until(3000)
+    after = predict(on_gpu.average.model, on_gpu.config, corpus.dev, corpus.vocabulary).scores(0)["nll"]
+    assert after < before - 1
+    on_cpu = trainer_for(corpus, settings)
+    on_cpu.load_state_dict(checkpoint.from_bytes(checkpoint.to_bytes(on_gpu.state_dict())))
+    moved = predict(on_cpu.average.model, on_cpu.config, corpus.dev, corpus.vocabulary).scores(0)["nll"]
+    assert moved == pytest.approx(after, abs=0.1)
+    assert on_cpu.train_until(on_cpu.examples + 1).examples > 0

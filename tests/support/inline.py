@@ -1,0 +1,64 @@
+"""The real dispatcher and real attempts in this process, one at a time, with nothing standing in for Ray but a loop."""
+
+from contextlib import contextmanager
+
+from tests.support.searches import TRIVIAL, spec_of
+from tuner import creation
+from tuner.attempt import run_attempt
+from tuner.dispatch import Dispatcher
+from tuner.events import Started
+from tuner.journal import Journal
+from tuner.packing import Node
+from tuner.record import Origin
+from tuner.storage.folder import open_folder
+from tuner.storage.lease import Lease
+
+SEARCH = {
+    "model": TRIVIAL,
+    "optimizer.lr": 0.01,
+    "optimizer.warmup": 0,
+    "batch_size": 16,
+    "budget": 288,
+    "trials": 6,
+    "random_trials": 3,
+    "dev_sample": 20,
+    "space": {"model.size": {"int": [2, 40]}},
+}
+
+
+class Killed(BaseException):
+    """Like SIGKILL, nothing catches it."""
+
+
+def create(path, corpus, document=SEARCH, origin=None):
+    folder = open_folder(path)
+    creation.create(folder, spec_of(document), corpus, [], origin or Origin())
+    return folder
+
+
+@contextmanager
+def dispatcher_for(folder, nodes=(Node(1, 0, 8),), retry_failed=False, observe=lambda event: None, **options):
+    journal = Journal(folder)
+    with Lease(folder, None) as lease:
+        options = journal.state.spec.options.model_copy(update=options)
+        journal.append(Started(options=options, hardware="inline", retry_failed=retry_failed))
+        yield Dispatcher(journal, lease, lambda: nodes, observe)
+
+
+def run(folder, **options):
+    with dispatcher_for(folder, **options) as dispatcher:
+        while job := dispatcher.next_job():
+            dispatcher.placed(job)
+            dispatcher.ended(job, run_attempt(job, lambda message, job=job: dispatcher.receive(job, message), "here"))
+        return dispatcher
+
+
+def fingerprint(folder):
+    """Everything that a kill must not change: trials, decisions, scores and weights."""
+    state = Journal(folder).state
+    trials = [
+        (trial.point, trial.target, [(stop, result.metrics["dev/nll"]) for stop, result in trial.results.items()])
+        for trial in state.trials
+    ]
+    final = [f"checkpoints/{trial.id:05}-{trial.examples:010}.safetensors" for trial in state.trials]
+    return trials, [hash(folder.read(name)) for name in final]

@@ -1,0 +1,72 @@
+"""Searches without Ray: specs from a few settings, and plans played on made-up scores."""
+
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from qa import metrics
+from qa.config import CorpusConfig
+from qa.data.summary import CorpusInfo
+from tuner import plans
+from tuner.events import AttemptEnded, Evaluated
+from tuner.record import QuestionSet, SearchRecord
+from tuner.search_file import load_spec
+from tuner.state import SearchState
+
+TRIVIAL = "tests.support.models:trivial"
+BASE = {"budget": 900, "trials": 9, "space": {"optimizer.lr": {"float": [1e-4, 1e-2], "log": True}}}
+
+
+def write_search(path, document):
+    path.write_text(yaml.safe_dump(document, sort_keys=False))
+    return path
+
+
+def spec_of(document, profile="cpu", overrides=None):
+    with tempfile.TemporaryDirectory() as folder:
+        return load_spec(write_search(Path(folder, "search.yaml"), document), profile, overrides or {})
+
+
+def record_of(document):
+    corpus = CorpusInfo(
+        format_version=1,
+        fingerprint="0",
+        data="made up",
+        data_identity="",
+        vectors="none",
+        generated=True,
+        settings=CorpusConfig(),
+        splits={},
+    )
+    questions = dict.fromkeys(("sample", "selection"), QuestionSet(count=1000, floor=50))
+    return SearchRecord(id="0", created=0, spec=spec_of(document), corpus=corpus, questions=questions)
+
+
+def scores(nll, f1=50.0, flops=1.0, abstain_rate=50.0):
+    measured = {metrics.NLL: nll, metrics.F1: f1, metrics.FLOPS: flops, metrics.ABSTAIN_RATE: abstain_rate}
+    return measured | {metrics.TRAIN_SPEED: 100.0, metrics.PARAMETERS: 10}
+
+
+def evaluated(state, trial, stop, measured):
+    questions = state.spec.questions_at(stop)
+    return Evaluated(
+        trial=trial, stop=stop, examples=stop, questions=questions, metrics=measured, threshold=0, accumulation=1
+    )
+
+
+def play(document, score, slots=1, state=None):
+    """Run the plan to its end; the oldest job finishes first. A `score(trial, stop)` of None diverges."""
+    state, running = state or SearchState(record_of(document)), []
+    while True:
+        while len(running) < slots and (decision := plans.next_decision(state)):
+            state.apply(decision)
+            running.append(state.trials[decision.trial])
+        if not running:
+            return state
+        trial = running.pop(0)
+        for stop in state.spec.stops:
+            if trial.unfinished and stop not in trial.results:
+                measured = score(trial, stop)
+                diverged = AttemptEnded(trial=trial.id, failure="diverged")
+                state.apply(evaluated(state, trial.id, stop, measured) if measured else diverged)

@@ -1,0 +1,90 @@
+"""Signals, kills and failing trials, under real Ray."""
+
+import os
+import signal
+
+from tests.support import inline
+from tests.support.commands import outcomes, status, wait_for
+from tests.support.searches import TRIVIAL, write_search
+from tests.support.tracking import assert_mirrored
+
+
+def search_command(shell, corpus, document):
+    write_search(shell.folder / "search.yaml", document)
+    return "-m", "tuner.search", "search.yaml", "--data", corpus.folder, "--output", "my run"
+
+
+def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search(shell, store, corpus, tmp_path):
+    document = inline.SEARCH | {"max_concurrent": 1, "checkpoint_seconds": 0.3}
+    folder, resume = shell.folder / "my run", ("-m", "tuner", "resume")
+
+    def after_steps(count, *command):
+        before, process = len(shell.steps()), shell.start(*command)
+        wait_for(lambda: process.poll() is not None or len(shell.steps()) >= before + count)
+        return process
+
+    process = after_steps(3, *search_command(shell, corpus, document | {"model.pause": 0.25}))
+    assert status(folder)["state"] == "running"
+    assert "another driver" in shell.run(*resume, "my run", code=2).err
+    os.killpg(process.pid, signal.SIGINT)
+    assert "python -m tuner resume 'my run'" in shell.finish(process, 130).out
+    assert shell.processes() == []
+    assert status(folder)["state"] == "interrupted"
+    assert sum(trial["examples"] for trial in status(folder)["trials"]) == sum(count for _, count, _ in shell.steps())
+
+    process = after_steps(5, *resume, "my run")
+    process.kill()
+    wait_for(lambda: not shell.processes(), 60)
+    assert status(folder)["state"] == "interrupted"
+    assert "running" not in outcomes(folder)
+
+    folder = folder.rename(shell.folder / "moved")
+    process = after_steps(3, *resume, "moved")
+    process.terminate()
+    shell.finish(process, 143)
+    assert shell.processes() == []
+    shell.run(*resume, "moved", "--trials", 7)
+
+    undisturbed = inline.create(tmp_path / "undisturbed", corpus, document | {"trials": 7})
+    inline.run(undisturbed)
+    assert inline.fingerprint(inline.open_folder(folder)) == inline.fingerprint(undisturbed)
+    assert_mirrored(store, folder)
+
+
+def test_one_failing_trial_never_ends_the_search(shell, store, corpus):
+    behaviours = ["hang", "raise", "die", "diverge", "never_fits", "learn"]
+    document = {"model": TRIVIAL, "plan": "grid", "budget": 64, "space": {"model.behaviour": behaviours}}
+    shell.run(*search_command(shell, corpus, document | {"hang_seconds": 25}))
+    trials = status(shell.folder / "my run")["trials"]
+    assert [trial["outcome"] for trial in trials] == ["failed"] * 3 + ["diverged", "out_of_memory", "completed"]
+    assert [trial["message"][:12] for trial in trials[:3]] == ["It hung: no ", "ValueError: ", "Its worker d"]
+    assert len({pid for label, _, pid in shell.steps() if label.endswith("die")}) == 3
+    _, children = assert_mirrored(store, shell.folder / "my run")
+    assert [run["status"] for run in children] == ["FAILED"] * 5 + ["FINISHED"]
+
+
+def test_all_trials_failing_exits_1_and_they_can_be_retried(shell, store, corpus):
+    document = inline.SEARCH | {"model.behaviour": "raise", "trials": 3, "max_concurrent": 1}
+    result = shell.run(*search_command(shell, corpus, document), code=1)
+    assert "No trial finished" in result.err
+    assert "--retry-failed" in result.out
+    assert status(shell.folder / "my run")["state"] == "failed"
+    assert len({pid for _, _, pid in shell.steps()}) == 1  # one worker served all three
+    (shell.control / "mended").touch()
+    shell.run("-m", "tuner", "resume", "my run", "--retry-failed")
+    assert sorted(outcomes(shell.folder / "my run")) == ["completed", "stopped", "stopped"]
+    assert_mirrored(store, shell.folder / "my run")
+
+
+def test_what_only_ray_or_the_model_can_tell_is_refused_before_any_trial(shell, store, corpus):
+    document = {"model": "tests.support.models:transposed", "plan": "grid", "budget": 8, "references": {"one": {}}}
+    command = search_command(shell, corpus, document)
+    for more, message in [
+        ([], "returned `start` of shape"),
+        (["--set", "cpus_per_trial=9999"], "the largest node has"),
+    ]:
+        result = shell.run(*command, *more, code=2)
+        assert message in result.err
+        assert result.err.count("\n") == 1
+        assert not (shell.folder / "my run").exists()
+        assert shell.processes() == []

@@ -1,0 +1,130 @@
+"""The first thing that a new user does, with real Ray and real MLflow, on a machine with nothing cached."""
+
+import json
+import re
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+
+import qa
+import tuner
+from tests.support.commands import Shell, status, wait_for
+from tests.support.data import ROOT
+from tests.support.servers import free_ports, request
+from tests.support.tracking import assert_mirrored
+from tuner.search_file import bundled
+
+
+@pytest.fixture(scope="module")
+def smoke(offline, tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("100% odd?"))
+    shell.environment |= {"QA_CACHE": str(shell.control / "cache"), "MLFLOW_RUN_ID": "someone-elses"}
+    process = shell.start("-m", "tuner.search", "qanet_size_tradeoff", "--profile", "smoke")
+    shell.sockets, shell.programs = set(), set()
+    while process.poll() is None:
+        for each in shell.processes():
+            with suppress(psutil.Error):
+                shell.programs.add(each.name())
+                shell.sockets |= {
+                    (end.ip, each.name()) for c in each.net_connections() for end in (c.laddr, c.raddr) if end
+                }
+        with suppress(Exception):
+            process.wait(2)
+    shell.result = shell.finish(process)
+    shell.left_over = shell.processes()
+    [shell.search] = (shell.folder / "runs").iterdir()
+    yield shell
+    shell.close()
+
+
+def test_it_prunes_and_reports(smoke):
+    found, out = status(smoke.search), smoke.result.out
+    assert found["state"] == "finished"
+    assert sorted(trial["outcome"] for trial in found["trials"]) == ["completed"] * 2 + ["stopped"] * 3
+    reference, *sampled = found["trials"]
+    assert (reference["reference"], "model.heads" in reference["config"]) == ("bidaf", False)
+    assert all({"model.heads", "model.blocks", "accumulation"} < trial["config"].keys() for trial in sampled)
+    assert "profile smoke. Data: practice (generated). Vectors: none." in out.splitlines()[1]
+    for text in ("Unlike the papers", "always abstaining", "front", "train/s alone", "Winner: ", "python -m tuner ui"):
+        assert text in out
+    assert "\x1b" not in out
+    assert "INFO" not in out
+    assert smoke.result.err == ""
+    assert pq.read_table(smoke.search / "results.parquet").equals(tuner.load_results(smoke.search))
+
+
+def test_every_trial_is_in_mlflow(smoke):
+    parent, children = assert_mirrored(smoke.folder / "mlflow.db", smoke.search)
+    assert parent["tags"]["data"] == "practice (generated)"
+    assert {run["status"] for run in children} == {"FINISHED"}
+
+
+def test_it_stays_on_loopback(smoke):
+    assert {"raylet", "gcs_server"} < smoke.programs
+    assert smoke.sockets
+    assert {(ip, name) for ip, name in smoke.sockets if ip not in ("127.0.0.1", "::1", "::ffff:127.0.0.1")} == set()
+    assert not smoke.network_log.exists()
+
+
+def test_the_network_guard_notices(shell):
+    shell.run("-c", "import sys; sys.audit('socket.getaddrinfo', 'outside.invalid', 0, 0, 0, 0)", code=1)
+    assert "outside.invalid" in shell.network_log.read_text()
+    shell.network_log.unlink()
+
+
+def test_it_leaves_nothing_behind(smoke):
+    assert smoke.left_over == []
+    assert {path.name for path in smoke.folder.iterdir()} == {"runs", "mlflow.db"}
+    assert list(smoke.home.iterdir()) == []
+    scratch = re.search(r"\S*qa-tuner-[^/\s]+(?=/)", (smoke.search / "logs/ray-1.log").read_text())[0]
+    assert not Path(scratch).exists()
+
+
+def test_the_winner_answers_without_the_cache_or_the_search(smoke, tmp_path):
+    shutil.rmtree(smoke.control / "cache")
+    best = shutil.copytree(smoke.search / "best", tmp_path / "best")
+    context, question = "The ship Zorbal carried rope. It sank in 1802.", "When did Zorbal sink?"
+    out = smoke.run("-m", "qa", "predict", best, "--context", context, "--question", question).out
+    span = qa.load_model(best).ask(context, question).best_span
+    assert span
+    assert span in context
+    assert span in out
+
+
+def test_the_ui_rebuilds_the_runs_of_a_copied_folder(smoke, shell, store):
+    copy, [port] = shutil.copytree(smoke.search, shell.folder / "copy"), free_ports(1)
+    process = shell.start("-m", "tuner", "ui", "copy", "--port", port, "--tracking-uri", "sqlite:///mlflow.db")
+    wait_for(lambda: process.poll() is not None or "Ctrl-C" in process.log.read_text())
+    experiment = re.search(rf"http://127.0.0.1:{port}/#/experiments/(\d+)/runs", process.log.read_text())[1]
+    served = request(port, "/api/2.0/mlflow/runs/search", "POST", {"experiment_ids": [experiment]})
+    assert len(json.loads(served)["runs"]) == 6
+    assert_mirrored(store, copy)
+    assert "Choose another with --port" in shell.run("-m", "tuner", "ui", "--port", port, code=2).err
+    process.send_signal(signal.SIGINT)
+    shell.finish(process)
+    wait_for(lambda: not shell.processes(), 10)
+
+
+def test_a_grid_runs_through_the_python_api(shell, store, corpus):
+    code = f"""
+import qa, tuner
+result = tuner.run_search("bidaf_variants", profile="smoke", data={str(corpus.folder)!r}, settings={{"seeds": 1}})
+again = tuner.resume_search(result.folder, settings={{"seeds": 2}})
+print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best)).__name__)
+"""
+    result = shell.run("-c", code)
+    assert result.out.splitlines()[-1] == "8 Model"
+    assert sum(line.count("±") == 4 for line in result.out.splitlines()) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("space", [*bundled(), str(ROOT / "examples/gru_reader.yaml")])
+def test_every_space_runs_under_smoke(space, shell, store):
+    shell.run("-m", "tuner.search", space, "--profile", "smoke", "--output", "run")
+    assert {trial["outcome"] for trial in status(shell.folder / "run")["trials"]} <= {"completed", "stopped"}
+    assert_mirrored(store, shell.folder / "run")

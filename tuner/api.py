@@ -1,0 +1,111 @@
+"""The functions behind `import tuner`. They import what they need when called, which keeps `--help` quick."""
+
+import signal
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tuner.launch import Outcome
+
+
+class SearchError(RuntimeError):
+    """The search could not go on, or every trial failed. Its folder can be resumed."""
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    folder: str
+    winner: int  # the trial's id
+    best: str  # the winner as a stored model, for `qa.load_model`
+
+
+def run_search(
+    space: str | Path,
+    *,
+    profile: str | None = None,
+    data: str | Path | None = None,
+    vectors: str | Path | None = None,
+    output: str | Path | None = None,
+    trials: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+) -> SearchResult:
+    """`python -m tuner.search`, with `settings` for `--set`. An interrupted search raises KeyboardInterrupt."""
+    from tuner.launch import start
+
+    outcome = start(
+        space,
+        profile=profile,
+        data=data,
+        vectors=vectors,
+        output=output,
+        overrides=_overrides(settings, trials),
+        address=address,
+        tracking=tracking_uri,
+        stream=sys.stdout,
+    )
+    return _result(outcome)
+
+
+def resume_search(
+    folder: str | Path,
+    *,
+    trials: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    retry_failed: bool = False,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+) -> SearchResult:
+    """`python -m tuner resume`."""
+    from tuner.launch import resume
+
+    overrides = _overrides(settings, trials)
+    return _result(
+        resume(
+            folder,
+            overrides=overrides,
+            retry_failed=retry_failed,
+            address=address,
+            tracking=tracking_uri,
+            stream=sys.stdout,
+        )
+    )
+
+
+def load_results(folder: str | Path) -> "pa.Table":
+    """One row per evaluation so far, as in `results.parquet`. The search may still be running."""
+    from tuner.journal import Journal
+    from tuner.results import results_table
+    from tuner.storage.folder import reach_folder
+    from tuner.storage.lease import is_live
+
+    opened = reach_folder(folder)
+    live = is_live(opened)
+    return results_table(Journal(opened).state, live)
+
+
+def _overrides(settings: Mapping[str, Any] | None, trials: int | None) -> dict[str, Any]:
+    return dict(settings or {}) | ({} if trials is None else {"trials": trials})
+
+
+def _result(outcome: "Outcome") -> SearchResult:
+    from tuner.plans.ranking import winner
+    from tuner.results import BEST
+
+    folder, state, ending = outcome
+    if ending.signal == signal.SIGINT:
+        raise KeyboardInterrupt
+    if ending.signal:
+        raise SystemExit(128 + ending.signal)
+    if ending.problem:
+        raise SearchError(ending.problem)
+    if (best := winner(state)) is None:
+        raise SearchError(f"No trial finished. Tracebacks are in {folder}/logs.")
+    path, separator, options = folder.uri.partition("?") if "://" in folder.uri else (folder.uri, "", "")
+    return SearchResult(folder.uri, best.id, f"{path.rstrip('/')}/{BEST}{separator}{options}")

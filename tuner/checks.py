@@ -1,0 +1,114 @@
+"""Everything that can be wrong with a search and can be told before it starts."""
+
+import math
+import random
+from typing import Any
+
+from qa.config import TrainConfig
+from qa.errors import UserError
+from qa.resolve import misplaced, setting_names
+from qa.settings import Settings, validate
+from tuner.spec import Options, SearchSpec
+
+MAX_GRID = 10_000
+MAX_EVALUATIONS = 10_000
+_TRIES = 200
+_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.")
+_ONLY_UNDER = {"asha": ("trials", "rungs", "eta", "random_trials"), "grid": ("seeds",)}
+
+
+def check_spec(spec: SearchSpec) -> None:
+    _check_names(spec)
+    if "budget" not in spec.shared or "epochs" in spec.shared:
+        raise UserError("A search needs a budget, in place of epochs: the examples that a finished trial has seen.")
+    validate(TrainConfig, {name: spec.shared[name] for name in ("budget", "seed") if name in spec.shared})
+    for name, own in spec.references.items():
+        try:
+            spec.config(own)
+        except UserError as error:
+            raise UserError(f"Reference {name!r}: {error}") from None
+    example_points(spec)
+    _check_plan(spec)
+
+
+def _check_names(spec: SearchSpec) -> None:
+    choices: list[Settings] = [
+        {name: value} for name in ("preset", "model.name") if name in spec.space for value in _choices(spec, name)
+    ]
+    sampled = [spec.model_of(own) for own in choices or [{}]]
+    everyone = [*(sampled if spec.space or not spec.references else []), *map(spec.model_of, spec.references.values())]
+    conditions = [name for parameter in spec.space.values() for name in parameter.when]
+    search_keys = {*Options.model_fields, "space", "references", "profiles"}
+    for name in spec.shared:
+        if not any(name in setting_names(model) for model in everyone):
+            section = name.partition(".")[0]
+            raise misplaced(name if section in ("model", "optimizer", "corpus") else section, everyone[0], search_keys)
+    for name in [*spec.space, *conditions]:
+        if not any(name in setting_names(model) for model in sampled):
+            raise misplaced(name, sampled[0])
+    for name in [*spec.space, *(name for own in spec.references.values() for name in own)]:
+        if name.startswith(_SAME_FOR_ALL):
+            raise UserError(f"{name} is the same for all trials, so that they compare fairly. Set it at the top level.")
+
+
+def _choices(spec: SearchSpec, name: str) -> list[Any]:
+    if not (choice := spec.space[name].choice):
+        raise UserError(f"space.{name} must be a list of names.")
+    return choice
+
+
+def example_points(spec: SearchSpec) -> list[Settings]:
+    """Possible points that between them use every choice, and both ends of every float range.
+
+    A value that is impossible in some combinations is fine, since those are never launched. One that is impossible in
+    all is a mistake.
+    """
+    rng = random.Random(0)
+    points = []
+    for name, parameter in spec.space.items():
+        # Inside an integer range, impossible values are expected: not every number of heads divides a width.
+        values: list[Any] = [*(parameter.choice or parameter.float or ())] or [None]
+        points += [_possible_point(spec, name, value, rng) for value in values]
+    return points
+
+
+def _possible_point(spec: SearchSpec, name: str, value: Any, rng: random.Random) -> Settings:
+    problem = UserError(f"space.{name} is never sampled: its `when` does not hold for any trial.")
+    for _ in range(_TRIES):
+        point = spec.sample(lambda key, each: value if key == name and value is not None else each.draw(rng))
+        if name in point:
+            try:
+                spec.config(point)
+                return point
+            except UserError as error:
+                problem = error
+    raise problem
+
+
+def _check_plan(spec: SearchSpec) -> None:
+    options = spec.options
+    other = "grid" if options.plan == "asha" else "asha"
+    for name in options.model_fields_set.intersection(_ONLY_UNDER[other]):
+        hint = " A grid runs whole; give it more runs with seeds." if name == "trials" else ""
+        raise UserError(f"{name} applies only under `plan: {other}`.{hint}")
+    if spec.budget // (options.eval_every or spec.budget) > MAX_EVALUATIONS:
+        raise UserError(f"eval_every {options.eval_every} gives more than {MAX_EVALUATIONS:,} evaluations a trial.")
+    if options.plan == "grid":
+        _check_grid(spec)
+    elif not spec.space:
+        raise UserError("There is nothing to search: add a `space`, or run the references alone with `plan: grid`.")
+    elif options.trials < len(spec.references):
+        raise UserError(f"trials is {options.trials}, but it includes the {len(spec.references)} references.")
+    elif spec.rungs[0] < 1:
+        raise UserError(f"budget {spec.budget} is too small for {options.rungs} rungs with eta {options.eta}.")
+
+
+def _check_grid(spec: SearchSpec) -> None:
+    for name, parameter in spec.space.items():
+        if parameter.float:
+            raise UserError(f"space.{name} is a float range, which a grid cannot run whole. List its values.")
+    sizes = [len(each.choice) if each.choice else each.bounds[1] - each.bounds[0] + 1 for each in spec.space.values()]
+    if math.prod(sizes) > MAX_GRID:
+        raise UserError(f"The grid has {math.prod(sizes):,} points; the limit is {MAX_GRID:,}. Use `plan: asha`.")
+    if not spec.grid:
+        raise UserError("There is nothing to run: add a `space` or `references`.")

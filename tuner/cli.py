@@ -1,0 +1,114 @@
+"""`python -m tuner`. Commands import what they need when they run, which keeps `--help` quick."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from qa import console
+from qa.console import Assignments, Data, Json, Vectors, say
+from qa.settings import parse_assignments
+from tuner import api
+
+app = console.new_app("Find out which reading-comprehension model is worth training.")
+
+Directory = Annotated[str, typer.Argument(metavar="DIR", help="A search's folder or s3:// URI.")]
+Trials = Annotated[int | None, typer.Option(metavar="N", help="The total number of trials, references included.")]
+Address = Annotated[str | None, typer.Option(metavar="RAY", help="Join this Ray cluster: HOST:PORT, or auto.")]
+Tracking = Annotated[str | None, typer.Option(metavar="URI", help="MLflow's store; by default ./mlflow.db.")]
+
+
+@app.command()
+def search(
+    space: Annotated[str, typer.Argument(metavar="SPACE", help="A bundled name (see `list`), or a YAML file.")],
+    profile: Annotated[
+        str | None, typer.Option(metavar="smoke|cpu|gpu", help="The search's scale; gpu if Ray sees one, else cpu.")
+    ] = None,
+    data: Data = None,
+    vectors: Vectors = None,
+    output: Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="By default a new folder in runs/.")] = None,
+    trials: Trials = None,
+    assignments: Assignments = None,
+    address: Address = None,
+    tracking_uri: Tracking = None,
+) -> None:
+    """Run a search."""
+    api.run_search(
+        space,
+        profile=profile,
+        data=data,
+        vectors=vectors,
+        output=output,
+        trials=trials,
+        settings=parse_assignments(assignments or []),
+        address=address,
+        tracking_uri=tracking_uri,
+    )
+
+
+@app.command()
+def resume(
+    directory: Directory,
+    trials: Trials = None,
+    assignments: Assignments = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Give failed trials another try.")] = False,
+    address: Address = None,
+    tracking_uri: Tracking = None,
+) -> None:
+    """Go on with a stopped search, or extend a finished one."""
+    api.resume_search(
+        directory,
+        trials=trials,
+        settings=parse_assignments(assignments or []),
+        retry_failed=retry_failed,
+        address=address,
+        tracking_uri=tracking_uri,
+    )
+
+
+@app.command()
+def status(directory: Directory, as_json: Json = False) -> None:
+    """Show a search's trials, also while it runs."""
+    from tuner.describe import heading
+    from tuner.journal import Journal
+    from tuner.results import status_json
+    from tuner.storage.folder import reach_folder
+    from tuner.storage.lease import is_live
+    from tuner.terminal.summary import summary
+
+    folder = reach_folder(directory)
+    live = is_live(folder)
+    state = Journal(folder).state
+    if as_json:
+        print(json.dumps(status_json(state, live), indent=1))
+    else:
+        say("\n".join([*heading(state), *summary(state, live)]))
+
+
+@app.command()
+def ui(
+    directories: Annotated[list[str] | None, typer.Argument(metavar="[DIR]...", help="Searches to show.")] = None,
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535)] = 5000,
+    tracking_uri: Tracking = None,
+) -> None:
+    """Bring MLflow up to date with these searches, and serve its UI."""
+    from tuner.storage.folder import reach_folder
+    from tuner.tracking.ui import serve
+
+    serve([reach_folder(directory) for directory in directories or []], tracking_uri, port, say)
+
+
+@app.command("list")
+def list_spaces() -> None:
+    """List the bundled search spaces."""
+    from tuner.search_file import bundled, question_of
+
+    for name, path in bundled().items():
+        say(f"{name:<22}{question_of(path)}")
+
+
+def main() -> None:
+    try:
+        console.run(app, "tuner")
+    except api.SearchError as error:
+        console.fail(error, 1)

@@ -1,0 +1,105 @@
+"""A new search: from what the user asked for to its folder and its record."""
+
+import importlib.metadata
+import platform
+import subprocess
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qa import custom, metrics
+from qa.config import BUILT_IN, CorpusConfig, CustomConfig
+from qa.data.corpus import Corpus
+from qa.data.prepare import Defaults
+from qa.data.windows import for_training
+from qa.errors import UserError
+from qa.files import json_bytes
+from qa.settings import Settings, nest, validate
+from tuner.checks import example_points
+from tuner.record import RECORD, Origin, QuestionSet, SearchRecord
+from tuner.search_file import BUNDLED
+from tuner.spec import SearchSpec
+from tuner.storage.corpus import question_sets, store_corpus
+from tuner.storage.folder import Folder
+
+DEFAULTS = {
+    "smoke": Defaults("practice", "none"),
+    "cpu": Defaults(),
+    "gpu": Defaults(vectors="glove.840B.300d", stand_ins=False),
+}
+_LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow")
+
+
+def corpus_settings(spec: SearchSpec) -> CorpusConfig:
+    return validate(CorpusConfig, nest(spec.shared).get("corpus", {}), "corpus.")
+
+
+def _representatives(spec: SearchSpec) -> list[Settings]:
+    return [*spec.references.values(), *example_points(spec)]
+
+
+def own_models(spec: SearchSpec) -> list[str]:
+    """The factories of the user's own that the search names."""
+    return sorted({spec.model_of(own) for own in _representatives(spec)} - BUILT_IN.keys())
+
+
+def try_on_corpus(spec: SearchSpec, corpus: Corpus) -> None:
+    """Mistakes that would fail every trial alike, and that only the corpus or the user's own code can reveal."""
+    configs = [spec.config(own) for own in _representatives(spec)]
+    for size, windows in {(config.max_context, config.windows) for config in configs}:
+        for_training(corpus.train, size, windows)
+    for model in {config.model.name: config.model for config in configs}.values():
+        if isinstance(model, CustomConfig):
+            from qa.models.factory import build_model
+
+            build_model(model, corpus.vocabulary.inputs)
+
+
+def origin_of(
+    spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None, tracking_uri: str | None
+) -> Origin:
+    named = data is not None and data not in ("squad2", "practice")
+    return Origin(
+        search_file=None if file.parent == BUNDLED else str(file.resolve()),
+        overrides=dict(overrides),
+        data_folder=str(Path(str(data)).expanduser().resolve()) if named else None,
+        source_hashes={name: custom.source_hash(name) for name in own_models(spec)},
+        tracking_uri=tracking_uri,
+    )
+
+
+def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str], origin: Origin) -> None:
+    if folder.read(RECORD) is not None:
+        raise UserError(f"Another search has just begun in {folder}.")
+    questions = {
+        name: QuestionSet(count=len(rows), floor=metrics.abstain_floor([corpus.dev.answers[row] for row in rows]))
+        for name, rows in question_sets(corpus, spec.options).items()
+    }
+    record = SearchRecord(
+        id=uuid.uuid4().hex,
+        created=time.time(),
+        spec=spec,
+        corpus=corpus.info,
+        questions=questions,
+        notices=notices,
+        origin=origin,
+        versions=_versions(),
+    )
+    store_corpus(folder, corpus)
+    folder.write(RECORD, json_bytes(record.model_dump(mode="json")))
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    if (BUNDLED.parent / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            found = subprocess.run(command, cwd=BUNDLED.parent, capture_output=True, text=True, check=True)
+            versions["git"] = found.stdout.strip()
+    return versions

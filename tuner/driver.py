@@ -1,0 +1,126 @@
+"""One start of a search, first or later: a fresh Tuner over the folded journal, until it ends or is stopped."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from tuner import describe, packing, results
+from tuner.dispatch import Dispatcher
+from tuner.events import Ended, Event, Started
+from tuner.journal import Journal
+from tuner.packing import Node
+from tuner.plans import ranking
+from tuner.spec import Options
+from tuner.storage.corpus import open_corpus
+from tuner.storage.lease import Lease
+from tuner.terminal.live import Display
+from tuner.tracking.follower import Follower
+
+if TYPE_CHECKING:
+    from tuner.execution.cluster import Cluster
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class Ending:
+    signal: int | None = None
+    problem: str | None = None  # why the search could not go on
+    warnings: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def handling_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Only in the main thread; and a signal that is being ignored, as under nohup, stays so."""
+    main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        number
+        for number in _STOP_SIGNALS
+        if main and (number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN)
+    ]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, previous in before.items():
+            signal.signal(number, previous or signal.SIG_DFL)
+
+
+def drive(
+    journal: Journal,
+    lease: Lease,
+    cluster: "Cluster",
+    follower: Follower,
+    display: Display,
+    started: Started,
+    card_free_mb: float | None,
+) -> Ending:
+    from tuner.execution.searcher import run_jobs
+
+    state, folder, ending = journal.state, journal.folder, Ending()
+
+    def observe(event: Event) -> None:
+        follower.changed()
+        display.event(state, event)
+
+    def on_signal(number: int, frame: FrameType | None) -> None:
+        ending.signal = ending.signal or number
+
+    def tick() -> None:
+        if ending.signal and dispatcher.stopping_since is None:
+            display.say("Stopping: running trials are storing their checkpoints.")
+            dispatcher.stop()
+        follower.nudge(folder)
+        display.tick(dispatcher)
+
+    with handling_signals(on_signal):
+        try:
+            journal.append(started)
+            display.say(*describe.heading(state), _placement(cluster.nodes(), started.options), f"Folder: {folder}", "")
+            dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb)
+            with display:
+                run_jobs(cluster, dispatcher, tick)
+            ending.problem = dispatcher.problem
+        except OSError as error:
+            ending.problem = f"{folder} cannot be written: {error.strerror or error}."
+        except Exception as error:  # Ray raises all kinds when its cluster is gone
+            cluster.note_exception()
+            ending.problem = f"The search broke off: {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        if not lease.lost:
+            try:
+                _conclude(journal, cluster, ending)
+            except OSError as error:
+                ending.problem = ending.problem or f"{folder} cannot be written: {error.strerror or error}."
+    return ending
+
+
+def _conclude(journal: Journal, cluster: "Cluster", ending: Ending) -> None:
+    """The views first: once `Ended` says finished, they are there."""
+    state, folder = journal.state, journal.folder
+    with suppress(FileNotFoundError):
+        folder.write(f"logs/ray-{journal.position[0]}.log", cluster.log.read_bytes())
+    has_winner = ranking.winner(state) is not None
+    if has_winner and (
+        warning := results.write_best(folder, state, open_corpus(folder, state.record.corpus.fingerprint))
+    ):
+        ending.warnings.append(warning)
+    folder.write(results.RESULTS, results.parquet_bytes(results.results_table(state, live=False)))
+    if ending.signal or ending.problem:
+        journal.append(Ended(state="interrupted"))
+    else:
+        journal.append(Ended(state="finished" if has_winner else "failed"))
+    journal.write_snapshot()
+
+
+def _placement(nodes: list[Node], options: Options) -> str:
+    request = packing.request_for(options)
+    each = f"{request.cpus:g} core{'s' * (request.cpus != 1)}"
+    if request.gpus:
+        each += (
+            " and " + ("a measured share" if options.gpus_per_trial == "auto" else f"{request.gpus:g}") + " of a GPU"
+        )
+    return f"Hardware: {packing.describe(nodes)}. Up to {packing.slots(nodes, options)} at once, each on {each}."

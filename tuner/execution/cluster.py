@@ -1,0 +1,179 @@
+"""A Ray cluster for one search: a private local one, or an existing one that we join."""
+
+import logging
+import os
+import secrets
+import site
+import sys
+import time
+import traceback
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ray
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+import qa
+import tuner
+from qa.errors import UserError
+from tuner import packing
+from tuner.execution.environment import allotted_cpus, allotted_memory, scratch_folder, variables
+from tuner.packing import Node
+from tuner.spec import Resources
+from tuner.storage.folder import Folder, open_folder
+
+_NODES_SECONDS = 2.0
+_CHECK_SECONDS = 120.0
+_TOKEN = secrets.token_hex(32)  # keeps other users out of a local cluster; Ray reads it once per process
+
+
+class Cluster:
+    def __init__(self, scratch: Path, local: bool) -> None:
+        self.scratch, self.local = scratch, local
+        self.log = scratch / "ray.log"
+        self._nodes: dict[str, Node] = {}
+        self._listed = -_NODES_SECONDS
+
+    def nodes(self) -> list[Node]:
+        """Those that are alive now; they may come and go."""
+        if time.monotonic() - self._listed >= _NODES_SECONDS:
+            self._listed = time.monotonic()
+            resources = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+            self._nodes = {
+                key: Node(each.get("CPU", 0), each.get("GPU", 0), each.get("memory", 0) / 2**30)
+                for key, each in resources.items()
+            }
+        return list(self._nodes.values())
+
+    def note_exception(self) -> None:
+        with suppress(OSError):
+            traceback.print_exc()
+
+    def check_nodes(self, folder: Folder, resources: Resources) -> float | None:
+        """Make sure that every node that can take a trial sees the folder. Returns the least MB free on any card."""
+        request = packing.request_for(resources)
+        packing.refuse_impossible(self.nodes(), resources)
+        if self.local and not request.gpus:
+            return None
+        name = f".probe-{uuid.uuid4().hex}"
+        probe = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(_probe)
+        try:
+            folder.write(name, b"")
+        except OSError as error:
+            raise UserError(f"{folder} cannot be written: {error.strerror or error}") from error
+        try:
+            answers = [
+                probe.options(scheduling_strategy=NodeAffinitySchedulingStrategy(key, soft=False)).remote(
+                    folder.uri, name, bool(request.gpus)
+                )
+                for key, node in self._nodes.items()
+                if node.slots(request)
+            ]
+            return min((free for cards in ray.get(answers, timeout=_CHECK_SECONDS) for free in cards), default=None)
+        except RayTaskError as error:
+            raise UserError(f"A node cannot run this search: {error.cause}") from error
+        except (GetTimeoutError, RayError) as error:
+            raise UserError(f"A node did not answer the check before training ({type(error).__name__}).") from error
+        finally:
+            folder.delete(name)
+
+
+def _probe(uri: str, name: str, wants_gpus: bool) -> list[float]:
+    restore_home()
+    if open_folder(uri).read(name) is None:
+        raise OSError(f"{os.uname().nodename} does not see {uri}. Use storage that all nodes share, or s3://.")
+    if not wants_gpus:
+        return []
+    import torch
+
+    return [torch.cuda.mem_get_info(card)[0] / 2**20 for card in range(torch.cuda.device_count())]
+
+
+def restore_home() -> None:
+    """A local cluster's workers inherit the head's stand-in for the home folder, which has no keys or caches."""
+    if home := os.environ.get("QA_TUNER_HOME"):
+        os.environ["HOME"] = home
+
+
+@contextmanager
+def open_cluster(address: str | None, code: Sequence[Path]) -> Iterator[Cluster]:
+    """`code` is the user's own modules. Until the end, whatever this process prints goes to the cluster's log."""
+    if ray.is_initialized():
+        raise UserError("This process is already connected to Ray. Call ray.shutdown() first, and pass `address`.")
+    modules = [Path(qa.__file__).parent, Path(tuner.__file__).parent, *code]
+    with ExitStack() as stack:
+        cluster = Cluster(stack.enter_context(scratch_folder()), local=address is None)
+        stack.enter_context(_output_to(cluster.log))
+        stack.enter_context(_ending_children())
+        if address is None:
+            _start(cluster.scratch, modules)
+        else:
+            _join(address, modules)
+        yield cluster
+
+
+def _start(scratch: Path, modules: Sequence[Path]) -> None:
+    # Ray's head asks cloud metadata addresses where it is, unless it finds this file in its home.
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    paths = [*sys.path, *(str(module.parent) for module in modules)]
+    inherited = {
+        "HOME": str(scratch),
+        "QA_TUNER_HOME": str(Path.home()),
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(str(Path(path).resolve()) for path in paths)),
+    }
+    with variables(inherited):
+        ray.init(
+            "local",
+            num_cpus=allotted_cpus(),
+            include_dashboard=False,
+            object_store_memory=100 * 2**20,  # nothing large passes through it
+            _memory=allotted_memory(),
+            _temp_dir=str(scratch),
+        )
+
+
+def _join(address: str, modules: Sequence[Path]) -> None:
+    """The code goes to each node once, through Ray."""
+    environment: dict[str, Any] = {"py_modules": [str(module) for module in modules], "excludes": ["__pycache__"]}
+    try:
+        ray.init(address, runtime_env=environment)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise UserError(f"Cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from error
+
+
+@contextmanager
+def _output_to(path: Path) -> Iterator[None]:
+    logger = logging.getLogger("ray")
+    handlers = logger.handlers
+    with path.open("a", buffering=1, encoding="utf-8") as log, redirect_stdout(log), redirect_stderr(log):
+        logger.handlers = [logging.StreamHandler(log)]
+        try:
+            yield
+        finally:
+            logger.handlers = handlers
+
+
+@contextmanager
+def _ending_children() -> Iterator[None]:
+    """Shut Ray down, and wait for the processes that it started from this one. Busy workers outlive it otherwise."""
+    me = psutil.Process()
+    others = set(me.children())
+    try:
+        yield
+    finally:
+        started = [child for child in me.children() if child not in others]
+        for child in list(started):
+            with suppress(psutil.Error):
+                started += child.children(recursive=True)
+        ray.shutdown()
+        for process in started:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(started, timeout=2)

@@ -1,0 +1,94 @@
+"""The surroundings that Ray needs to keep quiet, stay on loopback and leave nothing behind. Imports no Ray."""
+
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from qa.errors import UserError
+
+ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the journal is the state; Tune's own snapshots are never read
+    "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # the dispatcher limits them; Tune's default of one fills slots slowly
+    "TUNE_FUNCTION_THREAD_TIMEOUT_S": "30",
+}
+LOCAL_ONLY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback, not on the machine's address
+    "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program all but stops the trials
+}
+
+_PREFIX = "qa-tuner-"
+_LONGEST_ROOT = 22  # Ray puts sockets under it, and a socket's path has at most 107 bytes
+
+
+@contextmanager
+def variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, locked while in use, so that one left by a killed driver can be told and swept."""
+    root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    root = root if len(os.fsencode(root)) <= _LONGEST_ROOT else "/tmp"
+    for marker in Path(root).glob(f"{_PREFIX}*/in-use"):
+        with suppress(OSError):  # the lock's Timeout is one
+            if marker.stat().st_uid == os.getuid():
+                with FileLock(marker.with_name("lock"), blocking=False):
+                    shutil.rmtree(marker.parent)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=root))
+    with FileLock(folder / "lock"):
+        try:
+            (folder / "in-use").touch()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def allotted_cpus() -> int | None:
+    """What Slurm or the affinity mask allows; None leaves it to Ray, which sees a container's quota."""
+    limits = [int(os.environ[name]) for name in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE") if os.environ.get(name)]
+    if hasattr(os, "sched_getaffinity") and (len(os.sched_getaffinity(0)) != os.cpu_count() or limits):
+        limits.append(len(os.sched_getaffinity(0)))
+    return min(limits, default=None)
+
+
+def allotted_memory() -> int | None:
+    """In bytes, under Slurm; None leaves it to Ray, which sees a container's limit."""
+    megabytes = int(os.environ.get("SLURM_MEM_PER_NODE") or 0)
+    megabytes = megabytes or int(os.environ.get("SLURM_MEM_PER_CPU") or 0) * (allotted_cpus() or 1)
+    return megabytes * 2**20 or None
+
+
+def cluster_address(given: str | None) -> str | None:
+    """`--address`, else what `ray job submit` sets; None means a local cluster. Ray itself would retry for minutes."""
+    address = given or os.environ.get("RAY_ADDRESS") or "local"
+    if address in ("local", "auto"):
+        return None if address == "local" else address
+    host, _, port = address.rpartition(":")
+    if "/" in address or "@" in address or not port.isdigit() or int(port) > 65535:
+        raise UserError("--address takes the head's HOST:PORT, or auto. From outside the cluster, use ray job submit.")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+    except OSError as error:
+        raise UserError(f"No Ray cluster answers at {address}: {error.strerror or error}.") from error
+    return address

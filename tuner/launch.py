@@ -1,0 +1,207 @@
+"""Starting and resuming. Cheap checks come first, and nothing is written until all have passed."""
+
+import shlex
+import signal
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+from qa import custom
+from qa.data import sources
+from qa.data.prepare import prepare
+from qa.errors import UserError
+from tuner import creation, packing, results, resumption
+from tuner.driver import Ending, drive, handling_signals
+from tuner.events import Started
+from tuner.execution import environment
+from tuner.journal import Journal
+from tuner.record import RECORD
+from tuner.search_file import find_space, load_spec
+from tuner.spec import SearchSpec
+from tuner.state import SearchState
+from tuner.storage import lease
+from tuner.storage.corpus import open_corpus
+from tuner.storage.folder import Folder, LocalFolder, reach_folder
+from tuner.terminal.live import Display
+from tuner.terminal.summary import summary
+from tuner.tracking.follower import Follower
+from tuner.tracking.uri import tracking_uri, without_secrets
+
+if TYPE_CHECKING:
+    from tuner.execution.cluster import Cluster
+
+TRACKING_SECONDS, TRACKING_SECONDS_WHEN_STOPPING = 90.0, 3.0
+
+
+class Outcome(NamedTuple):
+    folder: Folder
+    state: SearchState
+    ending: Ending
+
+
+def start(
+    space: str | Path,
+    *,
+    profile: str | None,
+    data: str | Path | None,
+    vectors: str | Path | None,
+    output: str | Path | None,
+    overrides: Mapping[str, Any],
+    address: str | None,
+    tracking: str | None,
+    stream: IO[str],
+) -> Outcome:
+    file = find_space(space)
+    specs = _candidate_specs(file, profile, overrides)
+    sources.refuse_missing(data, vectors)
+    folder = reach_folder(output or f"runs/{file.stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
+    _refuse_occupied(folder)
+    claim = lease.refuse_if_held(folder)
+    uri, address = tracking_uri(tracking), environment.cluster_address(address)
+    factories = [name for spec in specs.values() if isinstance(spec, SearchSpec) for name in creation.own_models(spec)]
+    display = Display(stream)
+    with _surroundings(address), Follower(uri) as follower:
+        with _cluster(address, factories) as cluster:
+            spec = specs[profile or ("gpu" if any(node.gpus for node in cluster.nodes()) else "cpu")]
+            if isinstance(spec, UserError):
+                raise spec
+            with _removed_if_unused(folder):
+                card_free_mb = cluster.check_nodes(folder, spec.options)
+                settings, defaults = creation.corpus_settings(spec), creation.DEFAULTS[spec.profile]
+                corpus, notices = prepare(data, vectors, settings, defaults, display.say)
+                creation.try_on_corpus(spec, corpus)
+            origin = creation.origin_of(spec, file, overrides, data, uri if without_secrets(uri) == uri else None)
+            with lease.Lease(folder, claim) as held:
+                creation.create(folder, spec, corpus, notices, origin)
+                journal = Journal(folder)
+                started = Started(options=spec.options, hardware=packing.describe(cluster.nodes()))
+                ending = drive(journal, held, cluster, follower, display, started, card_free_mb)
+        return _report(journal, ending, follower, display)
+
+
+def resume(
+    place: str | Path,
+    *,
+    overrides: Mapping[str, Any],
+    retry_failed: bool,
+    address: str | None,
+    tracking: str | None,
+    stream: IO[str],
+) -> Outcome:
+    folder = reach_folder(place)
+    journal = Journal(folder)
+    record = journal.state.record
+    options = resumption.options_for(journal.state, overrides)
+    resumption.refuse_changed_inputs(record)
+    open_corpus(folder, record.corpus.fingerprint)
+    uri, address = tracking_uri(tracking, record.origin.tracking_uri), environment.cluster_address(address)
+    claim = lease.refuse_if_held(folder)
+    display = Display(stream)
+    with _surroundings(address), Follower(uri) as follower:
+        with _cluster(address, list(record.origin.source_hashes)) as cluster:
+            options, notices = resumption.fit_to_hardware(options, overrides, cluster.nodes())
+            card_free_mb = cluster.check_nodes(folder, options)
+            with lease.Lease(folder, claim) as held:
+                journal.refresh()
+                display.say(f"Resuming, with {len(journal.state.trials)} trials begun.", *notices)
+                started = Started(
+                    options=options, hardware=packing.describe(cluster.nodes()), retry_failed=retry_failed
+                )
+                ending = drive(journal, held, cluster, follower, display, started, card_free_mb)
+        return _report(journal, ending, follower, display)
+
+
+def _candidate_specs(
+    file: Path, profile: str | None, overrides: Mapping[str, Any]
+) -> dict[str, SearchSpec | UserError]:
+    """The default profile depends on what Ray sees. A mistake under both need not wait for that."""
+    specs: dict[str, SearchSpec | UserError] = {}
+    for name in [profile] if profile else ["cpu", "gpu"]:
+        try:
+            specs[name] = load_spec(file, name, overrides)
+        except UserError as error:
+            specs[name] = error
+    errors = [spec for spec in specs.values() if isinstance(spec, UserError)]
+    if len(errors) == len(specs):
+        raise errors[0]
+    return specs
+
+
+def _refuse_occupied(folder: Folder) -> None:
+    names = [name for name in folder.list() if not name.startswith(".")]
+    if RECORD in names:
+        raise UserError(
+            f"{folder} already holds a search. Go on with: python -m tuner resume {shlex.quote(str(folder))}"
+        )
+    if names and lease.LEASE not in names:  # with a lease and no record, a driver was killed before its search began
+        raise UserError(f"{folder} is not empty. Choose another --output.")
+
+
+@contextmanager
+def _removed_if_unused(folder: Folder) -> Iterator[None]:
+    made = (
+        [each for each in (folder.path, *folder.path.parents) if not each.exists()]
+        if isinstance(folder, LocalFolder)
+        else []
+    )
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+        raise
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+
+@contextmanager
+def _surroundings(address: str | None) -> Iterator[None]:
+    quiet = environment.ALWAYS | ({} if address else environment.LOCAL_ONLY)
+    with environment.variables(quiet), handling_signals(_interrupt):
+        yield
+
+
+@contextmanager
+def _cluster(address: str | None, factories: Sequence[str]) -> Iterator["Cluster"]:
+    from tuner.execution.cluster import open_cluster
+
+    with ExitStack() as stack:
+        cluster = stack.enter_context(open_cluster(address, sorted({custom.source_path(name) for name in factories})))
+        stack.enter_context(handling_signals(_interrupt))  # Ray has installed its own
+        yield cluster
+
+
+def _report(journal: Journal, ending: Ending, follower: Follower, display: Display) -> Outcome:
+    folder, state = journal.folder, journal.state
+    display.say(*summary(state, live=False), *(f"warning: {warning}" for warning in ending.warnings))
+    mirrored = follower.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS)
+    if mirrored.error:
+        display.say(f"MLflow at {without_secrets(follower.uri)} is behind ({mirrored.error}); `tuner ui` fills it in.")
+    display.say("", "Next:", *(f"  {command}" for command in _next_commands(folder, state)))
+    return Outcome(folder, state, ending)
+
+
+def _next_commands(folder: Folder, state: SearchState) -> list[str]:
+    place = shlex.quote(str(folder))
+    commands = [f"python -m tuner ui {place}"]
+    if isinstance(folder, LocalFolder) and (folder.path / results.BEST).is_dir():
+        allow = "".join(f" --allow-import {name.partition(':')[0]}" for name in state.record.origin.source_hashes)
+        commands.append(
+            f"python -m qa predict {shlex.quote(f'{folder}/{results.BEST}')}{allow} --context '...' --question '...'"
+        )
+    options = state.spec.options
+    if any(trial.failure in ("failed", "out_of_memory") for trial in state.trials):
+        commands.append(f"python -m tuner resume {place} --retry-failed")
+    elif state.ended != "finished":
+        commands.append(f"python -m tuner resume {place}")
+    else:
+        more = f"--trials {2 * options.trials}" if options.plan == "asha" else f"--set seeds={options.seeds + 1}"
+        commands.append(f"python -m tuner resume {place} {more}")
+    return commands

@@ -1,0 +1,110 @@
+"""The searched parameters: choices and ranges, some of them only under a condition."""
+
+import builtins
+import graphlib
+import math
+import random
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+
+from qa.errors import UserError, unknown
+from qa.settings import Config, Settings, flatten, full_name, validate
+
+Value = StrictBool | StrictInt | StrictFloat | StrictStr
+MODEL_KEYS = ("preset", "model.name")  # they decide which other settings apply
+
+
+class Parameter(Config):
+    choice: list[Value] | None = None
+    int: tuple[builtins.int, builtins.int] | None = None
+    float: tuple[builtins.float, builtins.float] | None = None
+    log: bool = False
+    when: dict[str, list[Value]] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if [self.choice, self.int, self.float].count(None) != 2:
+            raise ValueError("give exactly one of choice, int and float")
+        if self.choice is not None:
+            if not self.choice or len(set(self.choice)) < len(self.choice) or self.log:
+                raise ValueError("a choice needs one value or more, each once, and takes no log scale")
+        elif self.bounds[0] > self.bounds[1]:
+            raise ValueError(f"the range from {self.bounds[0]} to {self.bounds[1]} is empty")
+        elif self.log and self.bounds[0] <= 0:
+            raise ValueError("a log scale needs a range above zero")
+        return self
+
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        bounds = self.int or self.float
+        assert bounds is not None
+        return bounds
+
+    @property
+    def values(self) -> list[Any]:
+        """All values of a choice or of an integer range."""
+        return self.choice or list(range(self.bounds[0], self.bounds[1] + 1))
+
+    def draw(self, rng: random.Random) -> Any:
+        if self.choice:
+            return rng.choice(self.choice)
+        low, high = self.bounds
+        if not self.log:
+            return rng.randint(low, high) if self.int else rng.uniform(low, high)
+        value = math.exp(rng.uniform(math.log(low), math.log(high + bool(self.int))))
+        return min(high, max(low, math.floor(value) if self.int else value))
+
+    def __str__(self) -> str:
+        return str(self.model_dump(mode="json", exclude_defaults=True))
+
+
+def is_definition(value: object) -> bool:
+    """Whether a node under `space` is one parameter, rather than a group of them."""
+    return not isinstance(value, Mapping) or not value or bool(value.keys() & Parameter.model_fields.keys())
+
+
+def parse_parameter(name: str, definition: object) -> Parameter:
+    values: Settings = {"choice": definition} if isinstance(definition, list) else {}
+    if isinstance(definition, Mapping):
+        values = dict(definition)
+    elif not values:
+        raise UserError(f"space.{name} is {definition!r}. Give a list, {{int: [low, high]}} or {{float: [low, high]}}.")
+    choice = values.get("choice")
+    if isinstance(choice, list) and not all(isinstance(value, bool | int | float | str) for value in choice):
+        raise UserError(f"space.{name}: choices must be plain values. Use `when` to make one depend on another.")
+    if isinstance(values.get("when"), Mapping):
+        conditions = flatten(values["when"]).items()
+        values["when"] = {key: value if isinstance(value, list) else [value] for key, value in conditions}
+    for key in values.keys() - Parameter.model_fields.keys():
+        raise unknown(f"key in space.{name}:", str(key), Parameter.model_fields)
+    try:
+        return validate(Parameter, values)
+    except UserError as error:
+        raise UserError(f"space.{name}: {str(error).rstrip('.')}.") from None
+
+
+def in_sampling_order(space: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """The file's order, except that each parameter comes after those that decide whether it applies."""
+    needs = {
+        name: [other for other in space if other in parameter.when or (other in MODEL_KEYS and name not in MODEL_KEYS)]
+        for name, parameter in space.items()
+    }
+    try:
+        graphlib.TopologicalSorter(needs).prepare()
+    except graphlib.CycleError as error:
+        raise UserError(f"The `when` conditions of {' and '.join(sorted(set(error.args[1])))} form a circle.") from None
+    ordered: dict[str, Parameter] = {}
+    while len(ordered) < len(space):
+        name = next(name for name in space if name not in ordered and all(other in ordered for other in needs[name]))
+        ordered[name] = space[name]
+    return ordered
+
+
+def definitions(tree: object, prefix: str) -> Settings:
+    """The parameters under one key of `space`, by dotted name."""
+    if is_definition(tree):
+        return {full_name(prefix): tree}
+    assert isinstance(tree, Mapping)
+    return {name: each for key, node in tree.items() for name, each in definitions(node, f"{prefix}.{key}").items()}

@@ -1,0 +1,133 @@
+"""The journal, folded: the one picture of a search that plans, views and the driver all read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from qa.config import TrainConfig
+from qa.settings import Settings
+from tuner import events
+from tuner.events import AttemptStarted, Evaluated, Event, Failure, Timed
+from tuner.record import SearchRecord
+from tuner.spec import SearchSpec
+
+
+@dataclass
+class Trial:
+    id: int
+    reference: str | None
+    point: Settings
+    config: TrainConfig
+    target: int
+    created: float
+    updated: float
+    accumulation: int  # the config's, until memory runs out
+    results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
+    checkpoints: set[int] = field(default_factory=set)  # every one journalled; the older ones have been deleted
+    attempt: AttemptStarted | None = None
+    failure: Failure | None = None
+    message: str | None = None
+    alone: Timed | None = None
+    gpus: float | None = None  # a share that this trial was found to need, on this start's hardware
+    deaths: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.reference or f"trial-{self.id}"
+
+    @property
+    def examples(self) -> int:
+        return max(self.checkpoints, default=0)
+
+    @property
+    def latest(self) -> Evaluated | None:
+        return next(reversed(self.results.values()), None)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.failure is None and self.target not in self.results
+
+
+class SearchState:
+    def __init__(self, record: SearchRecord) -> None:
+        self.record = record
+        self.spec: SearchSpec = record.spec  # with the options of the latest start
+        self.trials: list[Trial] = []
+        self.unfinished: dict[int, Trial] = {}
+        self.reached: dict[int, list[Trial]] = defaultdict(list)  # by stop
+        self.ended: str | None = None
+        self.hardware = ""
+        self.updated = record.created
+
+    def apply(self, event: Event) -> None:
+        self.updated = event.time
+        match event:
+            case events.Started():
+                self._start(event)
+            case events.Ended():
+                self.ended = event.state
+            case events.Created():
+                fields = event.trial, event.reference, event.point, event.config, event.target
+                trial = Trial(*fields, created=event.time, updated=event.time, accumulation=event.config.accumulation)
+                self.trials.append(trial)
+                self._index(trial)
+            case _:
+                trial = self.trials[event.trial]
+                self._change(trial, event)
+                self._index(trial)
+
+    def _start(self, event: events.Started) -> None:
+        self.spec = self.record.spec.model_copy(update={"options": event.options})
+        self.ended, self.hardware = None, event.hardware
+        for trial in self.trials:
+            trial.attempt, trial.gpus, trial.deaths = None, None, 0
+            if event.retry_failed and trial.failure in ("failed", "out_of_memory"):
+                trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
+                self._index(trial)
+
+    def _change(self, trial: Trial, event: Event) -> None:
+        match event:
+            case events.Promoted():
+                trial.target = event.target
+            case events.AttemptStarted():
+                trial.attempt = event
+            case events.Checkpointed():
+                trial.checkpoints.add(event.examples)
+            case events.Evaluated() if event.stop not in trial.results:
+                trial.checkpoints.add(event.examples)
+                trial.results[event.stop] = event
+                self.reached[event.stop].append(trial)
+            case events.AttemptEnded():
+                trial.attempt, trial.failure, trial.message = None, event.failure, event.message
+                trial.deaths += event.died
+                trial.accumulation = event.accumulation or trial.accumulation
+                trial.gpus = event.gpus or trial.gpus
+            case events.Timed():
+                trial.alone = event
+                return
+        trial.updated = event.time
+
+    def _index(self, trial: Trial) -> None:
+        if trial.unfinished:
+            self.unfinished[trial.id] = trial
+        else:
+            self.unfinished.pop(trial.id, None)
+
+    def outcome(self, trial: Trial, live: bool) -> str:
+        """`live` says whether a driver is at work, which the journal cannot know."""
+        if trial.failure:
+            return trial.failure
+        if not trial.unfinished:
+            return "completed" if trial.target == self.spec.budget else "stopped"
+        if not live or self.ended:
+            return "interrupted"
+        return "running" if trial.attempt else "waiting"
+
+    def status(self, live: bool) -> str:
+        return self.ended or ("running" if live else "interrupted")
+
+    def searched(self, trial: Trial) -> Settings:
+        """The trial's value of each setting that tells trials apart."""
+        if trial.reference is None:
+            return trial.point
+        settings = trial.config.settings()
+        return {name: settings[name] for name in self.spec.space if name in settings} | trial.point

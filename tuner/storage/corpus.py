@@ -1,0 +1,50 @@
+"""A search carries its corpus, so that the folder alone is enough to resume it anywhere."""
+
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from qa.data.corpus import Corpus
+from qa.data.sources import CORPUS_MANIFEST
+from qa.data.subsets import sample_of, without_held_out
+from qa.errors import UserError
+from qa.files import cache_dir, staged
+from tuner.spec import Options
+from tuner.storage.folder import Folder, LocalFolder
+
+DIRECTORY = "corpus"
+
+
+def store_corpus(folder: Folder, corpus: Corpus) -> None:
+    files = [path for path in corpus.folder.iterdir() if path.suffix in (".arrow", ".npy")]
+    for path in [*files, corpus.folder / CORPUS_MANIFEST]:
+        folder.put(f"{DIRECTORY}/{path.name}", path)
+
+
+def open_corpus(folder: Folder, fingerprint: str) -> Corpus:
+    """In place on a disk; from a bucket, through this machine's cache, which it reaches once."""
+    path = folder.path / DIRECTORY if isinstance(folder, LocalFolder) else _cached(folder, fingerprint)
+    corpus = Corpus(path)
+    if corpus.info.fingerprint != fingerprint:
+        raise UserError(f"The dataset has changed: {folder}/{DIRECTORY} is not the corpus that the search began with.")
+    return corpus
+
+
+def _cached(folder: Folder, fingerprint: str) -> Path:
+    path = cache_dir() / "corpora" / fingerprint
+    if not path.is_dir():
+        with staged(path) as temporary, FileLock(path.with_suffix(".lock")):
+            if not path.is_dir():
+                temporary.mkdir()
+                for name in folder.list(DIRECTORY):
+                    (temporary / name).write_bytes(folder.read(f"{DIRECTORY}/{name}") or b"")
+                Corpus(temporary)  # refuses an incomplete one
+                temporary.rename(path)
+    return path
+
+
+def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
+    """Indices into dev. Without a test file, some articles are held out of all selection."""
+    selection = without_held_out(corpus.dev, 0 if "test" in corpus.info.splits else options.held_out)
+    return {"selection": selection, "sample": sample_of(corpus.dev, selection, options.dev_sample)}

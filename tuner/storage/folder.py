@@ -1,0 +1,149 @@
+"""A search's folder, on disk or in a bucket. Names are relative, and a write is whole or absent."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from qa.errors import UserError
+from qa.files import staged, write_atomically
+
+_URI_OPTIONS = {"endpoint_override", "region", "scheme", "allow_bucket_creation"}
+
+
+class Folder(ABC):
+    def __init__(self, given: str, uri: str) -> None:
+        self.given, self.uri = given, uri  # as the user wrote it; as any process can open it
+
+    def __str__(self) -> str:
+        return self.given
+
+    @abstractmethod
+    def read(self, name: str) -> bytes | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def write(self, name: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def delete(self, name: str) -> None: ...
+
+    @abstractmethod
+    def list(self, directory: str = "") -> Sequence[str]: ...
+
+    def put(self, name: str, source: Path) -> None:
+        """Store a file that will never change."""
+        self.write(name, source.read_bytes())
+
+    def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
+        return [self.read(name) for name in names]
+
+
+class LocalFolder(Folder):
+    def __init__(self, given: str) -> None:
+        self.path = Path(given).expanduser().resolve()
+        super().__init__(given, str(self.path))
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self.path / name).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        write_atomically(self.path / name, data)
+
+    def delete(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+
+    def list(self, directory: str = "") -> Sequence[str]:
+        try:
+            return os.listdir(self.path / directory)  # noqa: PTH208
+        except FileNotFoundError:
+            return []
+
+    def put(self, name: str, source: Path) -> None:
+        with staged(self.path / name) as temporary:
+            try:
+                temporary.hardlink_to(source)
+            except OSError:
+                shutil.copyfile(source, temporary)
+            temporary.replace(self.path / name)
+
+
+class Bucket(Folder):
+    """Keys come from each process's environment, so they are never part of this object."""
+
+    def __init__(self, uri: str) -> None:
+        parts = urlsplit(uri)
+        if "@" in uri or parse_qs(parts.query, keep_blank_values=True).keys() - _URI_OPTIONS:
+            raise UserError(
+                f"A bucket's URI takes no keys, and no options but {', '.join(sorted(_URI_OPTIONS))}. "
+                "Put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        super().__init__(uri, uri)
+        self._root = f"{parts.netloc}{parts.path}".rstrip("/")
+        self._options = {name: values[-1] for name, values in parse_qs(parts.query).items()}
+
+    @cached_property
+    def _files(self) -> Any:
+        from pyarrow import fs
+
+        options: dict[str, Any] = dict(self._options)
+        options["allow_bucket_creation"] = options.get("allow_bucket_creation") in ("true", "1")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        options.setdefault("endpoint_override", endpoint)
+        if not options["endpoint_override"] and "region" not in options:
+            options["region"] = fs.resolve_s3_region(self._root.partition("/")[0])
+        return fs.S3FileSystem(connect_timeout=5, request_timeout=60, **options)
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self._files.open_input_stream(f"{self._root}/{name}", compression=None) as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        with self._files.open_output_stream(f"{self._root}/{name}", compression=None) as file:
+            file.write(data)
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.delete_file(f"{self._root}/{name}")
+
+    def list(self, directory: str = "") -> Sequence[str]:
+        from pyarrow import fs
+
+        selector = fs.FileSelector(f"{self._root}/{directory}".rstrip("/"), allow_not_found=True)
+        return [entry.base_name for entry in self._files.get_file_info(selector)]
+
+    def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(self.read, names))
+
+
+def open_folder(place: str | Path) -> Folder:
+    text = str(place)
+    scheme, is_uri, rest = text.partition("://")
+    if not is_uri or scheme == "file":
+        return LocalFolder(rest or text)
+    if scheme != "s3":
+        raise UserError(f"{scheme}:// is not supported. Give a folder or an s3:// URI.")
+    return Bucket(text)
+
+
+def reach_folder(place: str | Path) -> Folder:
+    """The folder that a user named, once it is known to answer."""
+    folder = open_folder(place)
+    try:
+        folder.list()
+    except OSError as error:
+        raise UserError(f"{folder} cannot be read: {error.strerror or error}") from error
+    return folder

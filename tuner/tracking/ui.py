@@ -1,0 +1,86 @@
+"""`tuner ui`: bring MLflow up to date from search folders, and serve its UI."""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+
+import psutil
+
+from qa.errors import UserError
+from tuner.record import SearchRecord
+from tuner.storage import lease
+from tuner.storage.folder import Folder
+from tuner.tracking import board
+from tuner.tracking.follower import Follower
+from tuner.tracking.uri import is_server, process_setting, tracking_uri, without_secrets
+
+HOST = "127.0.0.1"
+
+
+def serve(folders: Sequence[Folder], given_uri: str | None, port: int, say: Callable[[str], None]) -> None:
+    records = [SearchRecord.read(folder) for folder in folders]
+    uri = tracking_uri(given_uri, records[0].origin.tracking_uri if records else None)
+    if not is_server(uri):
+        _refuse_busy(port)
+    base = without_secrets(uri).rstrip("/") if is_server(uri) else f"http://{HOST}:{port}"
+    links = [f"{folder}: {base}{board.link(experiment)}" for folder, experiment in _mirror(folders, uri)]
+    if is_server(uri):
+        say("\n".join(links) or base)
+    else:
+        _run_server(uri, port, lambda: say("\n".join([*(links or [base]), "Ctrl-C stops the UI."])))
+
+
+def _mirror(folders: Sequence[Folder], uri: str) -> list[tuple[Folder, str]]:
+    experiments = []
+    with Follower(uri) as follower:
+        for folder in folders:
+            # A live search has its own follower, and two would both create its runs.
+            mirrored = follower.finish(folder, None, write=not lease.is_live(folder))
+            if mirrored.experiment is None:
+                raise OSError(f"MLflow at {without_secrets(uri)} cannot be used: {mirrored.error}")
+            experiments.append((folder, mirrored.experiment))
+    return experiments
+
+
+def _refuse_busy(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise UserError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
+
+
+def _run_server(uri: str, port: int, ready: Callable[[], None]) -> None:
+    folder, environment = process_setting(uri)
+    environment["MLFLOW_BACKEND_STORE_URI"] = environment["MLFLOW_TRACKING_URI"]
+    command = [sys.executable, "-P", "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    server = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        while server.poll() is None and not _answers(port):
+            time.sleep(0.3)
+        if server.poll() is None:
+            ready()
+        raise OSError(f"MLflow's UI ended with status {server.wait()}. Run `mlflow ui` to see why.")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        with suppress(psutil.Error):
+            for process in [*server.children(recursive=True), server]:
+                with suppress(psutil.Error):
+                    process.kill()
+
+
+def _answers(port: int) -> bool:
+    connection = HTTPConnection(HOST, port, timeout=2)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
