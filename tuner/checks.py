@@ -18,7 +18,7 @@ _ONLY_UNDER = {"asha": ("trials", "rungs", "eta", "random_trials"), "grid": ("se
 
 
 def check_spec(spec: SearchSpec) -> None:
-    _check_names(spec)
+    check_names(spec)
     if "budget" not in spec.shared or "epochs" in spec.shared:
         raise UserError("A search needs a budget, in place of epochs: the examples that a finished trial has seen.")
     validate(TrainConfig, {name: spec.shared[name] for name in ("budget", "seed") if name in spec.shared})
@@ -31,7 +31,7 @@ def check_spec(spec: SearchSpec) -> None:
     _check_plan(spec)
 
 
-def _check_names(spec: SearchSpec) -> None:
+def check_names(spec: SearchSpec) -> None:
     choices: list[Settings] = [
         {name: value} for name in ("preset", "model.name") if name in spec.space for value in _choices(spec, name)
     ]
@@ -67,7 +67,9 @@ def example_points(spec: SearchSpec) -> list[Settings]:
     points = []
     for name, parameter in spec.space.items():
         # Inside an integer range, impossible values are expected: not every number of heads divides a width.
-        values: list[Any] = [*(parameter.choice or parameter.float or ())] or [None]
+        values: list[Any] = [*(parameter.choice or ())] or [None]
+        if parameter.float:  # a draw from between the ends shows up a setting that takes whole numbers only
+            values = [*parameter.float, parameter.draw(rng)]
         points += [_possible_point(spec, name, value, rng) for value in values]
     return points
 

@@ -10,6 +10,7 @@ from qa.data import sources
 from qa.errors import UserError
 from qa.settings import Settings, refuse_changes
 from tuner import packing
+from tuner.checks import check_names
 from tuner.packing import Node
 from tuner.record import RULE_VERSION, SearchRecord
 from tuner.search_file import amend_spec, read_spec
@@ -26,6 +27,7 @@ def _decisive(spec: SearchSpec) -> Settings:
 
 def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
     spec = amend_spec(state.spec, overrides)
+    check_names(spec)
     refuse_changes("The search", _decisive(state.spec), _decisive(spec), _REMEDY)
     size, other = ("trials", "seeds") if spec.options.plan == "asha" else ("seeds", "trials")
     if other in overrides:

@@ -1,6 +1,5 @@
 """spaCy's tokeniser, made to split wherever an answer may begin or end."""
 
-import itertools
 import re
 from typing import NamedTuple
 
@@ -9,7 +8,8 @@ from qa.errors import UserError
 # Invisible marks are blanked one for one, so that offsets still point into the untouched text.
 _BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
 # spaCy keeps `1921–1922`, `B-52`, `1/4` and `war.[3]` whole.
-_JOINTS = re.compile(r"[-‐‑–—−/\[\]()\"“”:;%$£€°]")
+_JOINTS = re.escape('-‐‑–—−/[]()"“”:;%$£€°')
+_PARTS = re.compile(f"[{_JOINTS}]|[^{_JOINTS}]+")
 
 
 class Tokens(NamedTuple):
@@ -40,10 +40,8 @@ class Tokenizer:
 
     def _split(self, chunk: str) -> list[tuple[str, int]]:
         """spaCy splits each run of non-space on its own, so each distinct run needs it once."""
-        pieces = []
-        for token in self._spacy(chunk):
-            joints = [at for found in _JOINTS.finditer(token.text) for at in found.span()]
-            cuts = sorted({0, len(token), *joints})
-            pieces += [(token.text[left:right], token.idx + left) for left, right in itertools.pairwise(cuts)]
+        pieces = [
+            (token.text, part.start() + token.idx) for part in _PARTS.finditer(chunk) for token in self._spacy(part[0])
+        ]
         self._chunks[chunk] = pieces
         return pieces

@@ -34,7 +34,7 @@ def test_the_example_learns_and_ignores_padding(corpus):
     assert trainer.config.model.arguments == {"hidden": 16, "lookahead": 3}
     trainer.train_until(32)
     first = trainer.loss
-    trainer.train_until(1500)
+    trainer.train_until(3000)
     assert trainer.loss < first - 1
     shortest = int(trainer.order.windows.length.argmin())
     alone, padded = (

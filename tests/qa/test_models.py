@@ -70,7 +70,8 @@ def test_an_example_scores_the_same_alone_and_in_any_batch(settings, corpus, tok
     together = logits([0, 1, 2])
     assert together.shape == (2, 3, 603)
     for row, length in ((0, 6), (2, 2)):
-        assert (alone := logits([row])).shape == (2, 1, length)
+        alone = logits([row])
+        assert alone.shape == (2, 1, length)
         torch.testing.assert_close(together[:, [row], :length], alone, atol=1e-5, rtol=0)
     torch.testing.assert_close(logits([2, 0]), logits([0, 2]).flip(1), atol=1e-5, rtol=0)
 
@@ -96,9 +97,15 @@ def test_a_stored_model_agrees_with_the_trained_one(settings, corpus, dataset, t
 
 
 @pytest.fixture(scope="module")
-def sixty_four(tmp_path_factory):
-    examples = [each for each in practice.generate("dev") if len(each.context) < 190][:64]
-    return prepare(write_dataset(tmp_path_factory.mktemp("few"), examples, examples), "none", CorpusConfig())[0]
+def sixty_four(tmp_path_factory, tokenizer):
+    """With a vector for every word, since a model cannot tell two unknown names apart."""
+    examples = [each for each in practice.generate("dev")[::3] if len(each.context) < 190][:64]
+    assert len(examples) == 64
+    folder, rng = write_dataset(tmp_path_factory.mktemp("few"), examples, examples), random.Random(0)
+    words = sorted({word for each in examples for word in tokenizer(f"{each.context} {each.question}").words})
+    lines = [" ".join([word, *(f"{rng.gauss(0, 0.5):.2f}" for _ in range(50))]) for word in words]
+    (folder / "vectors.txt").write_text("\n".join(lines))
+    return prepare(folder, folder / "vectors.txt", CorpusConfig())[0]
 
 
 @pytest.mark.parametrize("preset", list(PRESETS)[:7])

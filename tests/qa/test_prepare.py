@@ -7,6 +7,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 import spacy
 
@@ -126,7 +127,7 @@ def served(data, monkeypatch):
 def test_the_defaults_download_once_with_a_progress_bar(served, data, tmp_path, monkeypatch, capsys):
     file, requests = served
     nlp = spacy.blank("en")
-    nlp.vocab.set_vector("small", [1.0, 2.0])
+    nlp.vocab.set_vector("small", np.ones(2, np.float32))
     (tmp_path / "wheel/xx_test").mkdir(parents=True)
     nlp.to_disk(tmp_path / "wheel/xx_test/xx_test-3.8.0")
     shutil.make_archive(data / "pipeline", "zip", tmp_path / "wheel")

@@ -24,6 +24,7 @@ SEARCH = {
     "dev_sample": 20,
     "space": {"model.size": {"int": [2, 40]}},
 }
+ONE_CORE = (Node(cpus=1, gpus=0, memory_gb=8),)
 
 
 class Killed(BaseException):
@@ -37,7 +38,7 @@ def create(path, corpus, document=SEARCH, origin=None):
 
 
 @contextmanager
-def dispatcher_for(folder, nodes=(Node(1, 0, 8),), retry_failed=False, observe=lambda event: None, **options):
+def dispatcher_for(folder, nodes=ONE_CORE, retry_failed=False, observe=lambda event: None, **options):
     journal = Journal(folder)
     with Lease(folder, None) as lease:
         options = journal.state.spec.options.model_copy(update=options)

@@ -22,7 +22,7 @@ from tuner.plans import ranking
 from tuner.space import Parameter
 from tuner.state import SearchState, Trial
 
-HISTORY = 64  # results shown to TPE, so that a proposal costs no more in a long search than in a short one
+HISTORY = 64  # TPE sees the best few and an even spread of the rest, so a long search decides as fast as a short one
 TPE_TRIES, BALANCED_TRIES, RANDOM_TRIES = 8, 8, 2000
 
 
@@ -64,29 +64,36 @@ def _candidates(state: SearchState) -> Iterator[Settings]:
 
 def _study(state: SearchState, seed: int) -> optuna.Study | None:
     """None until a rung has `random_trials` results."""
-    spec = state.spec
-    for rung in reversed(spec.rungs):
-        results = [trial for trial in ranking.standing(state, rung) if trial.reference is None]
-        if len(results) >= spec.options.random_trials:
-            break
-    else:
+    ranked = _ranked(state)
+    if not ranked:
         return None
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    tradeoff = spec.options.objective == "tradeoff"
+    objectives = 2 if state.spec.options.objective == "tradeoff" else 1
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
-    study = optuna.create_study(sampler=sampler, directions=["minimize"] * (1 + tradeoff))
-    # TPE uses only the order of the scores, which lets the two ranking criteria share one axis.
-    for place, trial in enumerate(ranking.by_quality(state, _thinned(state, results, rung), rung)):
-        values = [place, trial.results[rung].metrics[metrics.FLOPS]][: 1 + tradeoff]
-        distributions = {name: _distribution(spec.space[name]) for name in trial.point}
+    study = optuna.create_study(sampler=sampler, directions=["minimize"] * objectives)
+    places, best = range(len(ranked)), HISTORY // 8
+    shown = [*places[:best], *places[best :: max(1, -(-len(places[best:]) // (HISTORY - best)))]]
+    for place in sorted(shown, key=lambda place: ranked[place].id):
+        trial = ranked[place]
+        values = [place, trial.results[state.spec.rungs[0]].metrics[metrics.FLOPS]][:objectives]
+        distributions = {name: _distribution(state.spec.space[name]) for name in trial.point}
         study.add_trial(optuna.trial.create_trial(params=trial.point, distributions=distributions, values=values))
     return study
 
 
-def _thinned(state: SearchState, results: list[Trial], rung: int) -> list[Trial]:
-    """The best few, and an even spread of the rest."""
-    ranked, best = ranking.for_promotion(state, results, rung), HISTORY // 8
-    return ranked[:best] + ranked[best :: max(1, -(-(len(ranked) - best) // (HISTORY - best)))]
+def _ranked(state: SearchState) -> list[Trial]:
+    """The highest rung with enough results, best first; behind it, the trials that each lower rung stopped.
+
+    TPE uses only this order. Shown the survivors alone, it would take the regions that lost early for unexplored.
+    """
+    ranked: list[Trial] = []
+    for rung in reversed(state.spec.rungs):
+        results = [trial for trial in ranking.standing(state, rung) if trial.reference is None]
+        if ranked:
+            ranked += ranking.by_quality(state, [trial for trial in results if trial.target == rung], rung)
+        elif len(results) >= state.spec.options.random_trials:
+            ranked = ranking.by_quality(state, results, rung)
+    return ranked
 
 
 def _distribution(parameter: Parameter) -> BaseDistribution:
