@@ -1,5 +1,6 @@
 """`tuner ui`: bring MLflow up to date from search folders, and serve its UI."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -51,14 +52,15 @@ def _refuse_busy(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        raise UserError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
+        raise UserError(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another with --port.") from error
 
 
 def _run_server(uri: str, port: int, ready: Callable[[], None]) -> None:
     folder, environment = process_setting(uri)
     environment["MLFLOW_BACKEND_STORE_URI"] = environment["MLFLOW_TRACKING_URI"]
     command = [sys.executable, "-P", "-m", "mlflow", "ui", "--host", HOST, "--port", str(port), "--workers", "1"]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     server = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         while server.poll() is None and not _answers(port):
