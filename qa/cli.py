@@ -15,6 +15,7 @@ from qa.files import json_bytes, write_atomically
 from qa.metrics import official_scores
 from qa.resolve import load_config
 from qa.settings import parse_assignments
+from qa.start import vectors_for
 
 if TYPE_CHECKING:
     from qa.data.corpus import Corpus
@@ -50,7 +51,7 @@ def train(
 ) -> None:
     """Train one model, then score all of dev. Repeating the command resumes it."""
     config = load_config(preset, parse_assignments(assignments or []))
-    corpus = _corpus(data, vectors, config.corpus)
+    corpus = _corpus(data, vectors_for(config.start_from, vectors), config.corpus)
     for line in [f"Data: {corpus.info.label}. Vectors: {corpus.info.vectors}.", *corpus.info.warnings()]:
         say(line)
     from qa.device import dedicate_process
@@ -111,7 +112,7 @@ def bench(
 ) -> None:
     """Measure speed, latency, size and peak memory, on the data's real lengths."""
     config = load_config(preset, parse_assignments(assignments or []))
-    corpus = _corpus(data, vectors, config.corpus)
+    corpus = _corpus(data, vectors_for(config.start_from, vectors), config.corpus)
     from qa.bench import bench as measure
     from qa.device import dedicate_process, default_device
 

@@ -107,6 +107,8 @@ class CorpusConfig(Config):
 
     language: str = "en"
     extra_words: NonNegativeInt = 100_000  # pretrained vectors kept for words that the data does not have
+    dev_share: float = Field(0.15, gt=0, le=0.5)  # of a single file
+    split_seed: NonNegativeInt = 0
 
 
 class TrainConfig(Config):
@@ -123,6 +125,7 @@ class TrainConfig(Config):
     max_answer: PositiveInt = 30
     windows: bool = False
     seed: NonNegativeInt = 0
+    start_from: str | None = None  # a stored model, whose weights replace the random start
 
     @model_validator(mode="after")
     def _check_batch(self) -> Self:

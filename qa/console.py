@@ -11,7 +11,8 @@ from qa.errors import UserError
 Data = Annotated[
     str | None,
     typer.Option(
-        metavar="SRC", help="squad2 (default), practice, a folder with train and dev files, or a prepared corpus."
+        metavar="SRC",
+        help="squad2 (default), practice, a file, a folder with train and dev files, or a prepared corpus.",
     ),
 ]
 Vectors = Annotated[

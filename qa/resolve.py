@@ -11,6 +11,7 @@ from qa.custom import arguments_config
 from qa.errors import UserError, unknown
 from qa.presets import PRESETS
 from qa.settings import Config, Settings, flatten, names_of, nest, read_yaml, validate
+from qa.start import inherited_settings
 
 
 def preset_settings(name: object, presets: Mapping[str, Settings] = PRESETS) -> Settings:
@@ -49,6 +50,8 @@ def resolve(settings: Mapping[str, Any], presets: Mapping[str, Settings] = PRESE
     """Defaults, then the `preset` if one is named, then the other settings."""
     given = flatten(settings)
     base = preset_settings(given.pop("preset"), presets) if "preset" in given else {}
+    if given.get("start_from") is not None:
+        base = base | inherited_settings(given["start_from"], (base | given).get("model.name"))
     model = str(given.get("model.name", base.get("model.name", "qanet")))
     known = setting_names(model)
     for name in given:

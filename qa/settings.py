@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from qa import limits
 from qa.errors import UserError, unknown
 
 Settings = dict[str, Any]
@@ -24,6 +25,27 @@ ConfigT = TypeVar("ConfigT", bound=BaseModel)
 
 class _Loader(yaml.SafeLoader):
     """Reads `1e-3` as a number, and refuses a repeated key where PyYAML would keep the last."""
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._depth = self._values = 0
+        self._sizes: dict[int, int] = {}  # of each finished node, with its aliases written out
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        alias, mark, before = self.check_event(yaml.AliasEvent), self.peek_event().start_mark, self._values
+        self._depth += 1
+        if self._depth > limits.YAML_DEPTH:
+            raise yaml.MarkedYAMLError(
+                problem=f"nested past the limit of {limits.YAML_DEPTH} levels", problem_mark=mark
+            )
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        self._values += self._sizes.get(id(node), limits.YAML_VALUES + 1) if alias else 1  # unfinished: it holds itself
+        self._sizes[id(node)] = self._values - before
+        if self._values > limits.YAML_VALUES:
+            problem = f"over the limit of {limits.YAML_VALUES:,} values, with aliases written out"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -55,6 +77,8 @@ def parse_yaml(text: str | bytes, where: object) -> Any:
 def read_yaml(path: Path) -> Settings:
     if not path.is_file():
         raise UserError(f"{path}: no such file.")
+    if path.stat().st_size > limits.YAML_BYTES:
+        raise UserError(f"{path} is over the limit of {limits.YAML_BYTES:,} bytes for a file of settings.")
     document = parse_yaml(path.read_bytes(), path)
     if not isinstance(document, dict):
         raise UserError(f"{path} must hold `name: value` lines.")
@@ -77,6 +101,8 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Settings:
     flat: Settings = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
+        if name.count(".") >= limits.YAML_DEPTH:
+            raise UserError(f"{name[:40]}... is nested past the limit of {limits.YAML_DEPTH} levels.")
         entries = flatten(value, f"{name}.") if isinstance(value, Mapping) else {full_name(name): value}
         if repeated := entries.keys() & flat.keys():
             raise UserError(f"{min(repeated)} is given twice.")

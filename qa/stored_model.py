@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 
-from qa import custom
+from qa import custom, limits
 from qa.config import CustomConfig, TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.example import Example
@@ -21,23 +19,9 @@ from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
 from qa.device import default_device
 from qa.errors import UserError
 from qa.evaluation import Predictions, predict
-from qa.files import json_bytes, read_manifest
-from qa.models.factory import build_model
-from qa.settings import Config, validate
-
-FORMAT_VERSION = 1
-MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
-
-
-class ModelInfo(Config):
-    format_version: int = FORMAT_VERSION
-    config: TrainConfig
-    threshold: float | None  # fitted; None: the model always answers
-    data: str
-    vectors: str
-    examples: int
-    metrics: dict[str, float]  # without the fitted threshold
-    source_hash: str | None = None  # of the user's own model
+from qa.files import json_bytes
+from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_model_info
+from qa.models.factory import build_model, load_weights
 
 
 def model_files(
@@ -45,7 +29,7 @@ def model_files(
 ) -> dict[str, bytes]:
     """The files of a stored model, in the order to write them: the manifest last."""
     info = ModelInfo(
-        config=config.model_copy(update={"corpus": corpus.info.settings}),
+        config=config.model_copy(update={"corpus": corpus.info.settings, "start_from": None}),
         threshold=threshold if corpus.info.abstains else None,
         data=corpus.info.label,
         vectors=corpus.info.vectors,
@@ -67,16 +51,12 @@ class Model:
     """A stored model, ready to answer. `qa.load_model` opens one."""
 
     def __init__(self, folder: Path, allow_import: Collection[str] = ()) -> None:
-        manifest = read_manifest(folder / MANIFEST, "stored model", FORMAT_VERSION)
-        self._info = validate(ModelInfo, manifest, f"{folder / MANIFEST}: ")
+        self._info = read_model_info(folder)
         if isinstance(self._info.config.model, CustomConfig):
             self._admit(self._info.config.model.name, folder, allow_import)
         self._vocabulary = Vocabulary.load(folder)
         network = build_model(self._info.config.model, self._vocabulary.inputs)
-        try:
-            network.load_state_dict(load_file(folder / WEIGHTS))
-        except (OSError, SafetensorError, RuntimeError) as error:
-            raise UserError(f"{folder / WEIGHTS} is damaged, or does not fit the model in {MANIFEST}.") from error
+        load_weights(network, (folder / WEIGHTS).read_bytes(), folder / WEIGHTS)
         self._network: torch.nn.Module = network.to(default_device())
 
     def _admit(self, factory: str, folder: Path, allowed: Collection[str]) -> None:
@@ -91,6 +71,8 @@ class Model:
 
     def ask(self, context: str, question: str) -> Reply:
         for name, text in (("context", context), ("question", question)):
+            if len(text) > limits.CONTEXT_CHARACTERS:
+                raise UserError(f"The {name} is over the limit of {limits.CONTEXT_CHARACTERS:,} characters.")
             if not text.strip():
                 raise UserError(f"The {name} is empty.")
             if any("\ud800" <= character <= "\udfff" for character in text):

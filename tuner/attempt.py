@@ -23,7 +23,7 @@ from tuner.jobs import Finished, Job, Message, Progress
 from tuner.results import parquet_bytes
 from tuner.spec import Options
 from tuner.storage import lease
-from tuner.storage.checkpoints import checkpoint_name
+from tuner.storage.checkpoints import START, checkpoint_name
 from tuner.storage.corpus import open_corpus, question_sets
 from tuner.storage.folder import Folder, open_folder
 
@@ -131,6 +131,8 @@ class _Attempt:
                 break
             except checkpoint.DamagedCheckpointError as error:
                 problem = problem or f"{name} cannot be used: {error}."
+        if self.job.config.start_from and not self.saved_examples:
+            self.trainer.start_from(_storage(self.folder.read, START) or b"", START)
         return problem and f"{problem} Going on from {self.trainer.examples:,} examples."
 
     def _train(self, stop: int) -> None:

@@ -13,7 +13,7 @@ from tuner.spec import Options, SearchSpec
 MAX_GRID = 10_000
 MAX_EVALUATIONS = 10_000
 _TRIES = 200
-_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.")
+_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.", "start_from")
 _ONLY_UNDER = {"asha": ("trials", "rungs", "eta", "random_trials"), "grid": ("seeds",)}
 
 

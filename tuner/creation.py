@@ -17,11 +17,14 @@ from qa.data.prepare import Defaults
 from qa.data.windows import for_training
 from qa.errors import UserError
 from qa.files import json_bytes
+from qa.model_info import WEIGHTS
 from qa.settings import Settings, nest, validate
+from qa.start import check_vocabulary
 from tuner.checks import example_points
 from tuner.record import RECORD, Origin, QuestionSet, SearchRecord
 from tuner.search_file import BUNDLED
 from tuner.spec import SearchSpec
+from tuner.storage.checkpoints import START
 from tuner.storage.corpus import question_sets, store_corpus
 from tuner.storage.folder import Folder
 
@@ -34,7 +37,7 @@ _LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", 
 
 
 def corpus_settings(spec: SearchSpec) -> CorpusConfig:
-    return validate(CorpusConfig, nest(spec.shared).get("corpus", {}), "corpus.")
+    return validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
 
 
 def _representatives(spec: SearchSpec) -> list[Settings]:
@@ -51,11 +54,24 @@ def try_on_corpus(spec: SearchSpec, corpus: Corpus) -> None:
     configs = [spec.config(own) for own in _representatives(spec)]
     for size, windows in {(config.max_context, config.windows) for config in configs}:
         for_training(corpus.train, size, windows)
-    for model in {config.model.name: config.model for config in configs}.values():
-        if isinstance(model, CustomConfig):
-            from qa.models.factory import build_model
+    if start := start_folder(spec):
+        check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
+    for config in configs:
+        if start or isinstance(config.model, CustomConfig):
+            from qa.models.factory import build_model, load_weights
 
-            build_model(model, corpus.vocabulary.inputs)
+            model = build_model(config.model, corpus.vocabulary.inputs)
+            if start:
+                try:
+                    load_weights(model, (start / WEIGHTS).read_bytes(), start / WEIGHTS)
+                except UserError as error:
+                    raise UserError(
+                        f"With start_from, all trials and references have that model's shape. {error}"
+                    ) from error
+
+
+def start_folder(spec: SearchSpec) -> Path | None:
+    return Path(str(spec.shared["start_from"])).expanduser() if "start_from" in spec.shared else None
 
 
 def origin_of(
@@ -89,6 +105,8 @@ def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str],
         versions=_versions(),
     )
     store_corpus(folder, corpus)
+    if start := start_folder(spec):
+        folder.put(START, start / WEIGHTS)
     folder.write(RECORD, json_bytes(record.model_dump(mode="json")))
 
 

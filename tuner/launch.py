@@ -14,6 +14,7 @@ from qa import custom
 from qa.data import sources
 from qa.data.prepare import prepare
 from qa.errors import UserError
+from qa.start import vectors_for
 from tuner import creation, packing, results, resumption
 from tuner.driver import Ending, drive, handling_signals
 from tuner.events import Started
@@ -72,7 +73,9 @@ def start(
             with _removed_if_unused(folder):
                 card_free_mb = cluster.check_nodes(folder, spec.options)
                 settings, defaults = creation.corpus_settings(spec), creation.DEFAULTS[spec.profile]
-                corpus, notices = prepare(data, vectors, settings, defaults, display.say)
+                corpus, notices = prepare(
+                    data, vectors_for(spec.shared.get("start_from"), vectors), settings, defaults, display.say
+                )
                 creation.try_on_corpus(spec, corpus)
             origin = creation.origin_of(spec, file, overrides, data, uri if without_secrets(uri) == uri else None)
             with lease.Lease(folder, claim) as held:

@@ -76,7 +76,8 @@ def parquet_bytes(table: "pa.Table") -> bytes:
 
 def write_best(folder: Folder, state: SearchState, corpus: "Corpus") -> str | None:
     """Store the winner at its best evaluation. Returns why not, if its checkpoint is lost."""
-    from qa.stored_model import MANIFEST, model_files
+    from qa.model_info import MANIFEST
+    from qa.stored_model import model_files
     from qa.training import checkpoint
 
     winner = ranking.winner(state)

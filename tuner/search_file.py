@@ -9,8 +9,9 @@ from typing import Any
 from qa.errors import UserError, unknown
 from qa.presets import PRESETS
 from qa.settings import Settings, flatten, read_yaml, validate
+from qa.start import inherited_settings
 from tuner.checks import check_spec
-from tuner.space import definitions, in_sampling_order, parse_parameter
+from tuner.space import MODEL_KEYS, definitions, in_sampling_order, parse_parameter
 from tuner.spec import Options, SearchSpec
 
 PROFILES = ("smoke", "cpu", "gpu")
@@ -133,6 +134,9 @@ def read_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchS
 
 def load_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchSpec:
     spec = read_spec(path, profile, overrides)
+    if "start_from" in spec.shared:
+        named = spec.model_of({}) if spec.shared.keys() & set(MODEL_KEYS) else None
+        spec = spec.model_copy(update={"inherited": inherited_settings(spec.shared["start_from"], named)})
     check_spec(spec)
     used = {spec.preset_name(own) for own in ({}, *spec.references.values())}
     used |= set(spec.space["preset"].values if "preset" in spec.space else ())
@@ -148,4 +152,4 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any]) -> SearchSpec:
         {name: dict(own) for name, own in spec.references.items()},
     )
     draft.overlay(overrides)
-    return draft.build(spec.name, spec.profile, spec.presets)
+    return draft.build(spec.name, spec.profile, spec.presets).model_copy(update={"inherited": spec.inherited})

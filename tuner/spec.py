@@ -67,6 +67,7 @@ class SearchSpec(Config):
     space: dict[str, Parameter]
     references: dict[str, Settings]
     presets: dict[str, Settings]  # as they were when the search began
+    inherited: Settings = {}  # noqa: RUF012  # from the model in `start_from`, as they were too
 
     @property
     def budget(self) -> int:
@@ -137,7 +138,8 @@ class SearchSpec(Config):
         """A preset, then the shared settings that its model has, then a point's or a reference's own."""
         known = setting_names(self.model_of(own))
         settings = {name: value for name, value in self._layered(own).items() if name in known or name in own}
-        return resolve(settings, self.presets)
+        start_from = settings.pop("start_from", None)
+        return resolve(settings, self.presets).model_copy(update={"start_from": start_from})
 
     def is_possible(self, own: Settings) -> bool:
         try:
@@ -151,7 +153,8 @@ class SearchSpec(Config):
 
     def _layered(self, own: Settings) -> Settings:
         replaced = MODEL_KEYS if "preset" in own else ()
-        return {name: value for name, value in self.shared.items() if name not in replaced} | own
+        shared = self.inherited | self.shared
+        return {name: value for name, value in shared.items() if name not in replaced} | own
 
     def _preset_of(self, own: Settings) -> Settings:
         name = self.preset_name(own)

@@ -12,6 +12,7 @@ from qa.config import CorpusConfig
 from qa.data import practice, sources, vectors
 from qa.data.corpus import FORMAT_VERSION, Corpus
 from qa.data.example import Example
+from qa.data.partition import train_and_dev
 from qa.data.readers import read_examples
 from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
@@ -20,6 +21,7 @@ from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import UNKNOWN, Vocabulary, spellings
 from qa.errors import UserError
 from qa.files import cache_dir, json_bytes, stable_hash, staged
+from qa.model_info import is_stored_model
 
 RECIPE = 1  # raise it whenever the same sources would give another corpus
 LEARNED_WORDS = 30_000
@@ -69,6 +71,12 @@ def _open_prepared(folder: Path, word_vectors: str | Path | None, settings: Corp
 def _build(data: DataSource, words: VectorSource, settings: CorpusConfig, fingerprint: str, folder: Path) -> None:
     examples = {name: read_examples(path) for name, path in data.files.items()}
     examples = examples or {name: practice.generate(name) for name in ("train", "dev")}
+    if sources.WHOLE in examples:
+        try:
+            examples = train_and_dev(examples[sources.WHOLE], settings.dev_share, settings.split_seed)
+        except UserError as error:
+            raise UserError(f"{data.files[sources.WHOLE]}: {error}") from error
+    seen = {example.context for example in examples["train"]}
     tokenizer = Tokenizer(settings.language)
     tokenized = {name: TokenizedSplit(split, tokenizer) for name, split in examples.items()}
     vocabulary = _vocabulary(words, tokenized, settings.extra_words)
@@ -78,7 +86,7 @@ def _build(data: DataSource, words: VectorSource, settings: CorpusConfig, finger
     for name, tokens in tokenized.items():
         split = tokens.encode(vocabulary)
         split.save(folder, name)
-        summaries[name] = _summarise(split, examples[name])
+        summaries[name] = _summarise(split, examples[name], set() if name == "train" else seen)
     info = CorpusInfo(
         format_version=FORMAT_VERSION,
         fingerprint=fingerprint,
@@ -96,13 +104,15 @@ def _vocabulary(source: VectorSource, splits: dict[str, TokenizedSplit], extra: 
     if source.path is None:
         learned = splits["train"].common_words()[:LEARNED_WORDS]
         return Vocabulary.build({word: row for row, word in enumerate(learned)}, np.empty((len(learned), 0)))
+    if is_stored_model(source.path):
+        return Vocabulary.load(source.path)
     wanted = {form for split in splits.values() for word in split.words for form in spellings(word)}
     if source.path.is_dir():
         return vectors.read_pipeline(source.path, wanted, extra)
     return vectors.read_text(source.path, wanted, extra, source.member)
 
 
-def _summarise(split: Split, examples: list[Example]) -> SplitSummary:
+def _summarise(split: Split, examples: list[Example], trained_on: set[str]) -> SplitSummary:
     spans = list(zip(split.answer_first.tolist(), split.answer_last.tolist(), strict=True))
     decoded = [split.span_text(index, *span) if span[0] >= 0 else "" for index, span in enumerate(spans)]
     aligned = [
@@ -114,6 +124,7 @@ def _summarise(split: Split, examples: list[Example]) -> SplitSummary:
     return SplitSummary(
         questions=len(split),
         passages=len(split.passages),
+        passages_in_train=len(trained_on.intersection(example.context for example in examples)),
         unanswerable=int((split.answer_first == NO_ANSWER).sum()),
         repaired=sum(
             answer.start is None or not example.context.startswith(answer.text, answer.start)

@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from qa.data import download, practice
+from qa.data.readers import SUFFIXES, layout_suffix
+from qa.data.vocabulary import VOCABULARY_FILES
 from qa.errors import UserError, unknown
 from qa.files import file_hash, stable_hash
+from qa.model_info import is_stored_model, read_model_info
 
 CORPUS_MANIFEST = "corpus.json"
+WHOLE = "whole"  # in place of a split's name: one file, yet to be split
 DEFAULT_DATA = "squad2"
 DEFAULT_VECTORS = "en_core_web_md"
 _SPLIT_NAMES = {"train": {"train", "training"}, "dev": {"dev", "valid", "validation", "val"}, "test": {"test"}}
@@ -28,7 +32,7 @@ class DataSource:
 class VectorSource:
     name: str
     identity: str
-    path: Path | None = None  # a text file, or a spaCy pipeline's folder
+    path: Path | None = None  # a text file, a spaCy pipeline's folder, or a stored model
     member: str | None = None
 
 
@@ -51,16 +55,16 @@ def find_data(name: str | Path) -> DataSource:
     if name == "squad2":
         label, files = "squad2", {split: file.fetch() for split, file in download.SQUAD2.items()}
     else:
-        folder = Path(name).expanduser()
-        if not folder.is_dir():
-            problem = "is a file" if folder.exists() else "does not exist"
-            raise UserError(f"--data {name} {problem}. Give squad2, practice, or a folder with train and dev files.")
-        label, files = folder.resolve().name, _split_files(folder)
+        path = Path(name).expanduser()
+        if not path.exists():
+            raise UserError(f"--data {name} does not exist. Give squad2, practice, a file, or a folder of them.")
+        label, files = path.resolve().name, _split_files(path) if path.is_dir() else {WHOLE: path}
     return DataSource(label, stable_hash({split: file_hash(path) for split, path in files.items()}), files)
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
-    candidates = [path for path in sorted(folder.iterdir()) if re.search(r"^[^.].*\.json(\.gz)?$", path.name.lower())]
+    visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~"))]
+    candidates = [path for path in visible if path.is_file() and layout_suffix(path) in SUFFIXES]
     files = {}
     for split, names in _SPLIT_NAMES.items():
         found = [path for path in candidates if names & set(re.split("[^a-z]+", path.name.lower()))]
@@ -69,7 +73,7 @@ def _split_files(folder: Path) -> dict[str, Path]:
         if found:
             files[split] = found[0]
         elif split != "test":
-            raise UserError(f"{folder} has no {split} file, such as {split}.json or {split}.json.gz.")
+            raise UserError(f"{folder} has no {split} file, such as {split}.json or {split}.csv.")
     return files
 
 
@@ -79,6 +83,9 @@ def find_vectors(name: str | Path) -> VectorSource:
         return VectorSource("none", "none")
     if path.is_file():
         return VectorSource(path.name, file_hash(path), path)
+    if is_stored_model(path):
+        identity = stable_hash([file_hash(path / name) for name in VOCABULARY_FILES])
+        return VectorSource(read_model_info(path).vectors, identity, path)
     if path.is_dir():
         return _pipeline(path.resolve().name, path)
     if name in download.GLOVE:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from qa.data.partition import set_aside
 from qa.data.split import Split
 from qa.files import stable_hash
 
@@ -14,19 +15,7 @@ def sample_of(split: Split, questions: Iterable[int], size: int) -> np.ndarray:
 
 
 def without_held_out(split: Split, share: float) -> np.ndarray:
-    """The questions that remain when whole articles, at most `share` of all questions, are set aside.
-
-    Where there are fewer than three titles, passages stand in for articles.
-    """
-    titles = split.passages["title"].to_pylist()
-    groups = titles if len(set(titles)) >= 3 else split.contexts
-    articles: dict[str, list[int]] = {}
-    for question, passage in enumerate(split.passage_of.tolist()):
-        articles.setdefault(groups[passage], []).append(question)
-    room, kept = share * len(split), []
-    for name in sorted(articles, key=lambda name: stable_hash("held out", name)):
-        if len(articles[name]) <= room:
-            room -= len(articles[name])
-        else:
-            kept += articles[name]
-    return np.sort(kept)
+    """The questions that remain when whole articles, at most `share` of all questions, are set aside."""
+    passages, titles = split.passage_of.tolist(), split.passages["title"].to_pylist()
+    held_out = set_aside([titles[at] for at in passages], [split.contexts[at] for at in passages], share, "held out")
+    return np.delete(np.arange(len(split)), held_out)

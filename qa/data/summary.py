@@ -9,6 +9,7 @@ from qa.settings import Config
 class SplitSummary(Config):
     questions: int
     passages: int
+    passages_in_train: int  # of dev or test
     unanswerable: int
     repaired: int  # answers found by their text, not at their stated offset
     not_found: list[str]  # ids whose answers are not in their context
@@ -39,13 +40,19 @@ class CorpusInfo(Config):
         return self.splits["train"].unanswerable > 0
 
     def warnings(self) -> list[str]:
-        return [
-            f"{name}: {len(split.not_found):,} questions have an answer that is not in their context "
-            f"({', '.join(map(repr, split.not_found[:5]))}{', ...' if len(split.not_found) > 5 else ''}). "
+        shared = [
+            f"{name}: {split.passages_in_train:,} of its passages are also in train, so its scores will flatter."
+            for name, split in self.splits.items()
+            if split.passages_in_train
+        ]
+        lost = [
+            f"{name}: {len(ids):,} questions have an answer that is not in their context "
+            f"({', '.join(map(repr, ids[:20]))}{'; corpus.json lists the rest' if ids[20:] else ''}). "
             + ("They are left out of training." if name == "train" else "They are still scored.")
             for name, split in self.splits.items()
-            if split.not_found
+            if (ids := split.not_found)
         ]
+        return shared + lost
 
     def describe(self) -> list[str]:
         lines = [f"Data: {self.label}. Vectors: {self.vectors}."]
@@ -56,4 +63,6 @@ class CorpusInfo(Config):
                 f"  {split.repaired:,} offsets repaired; {split.vector_coverage:.1f}% of tokens in the vocabulary; "
                 f"always abstaining scores {split.abstain_floor:.2f} F1, the gold spans {split.ceiling_f1:.2f}",
             ]
+        if not self.abstains:
+            lines.append("Every training question has an answer, so a model trained on this will never abstain.")
         return lines + self.warnings()

@@ -9,7 +9,8 @@ from qa.errors import UserError
 _BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
 # spaCy keeps `1921–1922`, `B-52`, `1/4` and `war.[3]` whole.
 _JOINTS = re.escape('-‐‑–—−/[]()"“”:;%$£€°')
-_PARTS = re.compile(f"[{_JOINTS}]|[^{_JOINTS}]+")
+_LONGEST_WORD = 200  # spaCy's time grows with the square of a run's length
+_PARTS = re.compile(f"[{_JOINTS}]|[^{_JOINTS}]{{1,{_LONGEST_WORD}}}")
 
 
 class Tokens(NamedTuple):

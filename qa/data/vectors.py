@@ -9,11 +9,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from qa import limits
 from qa.data.vocabulary import Vocabulary
 from qa.errors import UserError
 
@@ -71,7 +73,9 @@ def _open(path: Path, member: str | None) -> Iterator[IO[bytes] | gzip.GzipFile]
 def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[int, str, bytes]]:
     """Line number, word and unparsed values. The first line fixes the width; a word may contain spaces."""
     width = 0
-    for number, raw in enumerate(file, 1):
+    for number, raw in enumerate(iter(partial(file.readline, limits.VECTOR_LINE_BYTES), b""), 1):
+        if len(raw) == limits.VECTOR_LINE_BYTES:
+            raise UserError(f"{path}, line {number}: over the limit of {len(raw):,} bytes. Is it a text file?")
         line = raw.removeprefix(codecs.BOM_UTF8).strip().replace(b"\t", b" ")
         if not line:
             continue

@@ -1,6 +1,8 @@
 """From a config to a model, and what that model costs."""
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -23,6 +25,22 @@ def build_model(config: ModelConfig, inputs: Inputs) -> nn.Module:
     if isinstance(config, CustomConfig):
         return _custom_model(config, inputs)
     return BiDAF(config, inputs) if isinstance(config, BiDAFConfig) else QANet(config, inputs)
+
+
+def load_weights(model: nn.Module, data: bytes, file: object) -> None:
+    try:
+        weights = load(data)
+    except SafetensorError as error:
+        raise UserError(f"{file} is damaged.") from error
+    stored, wanted = (
+        {name: list(each.shape) for name, each in state.items()} for state in (weights, model.state_dict())
+    )
+    if name := next((name for name in stored | wanted if stored.get(name) != wanted.get(name)), None):
+        raise UserError(
+            f"{file} does not fit the model's settings: {name} is {stored.get(name, 'absent')} in the file "
+            f"and {wanted.get(name, 'absent')} in the model."
+        )
+    model.load_state_dict(weights)
 
 
 def _custom_model(config: CustomConfig, inputs: Inputs) -> nn.Module:

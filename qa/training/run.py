@@ -15,7 +15,9 @@ from qa.device import default_device, describe, peak_memory_mb
 from qa.errors import UserError
 from qa.evaluation import predict
 from qa.files import json_bytes, read_manifest, write_atomically
+from qa.model_info import WEIGHTS
 from qa.settings import refuse_changes, validate
+from qa.start import check_vocabulary
 from qa.stored_model import model_files
 from qa.training import checkpoint
 from qa.training.trainer import DivergedError, Trainer
@@ -29,6 +31,10 @@ CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
 def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str], None]) -> dict[str, float]:
     """Returns the metrics on all of dev, without the fitted threshold."""
     trainer = Trainer(config, corpus, default_device())
+    if config.start_from:
+        check_vocabulary(config.start_from, corpus.folder, corpus.info.vectors)
+        weights = Path(config.start_from).expanduser() / WEIGHTS
+        trainer.start_from(weights.read_bytes(), weights)
     if output.exists() and not (output / RECORD).is_file() and not _is_empty(output):
         raise UserError(f"{output} exists and is not a training run. Choose another --output.")
     output.mkdir(parents=True, exist_ok=True)
@@ -41,7 +47,12 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
         left_out = len(corpus.train) - len(set(trainer.order.windows.question.tolist()))
         say(f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples.")
         if left_out:
-            say(f"{left_out:,} questions are left out: no usable answer, or over {config.max_context} context tokens.")
+            hint = (
+                ""
+                if config.windows
+                else f", or it has over {config.max_context} tokens (--set windows=true keeps those)"
+            )
+            say(f"{left_out:,} questions are left out: the answer is not in the context{hint}.")
         if trainer.examples:
             say(f"Resuming at {trainer.examples:,} examples.")
         _train(trainer, output, say)

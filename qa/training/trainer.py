@@ -20,7 +20,7 @@ from qa.data.windows import Windows, for_training
 from qa.device import autocast, compute_type
 from qa.files import derive_seed
 from qa.models.encoder import Encoder
-from qa.models.factory import build_model
+from qa.models.factory import build_model, load_weights
 from qa.models.spans import training_loss
 from qa.training.average import WeightAverage
 from qa.training.optimizers import build_optimizer, learning_rate
@@ -52,6 +52,11 @@ class Trainer:
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
         self._encoders = [module for module in self.model.modules() if isinstance(module, Encoder)]
+
+    def start_from(self, weights: bytes, file: object) -> None:
+        """Replace the random start with a stored model's weights."""
+        for model in (self.model, self.average.model):
+            load_weights(model, weights, file)
 
     @property
     def loss(self) -> float:

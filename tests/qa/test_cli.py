@@ -6,19 +6,12 @@ import torch
 from safetensors.torch import load_file
 
 import qa
-from qa import cli, device
 from qa.data.readers import read_examples
 from qa.training.trainer import Trainer
-from tests.support.commands import assert_refused, call
+from tests.support.commands import assert_refused
 from tests.support.data import ROOT, write_dataset
 
 SMALL = ["--vectors", "none", "--set", "model.width=16", "--set", "budget=320"]
-
-
-@pytest.fixture
-def qa_command(capsys, monkeypatch):
-    monkeypatch.setattr(device, "dedicate_process", lambda threads: None)
-    return lambda *arguments: call(cli.main, arguments, capsys)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import errno
 import random
+import shutil
 from collections import Counter
 
 import pyarrow.parquet as pq
@@ -12,8 +13,8 @@ import qa
 from tests.support import inline
 from tests.support.data import needs_cuda
 from tests.support.inline import SEARCH, Killed
-from tests.support.searches import BASE, evaluated, scores
-from tuner import attempt, packing, results
+from tests.support.searches import BASE, evaluated, scores, spec_of
+from tuner import attempt, creation, packing, results
 from tuner.events import AttemptStarted, Checkpointed
 from tuner.jobs import Finished
 from tuner.journal import Journal
@@ -236,3 +237,17 @@ def test_on_a_gpu_auto_measures_a_share_and_the_allocator_is_capped(corpus, tmp_
             torch.empty(int(packing.allowance_mb(trial.gpus, 8000) + 100) * 2**20, dtype=torch.uint8, device="cuda")
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def test_a_search_starts_from_a_stored_model_that_it_keeps_a_copy_of(corpus, tmp_path):
+    document = {"preset": "qanet_fast", "plan": "grid", "budget": 64, "references": {"one": {}}}
+    first = inline.create(tmp_path / "first", corpus, document | {"model.width": 8})
+    state = inline.run(first).state
+    results.write_best(first, state, corpus)
+    document |= {"start_from": str(first.path / "best"), "optimizer.lr": 1e-9}
+    with pytest.raises(qa.UserError, match="have that model's shape"):
+        creation.try_on_corpus(spec_of(document | {"space": {"model.blocks": [1, 2]}}), corpus)
+    second = inline.create(tmp_path / "second", corpus, document)
+    shutil.rmtree(first.path)
+    [trial] = inline.run(second).state.trials
+    assert trial.latest.metrics["dev/nll"] == pytest.approx(state.trials[0].latest.metrics["dev/nll"], abs=1e-4)

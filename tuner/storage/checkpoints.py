@@ -5,6 +5,7 @@ from tuner.state import SearchState, Trial
 from tuner.storage.folder import Folder
 
 DIRECTORY = "checkpoints"
+START = "start.safetensors"  # the weights of the model in `start_from`
 
 
 def checkpoint_name(trial: int, examples: int) -> str:

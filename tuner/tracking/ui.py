@@ -52,7 +52,9 @@ def _refuse_busy(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        raise UserError(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another with --port.") from error
+        raise UserError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another with --port."
+        ) from error
 
 
 def _run_server(uri: str, port: int, ready: Callable[[], None]) -> None:

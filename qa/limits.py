@@ -1,0 +1,9 @@
+"""The most that is read. Each limit lies far above what real data needs, and is checked before the work begins."""
+
+FILE_BYTES = 4 * 2**30  # of a question file, after decompression
+CONTEXT_CHARACTERS = 10_000_000
+QUESTION_CHARACTERS = 100_000
+VECTOR_LINE_BYTES = 2**20
+YAML_BYTES = 2**20
+YAML_VALUES = 100_000  # with aliases written out
+YAML_DEPTH = 32

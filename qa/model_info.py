@@ -1,0 +1,30 @@
+"""A stored model's manifest, which can be read without torch."""
+
+from pathlib import Path
+
+from qa.config import TrainConfig
+from qa.files import read_manifest
+from qa.settings import Config, validate
+
+FORMAT_VERSION = 1
+MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
+
+
+class ModelInfo(Config):
+    format_version: int = FORMAT_VERSION
+    config: TrainConfig
+    threshold: float | None  # fitted; None: the model always answers
+    data: str
+    vectors: str
+    examples: int
+    metrics: dict[str, float]  # without the fitted threshold
+    source_hash: str | None = None  # of the user's own model
+
+
+def is_stored_model(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def read_model_info(folder: Path) -> ModelInfo:
+    manifest = read_manifest(folder / MANIFEST, "stored model", FORMAT_VERSION)
+    return validate(ModelInfo, manifest, f"{folder / MANIFEST}: ")

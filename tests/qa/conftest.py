@@ -1,0 +1,10 @@
+import pytest
+
+from qa import cli, device
+from tests.support.commands import call
+
+
+@pytest.fixture
+def qa_command(capsys, monkeypatch):
+    monkeypatch.setattr(device, "dedicate_process", lambda threads: None)
+    return lambda *arguments: call(cli.main, arguments, capsys)
