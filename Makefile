@@ -15,10 +15,10 @@ search: setup
 setup: .venv/installed
 
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-slow: setup
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 -m slow $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

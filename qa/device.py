@@ -10,6 +10,8 @@ from pathlib import Path
 
 import torch
 
+CPU_TOKENS, GPU_TOKENS = 3_200, 25_000  # context tokens that keep each kind of device busy
+
 _GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 

@@ -16,10 +16,10 @@ from qa.data.split import NO_ANSWER, Split
 from qa.data.vocabulary import Vocabulary
 from qa.data.windows import cut
 from qa.decode import best_spans
-from qa.device import autocast
+from qa.device import CPU_TOKENS, GPU_TOKENS, autocast
 from qa.models.spans import span_nll
 
-TOKENS_PER_BATCH = {"cpu": 3_000, "cuda": 25_000}  # on a CPU, activations of this size stay in the cache
+_SIMILAR = 0.85  # of a batch's longest context, the shortest that joins it
 
 
 @dataclass(frozen=True)
@@ -99,17 +99,19 @@ def predict(
     questions = np.arange(len(split)) if questions is None else questions
     windows = cut(split, questions, config.max_context)
     order = np.argsort(-windows.length, kind="stable")
+    tokens = CPU_TOKENS if device.type == "cpu" else GPU_TOKENS
     results, done = [], 0
     model.eval()
     while done < len(order):
-        rows = max(1, TOKENS_PER_BATCH[device.type] // (16 + int(windows.length[order[done]])))
-        part = windows[order[done : done + rows]]
+        longest = int(windows.length[order[done]])
+        part = windows[order[done : done + max(1, tokens // (16 + longest))]]
+        part = part[part.length >= _SIMILAR * longest]
         batch = collate(split, vocabulary, part, device)
         with autocast(config.precision, device):
             logits = model(batch)
         loss = span_nll(logits, batch.context.mask, to_device(part.start, device), to_device(part.end, device))
         results.append(torch.stack([*best_spans(logits, batch.context.mask, config.max_answer), loss], dim=1))
-        done += rows
+        done += len(part)
         after_batch()
     first, last, margin, loss_of = torch.cat(results).cpu().double().numpy()[np.argsort(order)].T
 

@@ -41,6 +41,7 @@ _FAST: Settings = {
     "batch_size": 16,
     "average_decay": 0.999,
     "max_answer": 15,
+    "windows": True,
     "epochs": 2,
 }
 

@@ -1,12 +1,15 @@
 """Starting from a stored model: `start_from` brings its architecture, its vocabulary and its weights."""
 
 from pathlib import Path
+from typing import TypeVar
 
 from qa.config import BUILT_IN
 from qa.errors import UserError
 from qa.files import file_hash
 from qa.model_info import read_model_info
 from qa.settings import Settings
+
+SourceT = TypeVar("SourceT", bound=str | Path | None)
 
 
 def inherited_settings(start_from: object, named_model: object) -> Settings:
@@ -19,9 +22,9 @@ def inherited_settings(start_from: object, named_model: object) -> Settings:
     return {name: value for name, value in config.settings().items() if name.startswith(("model.", "corpus.language"))}
 
 
-def vectors_for(start_from: str | None, vectors: str | Path | None) -> str | Path | None:
+def vectors_for(start_from: str | None, vectors: SourceT) -> str | SourceT:
     """The stored model's vocabulary, unless the user names vectors: the same ones, for the words that it lacks."""
-    return start_from if vectors is None else vectors
+    return start_from if vectors is None and start_from else vectors
 
 
 def check_vocabulary(start_from: str, corpus_folder: Path, vectors: str) -> None:

@@ -15,27 +15,33 @@ class Dropout(nn.Module):
         super().__init__()
         self.rate = rate
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return x
-        if x.device.type != "cpu":
-            return F.dropout(x, self.rate)
+    def forward(self, x: Tensor, onto: Tensor | None = None, scale: float = 1.0) -> Tensor:
+        """dropout(x), or `onto` + `scale` · dropout(x) in one pass."""
+        if not self.training or not self.rate or x.device.type != "cpu":
+            x = F.dropout(x, self.rate) if self.training and self.rate else x
+            return x if onto is None else onto.add(x, alpha=scale)
         cutoff = min(round(self.rate * _LEVELS), _LEVELS - 1)
         seed = int(torch.randint(2**62, ()))  # so that torch.manual_seed governs this mask too
         bits = np.random.SFC64(seed).random_raw(-(-x.numel() // 4)).view(np.uint16)[: x.numel()]
         keep = torch.from_numpy((bits >= cutoff).view(np.uint8)).view(x.shape)
-        return _Scale.apply(x, keep, _LEVELS / (_LEVELS - cutoff))
+        return _Kept.apply(x, keep, scale * _LEVELS / (_LEVELS - cutoff), onto)
 
 
-class _Scale(torch.autograd.Function):
-    """x · keep · factor, holding one byte per element for the backward pass."""
+class _Kept(torch.autograd.Function):
+    """onto + x · keep · factor, holding one byte per element for the backward pass."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, keep: Tensor, factor: float) -> Tensor:
+    def forward(ctx: Any, x: Tensor, keep: Tensor, factor: float, onto: Tensor | None) -> Tensor:
         ctx.save_for_backward(keep)
         ctx.factor = factor
-        return keep.to(x.dtype).mul_(factor).mul_(x)
+        return _add_kept(x.new_zeros(()) if onto is None else onto, x, keep, factor)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.saved_tensors[0].to(grad.dtype).mul_(ctx.factor).mul_(grad), None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, Tensor | None]:
+        to_x = _add_kept(grad.new_zeros(()), grad, ctx.saved_tensors[0], ctx.factor)
+        return to_x, None, None, grad if ctx.needs_input_grad[3] else None
+
+
+def _add_kept(onto: Tensor, x: Tensor, keep: Tensor, factor: float) -> Tensor:
+    result = keep.to(torch.promote_types(onto.dtype, x.dtype))
+    return torch.addcmul(onto, x, result, value=factor, out=result)

@@ -30,6 +30,11 @@ class PositionEncoding(nn.Module):
         return x.add(table[:length], alpha=self.scale)
 
 
+def _linear_relu(layer: nn.Linear, x: Tensor) -> Tensor:
+    """In place, on a matrix: on a view, autograd would copy."""
+    return layer(x.flatten(0, 1)).relu_().unflatten(0, x.shape[:2])
+
+
 class Convolution(nn.Module):
     def __init__(self, config: QANetConfig) -> None:
         super().__init__()
@@ -37,10 +42,11 @@ class Convolution(nn.Module):
         groups = width if separable else 1
         self.along = nn.Conv1d(width, width, kernel, padding=kernel // 2, groups=groups, bias=not separable)
         nn.init.kaiming_uniform_(self.along.weight, nonlinearity="linear")
-        self.across = nn.Linear(width, width) if separable else nn.Identity()
+        self.across = nn.Linear(width, width) if separable else None
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        return self.across(convolve(x * mask[..., None].to(x.dtype), self.along)).relu()
+        y = convolve(x * mask[..., None].to(x.dtype), self.along)
+        return y.relu() if self.across is None else _linear_relu(self.across, y)
 
 
 def _last_linear(width: int, residual: bool) -> nn.Linear:
@@ -72,7 +78,7 @@ class FeedForward(nn.Module):
         self.outer = _last_linear(config.width, config.residuals != "none")
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
-        return self.outer(self.inner(x).relu())
+        return self.outer(_linear_relu(self.inner, x))
 
 
 class Sublayer(nn.Module):
@@ -88,8 +94,8 @@ class Sublayer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor, skip_rate: float, draws: random.Random) -> Tensor:
         if skip_rate and draws.random() < skip_rate:
             return x
-        y = self.dropout(self.body(self.norm(x), mask))
-        return x.add(y, alpha=1 / (1 - skip_rate)) if self.residual else y
+        y = self.body(self.norm(x), mask)
+        return self.dropout(y, onto=x, scale=1 / (1 - skip_rate)) if self.residual else self.dropout(y)
 
 
 def encoder_block(config: QANetConfig, convolutions: int) -> nn.ModuleList:

@@ -17,7 +17,7 @@ from qa.data.batch import collate, to_device
 from qa.data.corpus import Corpus
 from qa.data.order import BatchOrder
 from qa.data.windows import Windows, for_training
-from qa.device import autocast, compute_type
+from qa.device import CPU_TOKENS, autocast, compute_type
 from qa.files import derive_seed
 from qa.models.encoder import Encoder
 from qa.models.factory import build_model, load_weights
@@ -93,12 +93,12 @@ class Trainer:
         self.step(windows[np.argsort(-windows.length)[: self.config.batch_size]])
 
     def backward(self, windows: Windows) -> Tensor:
-        """The gradient of one batch's mean loss, gathered in `accumulation` parts. Returns that loss."""
+        """The gradient of one batch's mean loss, gathered in `accumulation` parts or more. Returns that loss."""
         self.optimizer.zero_grad()
         seed = derive_seed(self.config.seed, self.steps)
         torch.manual_seed(seed)
         total = torch.zeros((), device=self.device)
-        for rows in np.array_split(np.arange(len(windows)), min(self.config.accumulation, len(windows))):
+        for rows in np.array_split(np.arange(len(windows)), self._parts(windows)):
             for number, encoder in enumerate(self._encoders):
                 encoder.draws.seed(seed << 8 | number)  # every part skips the same sublayers
             part = windows[rows]
@@ -110,6 +110,11 @@ class Trainer:
             self.scaler.scale(loss).backward()
             total += loss.detach()
         return total
+
+    def _parts(self, windows: Windows) -> int:
+        """A CPU gains nothing from more than `CPU_TOKENS` at once, and long batches would set its peak memory."""
+        needed = math.ceil(len(windows) * windows.length.max() / CPU_TOKENS) if self.device.type == "cpu" else 1
+        return min(max(self.config.accumulation, needed), len(windows))
 
     def state_dict(self) -> dict[str, Tensor]:
         """Everything that training has changed, as flat named tensors on the CPU."""

@@ -1,12 +1,14 @@
 """The fast layers against plain ones, written from the papers' formulas: outputs and gradients agree."""
 
+import random
+
 import pytest
 import torch
 from torch import nn
 
 from qa.models.dropout import Dropout
 from qa.models.embedding import Embedding
-from qa.models.encoder import Convolution, SelfAttention
+from qa.models.encoder import Convolution, FeedForward, SelfAttention, Sublayer
 from qa.models.interaction import ContextQuestionAttention
 from qa.models.recurrent import BiLSTM
 from qa.resolve import resolve
@@ -37,8 +39,19 @@ def assert_agree(fast, plain, inputs):
 @pytest.mark.parametrize("separable", [True, False])
 def test_convolution(separable):
     layer, x = Convolution(config(separable=separable)), torch.randn(3, 9, 16, requires_grad=True)
-    plain = [layer.across(layer.along(row[:length].T).T).relu() for row, length in zip(x, LENGTHS, strict=True)]
+    across = layer.across or nn.Identity()
+    plain = [across(layer.along(row[:length].T).T).relu() for row, length in zip(x, LENGTHS, strict=True)]
     assert_agree(layer(x, MASK), plain, [x, *layer.parameters()])
+
+
+def test_feed_forward_in_its_wrapper():
+    layer, x = Sublayer(FeedForward(config()), config(dropout=0.5)), torch.randn(3, 9, 16, requires_grad=True)
+    torch.manual_seed(1)
+    fast = layer(x, MASK, 0.2, random.Random(0))
+    torch.manual_seed(1)
+    keep = layer.dropout(torch.ones_like(x)) > 0
+    plain = x + layer.body.outer(layer.body.inner(layer.norm(x)).relu()) * keep / (1 - 0.5) / (1 - 0.2)
+    assert_agree(fast, list(plain), [x, *layer.parameters()])
 
 
 def test_self_attention():

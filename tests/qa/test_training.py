@@ -77,6 +77,14 @@ def test_the_average_forgets_the_random_start_and_never_steers_training(corpus):
     assert 0 < (average - now).norm() < 0.3 * (start - now).norm()
 
 
+def test_a_cpu_splits_a_long_batch_by_itself(corpus):
+    trainer, sizes = trainer_for(corpus, BIDAF, batch_size=200), []
+    trainer.model.register_forward_pre_hook(lambda model, inputs: sizes.append(inputs[0].context.tokens.shape))
+    examples = trainer.train_until(1).examples
+    assert sum(rows for rows, _ in sizes) == examples >= 100
+    assert max(rows * tokens for rows, tokens in sizes) < 3400
+
+
 def test_training_ends_exactly_at_the_budget(corpus):
     trainer = trainer_for(corpus, budget=100)
     assert trainer.train_until(50).examples == 96

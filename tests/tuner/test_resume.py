@@ -34,7 +34,7 @@ def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search
 
     process = after_steps(5, *resume, "my run")
     process.kill()
-    wait_for(lambda: not shell.processes(), 60)
+    wait_for(lambda: not shell.processes(), 40)
     assert status(folder)["state"] == "interrupted"
     assert "running" not in outcomes(folder)
 

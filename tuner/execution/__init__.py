@@ -1,1 +1,1 @@
-"""The only importer of Ray. Import `environment` first: Ray reads some of its variables on import."""
+"""The only importer of Ray. Set the variables in `environment` first: Ray reads some of them on import."""

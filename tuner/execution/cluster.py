@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import site
+import subprocess
 import sys
 import time
 import traceback
@@ -22,6 +23,7 @@ import qa
 import tuner
 from qa.errors import UserError
 from tuner import packing
+from tuner.execution import guardian
 from tuner.execution.environment import allotted_cpus, allotted_memory, scratch_folder, variables
 from tuner.packing import Node
 from tuner.spec import Resources
@@ -109,11 +111,13 @@ def open_cluster(address: str | None, code: Sequence[Path]) -> Iterator[Cluster]
     with ExitStack() as stack:
         cluster = Cluster(stack.enter_context(scratch_folder()), local=address is None)
         stack.enter_context(_output_to(cluster.log))
-        stack.enter_context(_ending_children())
+        others = psutil.Process().children()
+        stack.callback(_shut_down, others)
         if address is None:
             _start(cluster.scratch, modules)
         else:
             _join(address, modules)
+        stack.enter_context(_guarded(cluster.scratch, _descendants(others)))
         yield cluster
 
 
@@ -160,20 +164,33 @@ def _output_to(path: Path) -> Iterator[None]:
             logger.handlers = handlers
 
 
+def _descendants(others: Sequence[psutil.Process]) -> list[psutil.Process]:
+    """This process's children but for `others`, and theirs: the ones that Ray started."""
+    found = [child for child in psutil.Process().children() if child not in others]
+    for child in list(found):
+        with suppress(psutil.Error):
+            found += child.children(recursive=True)
+    return found
+
+
 @contextmanager
-def _ending_children() -> Iterator[None]:
-    """Shut Ray down, and wait for the processes that it started from this one. Busy workers outlive it otherwise."""
-    me = psutil.Process()
-    others = set(me.children())
-    try:
-        yield
-    finally:
-        started = [child for child in me.children() if child not in others]
-        for child in list(started):
-            with suppress(psutil.Error):
-                started += child.children(recursive=True)
-        ray.shutdown()
-        for process in started:
-            with suppress(psutil.Error):
-                process.kill()
-        psutil.wait_procs(started, timeout=2)
+def _guarded(scratch: Path, processes: Sequence[psutil.Process]) -> Iterator[None]:
+    command = [sys.executable, "-P", guardian.__file__, str(scratch), *(str(process.pid) for process in processes)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as watching:
+        try:
+            yield
+        finally:
+            watching.kill()
+
+
+def _shut_down(others: Sequence[psutil.Process]) -> None:
+    """Busy workers would outlive Ray's own shutdown."""
+    started = _descendants(others)
+    ray.shutdown()
+    for process in started:
+        with suppress(psutil.Error):
+            process.kill()
+    psutil.wait_procs(started, timeout=2)

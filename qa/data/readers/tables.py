@@ -55,10 +55,10 @@ def _find_header(lines: io.StringIO) -> tuple[int, str, list[str]]:
 
 
 def _example(cells: dict[str, str], where: str) -> Example:
-    fields = {field_of(name): cell for name, cell in cells.items()}
-    for field in ("question", "context"):
-        if not fields[field].strip():
-            raise UserError(f"{where}: the {field} is empty. Each row needs its own; merged cells are saved empty.")
+    fields = {str(field_of(name)): cell for name, cell in cells.items()}
+    for needed in ("question", "context"):
+        if not fields[needed].strip():
+            raise UserError(f"{where}: the {needed} is empty. Each row needs its own; merged cells are saved empty.")
     row: dict[str, Any] = dict(cells)
     for name, cell in cells.items():
         field, text = field_of(name), cell.strip()

@@ -1,0 +1,63 @@
+"""Speed of presets on real lengths, as a Markdown table. On a machine with a GPU it measures that.
+
+    python benchmarks/speed.py [PRESET]... [--data SRC] [--vectors SRC] [--threads N]
+
+Each preset runs in a process of its own, between two measurements of the machine's matrix-product rate.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+
+import torch
+
+from qa.device import compute_type, dedicate_process, default_device
+
+PRESETS = ["bidaf", "qanet_layer_dropout", "bidaf_fast", "qanet_fast"]
+TRAINING_PASSES = 3  # the backward pass has two products for each of the forward's
+
+
+def product_rate(device: torch.device, seconds: float = 1.0) -> float:
+    """FLOP/s of square matrix products, at the precision that training uses."""
+    size = 8192 if device.type == "cuda" else 1024
+    matrix = torch.randn(size, size, device=device, dtype=compute_type("auto", device))
+    (matrix @ matrix)[0, 0].item()
+    count, began = 0, time.perf_counter()
+    while time.perf_counter() - began < seconds:
+        (matrix @ matrix)[0, 0].item()
+        count += 1
+    return 2 * size**3 * count / (time.perf_counter() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("presets", nargs="*", default=PRESETS)
+    for flag in ("data", "vectors", "threads"):
+        parser.add_argument(f"--{flag}")
+    options = vars(parser.parse_args())
+    presets = options.pop("presets")
+    flags = [word for name, value in options.items() if value for word in (f"--{name}", value)]
+    dedicate_process(int(options["threads"] or 0))
+    print(
+        "| Preset | Training, examples/s | Inference, examples/s | Latency, ms | Peak MB | GFLOP/s | Of the product rate |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for preset in presets:
+        before = product_rate(default_device())
+        command = [sys.executable, "-m", "qa", "bench", preset, "--json", *flags]
+        found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        rate = (before + product_rate(default_device())) / 2
+        achieved = TRAINING_PASSES * found["flops_per_example"] * found["train_examples_per_s"]
+        print(
+            f"| `{preset}` | {found['train_examples_per_s']:,.1f} | {found['eval_examples_per_s']:,.0f} "
+            f"| {found['latency_ms']:.1f} | {found['peak_memory_mb']:,.0f} | {achieved / 1e9:,.0f} "
+            f"| {achieved / rate:.0%} of {rate / 1e9:,.0f} |",
+            flush=True,
+        )
+    print(f"\n{found['device']}; data {found['data']}; vectors {found['vectors']}; torch {torch.__version__}")
+
+
+if __name__ == "__main__":
+    main()
