@@ -40,9 +40,7 @@ def main() -> None:
     presets = options.pop("presets")
     flags = [word for name, value in options.items() if value for word in (f"--{name}", value)]
     dedicate_process(int(options["threads"] or 0))
-    print(
-        "| Preset | Training, examples/s | Inference, examples/s | Latency, ms | Peak MB | GFLOP/s | Of the product rate |"
-    )
+    print("| Preset | Training, ex./s | Inference, ex./s | Latency, ms | Peak MB | GFLOP/s | Of the product rate |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for preset in presets:
         before = product_rate(default_device())
