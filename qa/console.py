@@ -1,5 +1,6 @@
 """What the two command lines share: their common flags, their output and their exit codes."""
 
+import io
 import re
 import sys
 from typing import Annotated, NoReturn
@@ -57,6 +58,8 @@ def fail(message: object, code: int) -> NoReturn:
 
 def run(app: typer.Typer, name: str) -> None:
     """Exit with 2 for the user's mistake and with 1 for a failure of the machine, each with one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an answer may not fit the terminal's encoding
     try:
         app(prog_name=name)
     except UserError as error:

@@ -1,10 +1,13 @@
 """The user's own model: finding `module:factory`, its settings, and a hash of its source."""
 
+import ast
 import functools
 import importlib
+import importlib.util
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,13 +65,25 @@ def source_path(name: str) -> Path:
 
 
 def source_hash(name: str) -> str:
-    """Covers the factory's module and every module of its package that it refers to, directly or not."""
-    top = source_path(name).stem
-    modules, pending = {}, [sys.modules[name.partition(":")[0]]]
+    """Covers the factory's module and every module of its package that it imports, directly or not."""
+    root, hashes, pending = source_path(name).parent, {}, [name.partition(":")[0]]
+    top = pending[0].partition(".")[0]
     while pending:
         module = pending.pop()
-        if module.__name__ in modules or module.__name__.partition(".")[0] != top:
-            continue
-        modules[module.__name__] = file_hash(Path(module.__file__)) if module.__file__ else ""
-        pending += [found for value in vars(module).values() if (found := inspect.getmodule(value))]
-    return stable_hash(modules)
+        place = root.joinpath(*module.split("."))
+        file = next((each for each in (place / "__init__.py", place.with_suffix(".py")) if each.is_file()), None)
+        if file and module.partition(".")[0] == top and module not in hashes:
+            hashes[module] = file_hash(file)
+            pending += _imports(file, package=".".join(file.parent.relative_to(root).parts))
+    return stable_hash(hashes)
+
+
+def _imports(file: Path, package: str) -> Iterator[str]:
+    """Read from the text, so that it does not matter which of them have run."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (module, *(f"{module}.{alias.name}" for alias in node.names))

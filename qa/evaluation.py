@@ -99,7 +99,9 @@ def predict(
     questions = np.arange(len(split)) if questions is None else questions
     windows = cut(split, questions, config.max_context)
     order = np.argsort(-windows.length, kind="stable")
-    tokens = CPU_TOKENS if device.type == "cpu" else GPU_TOKENS
+    # On a GPU, within what a training step needs, so that whatever makes that fit makes this fit too.
+    trained_at_once = math.ceil(config.batch_size / config.accumulation) * config.max_context
+    tokens = CPU_TOKENS if device.type == "cpu" else min(GPU_TOKENS, 2 * trained_at_once)
     results, done = [], 0
     model.eval()
     while done < len(order):

@@ -39,6 +39,11 @@ def _names(model: type[Config]) -> frozenset[str]:
     return frozenset({*names_of(TrainConfig), "preset", "model.name", *names_of(model, "model.")} - {"model"})
 
 
+def default_settings(model: str) -> Settings:
+    general = {name: value for name, value in TrainConfig().settings().items() if not name.startswith("model.")}
+    return general | {f"model.{name}": field.default for name, field in model_class(model).model_fields.items()}
+
+
 def misplaced(name: str, model: object, also_known: set[str] | None = None) -> UserError:
     """Why `name` is no setting of this model: it belongs to another, or to none."""
     if owners := [other for other in BUILT_IN if name in setting_names(other)]:

@@ -77,6 +77,7 @@ class _Attempt:
             total_mb = torch.cuda.get_device_properties(self.device).total_memory / 2**20
             self.free_mb = job.card_free_mb or total_mb
             torch.cuda.set_per_process_memory_fraction(packing.allowance_mb(job.request.gpus, self.free_mb) / total_mb)
+        self.watch = lease.Watch(self.folder, job.lease)
         self.examples_timed, self.seconds_timed = 0, 0.0
         self.saved_examples, self.saved_at, self.reported_at = 0, time.monotonic(), time.monotonic()
 
@@ -140,7 +141,7 @@ class _Attempt:
             stretch = self.trainer.train_until(stop, min(REPORT_SECONDS, self.job.options.checkpoint_seconds))
             self.examples_timed += stretch.examples
             self.seconds_timed += stretch.seconds
-            if self.trainer.examples < stop and time.monotonic() - self.saved_at >= self.job.options.checkpoint_seconds:
+            if time.monotonic() - self.saved_at >= self.job.options.checkpoint_seconds:
                 self._save_progress()
             self._pulse(evaluating=False)
 
@@ -149,11 +150,11 @@ class _Attempt:
             return
         self.reported_at = time.monotonic()
         self.report(Progress(self.trainer.examples, self._speed(), evaluating))
-        if not _storage(lease.may_go_on, self.folder, self.job.lease):
+        if not _storage(self.watch.may_go_on):
             raise _StopError
 
-    def _speed(self) -> float | None:
-        return self.examples_timed / self.seconds_timed if self.examples_timed else None
+    def _speed(self) -> float:
+        return self.examples_timed / self.seconds_timed if self.examples_timed else self.job.examples_per_s
 
     def _evaluate(self, stop: int, questions: str) -> None:
         trainer, corpus, indices = self.trainer, self.corpus, self.questions[questions]
@@ -165,7 +166,7 @@ class _Attempt:
             raise DivergedError(f"The model's output is not finite after {trainer.examples:,} examples.")
         measured = found.dev_metrics(corpus.info.abstains) | {
             metrics.TRAIN_LOSS: trainer.loss,
-            metrics.TRAIN_SPEED: self._speed() or self._time_training(),
+            metrics.TRAIN_SPEED: self._speed(),
             metrics.EVAL_SPEED: len(indices) / seconds,
             metrics.PEAK_MEMORY: devices.peak_memory_mb(self.device),
             **model_cost(trainer.config.model, corpus.vocabulary.inputs),
@@ -193,11 +194,9 @@ class _Attempt:
     def _save_progress(self) -> None:
         if self.trainer.examples > self.saved_examples:
             self._save()
-            self.report(Checkpointed(trial=self.job.trial, examples=self.trainer.examples))
-
-    def _time_training(self) -> float:
-        """On a spare trainer. An attempt that was restored right at a stop has trained nothing that it could time."""
-        return bench.training_speed(Trainer(self.job.config, self.corpus, self.device), TIMING_SECONDS)
+            self.report(
+                Checkpointed(trial=self.job.trial, examples=self.trainer.examples, examples_per_s=self._speed())
+            )
 
     def _time(self) -> Finished:
         sample = self.questions["sample"]

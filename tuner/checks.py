@@ -112,5 +112,5 @@ def _check_grid(spec: SearchSpec) -> None:
     sizes = [len(each.choice) if each.choice else each.bounds[1] - each.bounds[0] + 1 for each in spec.space.values()]
     if math.prod(sizes) > MAX_GRID:
         raise UserError(f"The grid has {math.prod(sizes):,} points; the limit is {MAX_GRID:,}. Use `plan: asha`.")
-    if not spec.grid:
+    if not spec.space and not spec.references:
         raise UserError("There is nothing to run: add a `space` or `references`.")

@@ -33,6 +33,7 @@ DEFAULTS = {
     "cpu": Defaults(),
     "gpu": Defaults(vectors="glove.840B.300d", stand_ins=False),
 }
+UNFINISHED = ".creating"  # marks a folder whose search never began, and which may be used again
 _LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow")
 
 
@@ -74,16 +75,13 @@ def start_folder(spec: SearchSpec) -> Path | None:
     return Path(str(spec.shared["start_from"])).expanduser() if "start_from" in spec.shared else None
 
 
-def origin_of(
-    spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None, tracking_uri: str | None
-) -> Origin:
+def origin_of(spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None) -> Origin:
     named = data is not None and data not in ("squad2", "practice")
     return Origin(
         search_file=None if file.parent == BUNDLED else str(file.resolve()),
         overrides=dict(overrides),
         data_folder=str(Path(str(data)).expanduser().resolve()) if named else None,
         source_hashes={name: custom.source_hash(name) for name in own_models(spec)},
-        tracking_uri=tracking_uri,
     )
 
 
@@ -104,10 +102,12 @@ def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str],
         origin=origin,
         versions=_versions(),
     )
+    folder.write(UNFINISHED, b"")
     store_corpus(folder, corpus)
     if start := start_folder(spec):
         folder.put(START, start / WEIGHTS)
     folder.write(RECORD, json_bytes(record.model_dump(mode="json")))
+    folder.delete(UNFINISHED)
 
 
 def _versions() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """A search and its trials in words, for the terminal and for MLflow."""
 
 from qa.presets import PAPER_PRESETS
-from qa.resolve import resolve
+from qa.resolve import default_settings, resolve
 from qa.settings import Settings
 from tuner.state import SearchState, Trial
 
@@ -53,7 +53,7 @@ def _against_the_papers(state: SearchState) -> str:
     if model not in _PAPER_MODEL:
         return f"The model is your own: {model}."
     paper = resolve({"preset": preset if preset in PAPER_PRESETS else _PAPER_MODEL[model]}).settings()
-    ours = resolve({"model.name": model}).settings() | spec.presets.get(preset or "", {}) | spec.inherited | spec.shared
+    ours = default_settings(model) | spec.presets.get(preset or "", {}) | spec.inherited | spec.shared
     differences = [
         f"{short(name)} {value(ours[name])} ({value(published)})"
         for name, published in paper.items()

@@ -16,7 +16,9 @@ from tuner.storage.lease import Lease
 
 MAX_DEATHS = 3
 MAX_TIMED = 12  # of a front
+STALL_SECONDS = 2.0
 STOP_SECONDS = 10.0  # that attempts get to store a checkpoint
+_LOST = "The search has been taken over by another driver, or its folder has moved."
 
 
 @dataclass
@@ -47,6 +49,7 @@ class Dispatcher:
         self.active: dict[int, Active] = {}
         self.stopping_since: float | None = None
         self.problem: str | None = None  # why the search cannot go on
+        self._looked = time.monotonic()
         self._idle_at: tuple[int, int] | None = None  # where in the journal the plan last had nothing to add
 
     @property
@@ -97,6 +100,7 @@ class Dispatcher:
             config=trial.config.model_copy(update={"accumulation": trial.accumulation}),
             stops=stops,
             checkpoints=tuple(sorted(usable, reverse=True)[:8]),
+            examples_per_s=trial.examples_per_s,
             request=packing.request_for(options, trial.gpus),
             measure_share=options.gpus_per_trial == "auto",
             options=options,
@@ -140,7 +144,9 @@ class Dispatcher:
         if finished.reason == "storage":
             self.stop(f"{self.journal.folder} cannot be used: {finished.message}.")
         if finished.reason == "needs_share":
-            self._record(AttemptEnded(trial=trial.id, gpus=finished.share))
+            self._record(
+                AttemptEnded(trial=trial.id, gpus=finished.share, failure=trial.failure, message=trial.message)
+            )
         elif job.stops:
             self._record(self._verdict(trial, job, finished))
             if finished.details:
@@ -173,7 +179,11 @@ class Dispatcher:
 
     def hung(self) -> list[Job]:
         """Attempts that have been silent too long. They are marked as failed, and the caller kills them."""
-        limit = self.state.spec.options.hang_seconds
+        limit, away = self.state.spec.options.hang_seconds, time.monotonic() - self._looked
+        self._looked += away
+        if away > STALL_SECONDS:  # the driver itself was held up, and attempts wait for it to take their reports
+            for each in self.active.values():
+                each.heard = min(self._looked, each.heard + away)
         silent = [each for each in self.active.values() if each.placed and time.monotonic() - each.heard > limit]
         for each in silent:
             each.heard, each.finished = time.monotonic(), Finished("error", f"It hung: no progress for {limit:g} s.")
@@ -190,7 +200,7 @@ class Dispatcher:
     def must_halt(self) -> bool:
         """Whether a stopping search should wait no longer for its attempts."""
         if self.lease.lost:
-            self.stop("Another driver has taken the search over, or its folder has moved.")
+            self.stop(_LOST)
             return True
         if self.stopping_since is None:
             return False
@@ -199,9 +209,14 @@ class Dispatcher:
 
     def _record(self, event: Event) -> None:
         if self.lease.lost:
-            raise OSError("another driver has taken the search over")
+            self.stop(_LOST)
+            raise OSError(_LOST)
         stamped = event.model_copy(update={"time": time.time()})  # one clock for the whole journal
-        self.journal.append(stamped)
+        try:
+            self.journal.append(stamped)
+        except OSError as error:
+            self.stop(f"{self.journal.folder} cannot be written: {error.strerror or error}.")
+            raise
         self.observe(stamped)
 
 

@@ -77,19 +77,20 @@ def drive(
         follower.nudge(folder)
         display.tick(dispatcher)
 
+    dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb)
     with handling_signals(on_signal):
         try:
             journal.append(started)
             display.say(*describe.heading(state), _placement(cluster.nodes(), started.options), f"Folder: {folder}", "")
-            dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb)
+            if packing.request_for(started.options).gpus and card_free_mb is None:
+                display.say("warning: torch sees no GPU on any node, so trials that are given one will use the CPU.")
             with display:
                 run_jobs(cluster, dispatcher, tick)
             ending.problem = dispatcher.problem
-        except OSError as error:
-            ending.problem = f"{folder} cannot be written: {error.strerror or error}."
-        except Exception as error:  # Ray raises all kinds when its cluster is gone
+        except Exception as error:  # Ray raises all kinds when its cluster is gone, and wraps ours in a traceback
             cluster.note_exception()
-            ending.problem = f"The search broke off: {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            cause = "".join(str(error).strip().splitlines()[-1:]) or type(error).__name__
+            ending.problem = dispatcher.problem or f"The search broke off: {cause}"
         if not lease.lost:
             try:
                 _conclude(journal, cluster, ending)

@@ -22,7 +22,9 @@ class Started(_Event):
 
     kind: Literal["started"] = "started"
     options: Options
+    requested: Options | None = None  # if `options` had to be scaled down to this start's hardware
     hardware: str
+    tracking_uri: str | None = None  # none if it holds a secret
     retry_failed: bool = False
 
 
@@ -58,6 +60,7 @@ class Checkpointed(_Event):
     kind: Literal["checkpointed"] = "checkpointed"
     trial: int
     examples: int
+    examples_per_s: float
 
 
 class Evaluated(_Event):

@@ -17,6 +17,7 @@ class Job:
     config: TrainConfig
     stops: tuple[tuple[int, str], ...]  # examples, and the questions to score there
     checkpoints: tuple[int, ...]  # newest first
+    examples_per_s: float  # as last measured, for an attempt that is restored right at a stop
     request: Request
     measure_share: bool
     options: Options

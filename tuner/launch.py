@@ -2,10 +2,11 @@
 
 import shlex
 import signal
+import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from types import FrameType
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -30,7 +31,7 @@ from tuner.storage.folder import Folder, LocalFolder, reach_folder
 from tuner.terminal.live import Display
 from tuner.terminal.summary import summary
 from tuner.tracking.follower import Follower
-from tuner.tracking.uri import tracking_uri, without_secrets
+from tuner.tracking.uri import is_server, storable, tracking_uri, without_secrets
 
 if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster
@@ -63,6 +64,7 @@ def start(
     _refuse_occupied(folder)
     claim = lease.refuse_if_held(folder)
     uri, address = tracking_uri(tracking), environment.cluster_address(address)
+    terminal = sys.stderr
     factories = [name for spec in specs.values() if isinstance(spec, SearchSpec) for name in creation.own_models(spec)]
     display = Display(stream)
     with _surroundings(address), Follower(uri) as follower:
@@ -70,18 +72,20 @@ def start(
             spec = specs[profile or ("gpu" if any(node.gpus for node in cluster.nodes()) else "cpu")]
             if isinstance(spec, UserError):
                 raise spec
-            with _removed_if_unused(folder):
+            with _removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
                 card_free_mb = cluster.check_nodes(folder, spec.options)
                 settings, defaults = creation.corpus_settings(spec), creation.DEFAULTS[spec.profile]
                 corpus, notices = prepare(
                     data, vectors_for(spec.shared.get("start_from"), vectors), settings, defaults, display.say
                 )
                 creation.try_on_corpus(spec, corpus)
-            origin = creation.origin_of(spec, file, overrides, data, uri if without_secrets(uri) == uri else None)
+            origin = creation.origin_of(spec, file, overrides, data)
             with lease.Lease(folder, claim) as held:
                 creation.create(folder, spec, corpus, notices, origin)
                 journal = Journal(folder)
-                started = Started(options=spec.options, hardware=packing.describe(cluster.nodes()))
+                started = Started(
+                    options=spec.options, hardware=packing.describe(cluster.nodes()), tracking_uri=storable(uri)
+                )
                 ending = drive(journal, held, cluster, follower, display, started, card_free_mb)
         return _report(journal, ending, follower, display)
 
@@ -98,21 +102,25 @@ def resume(
     folder = reach_folder(place)
     journal = Journal(folder)
     record = journal.state.record
-    options = resumption.options_for(journal.state, overrides)
+    requested = resumption.options_for(journal.state, overrides)
     resumption.refuse_changed_inputs(record)
     open_corpus(folder, record.corpus.fingerprint)
-    uri, address = tracking_uri(tracking, record.origin.tracking_uri), environment.cluster_address(address)
+    uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
     claim = lease.refuse_if_held(folder)
     display = Display(stream)
     with _surroundings(address), Follower(uri) as follower:
         with _cluster(address, list(record.origin.source_hashes)) as cluster:
-            options, notices = resumption.fit_to_hardware(options, overrides, cluster.nodes())
+            options, notices = resumption.fit_to_hardware(requested, overrides, cluster.nodes())
             card_free_mb = cluster.check_nodes(folder, options)
             with lease.Lease(folder, claim) as held:
                 journal.refresh()
                 display.say(f"Resuming, with {len(journal.state.trials)} trials begun.", *notices)
                 started = Started(
-                    options=options, hardware=packing.describe(cluster.nodes()), retry_failed=retry_failed
+                    options=options,
+                    hardware=packing.describe(cluster.nodes()),
+                    retry_failed=retry_failed,
+                    requested=None if options == requested else requested,
+                    tracking_uri=storable(uri),
                 )
                 ending = drive(journal, held, cluster, follower, display, started, card_free_mb)
         return _report(journal, ending, follower, display)
@@ -135,12 +143,12 @@ def _candidate_specs(
 
 
 def _refuse_occupied(folder: Folder) -> None:
-    names = [name for name in folder.list() if not name.startswith(".")]
+    names = folder.list()
     if RECORD in names:
         raise UserError(
             f"{folder} already holds a search. Go on with: python -m tuner resume {shlex.quote(str(folder))}"
         )
-    if names and lease.LEASE not in names:  # with a lease and no record, a driver was killed before its search began
+    if creation.UNFINISHED not in names and any(not name.startswith(".") and name != lease.LEASE for name in names):
         raise UserError(f"{folder} is not empty. Choose another --output.")
 
 
@@ -193,7 +201,8 @@ def _report(journal: Journal, ending: Ending, follower: Follower, display: Displ
 
 def _next_commands(folder: Folder, state: SearchState) -> list[str]:
     place = shlex.quote(str(folder))
-    commands = [f"python -m tuner ui {place}"]
+    server = state.tracking_uri if state.tracking_uri and is_server(state.tracking_uri) else None
+    commands = [f"python -m tuner ui {place}" + (f" --tracking-uri {shlex.quote(server)}" if server else "")]
     if isinstance(folder, LocalFolder) and (folder.path / results.BEST).is_dir():
         allow = "".join(f" --allow-import {name.partition(':')[0]}" for name in state.record.origin.source_hashes)
         commands.append(

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Mapping
 
-from qa import metrics
 from tuner.jobs import Progress
 from tuner.plans import asha
 from tuner.state import SearchState, Trial
@@ -38,7 +37,7 @@ def estimate(state: SearchState, running: Mapping[int, Progress], slots: int) ->
         examples = running[trial.id].examples if trial.id in running else trial.examples
         return _work(state, evaluated) + max(0, examples - evaluated)
 
-    speeds = {trial.id: trial.latest.metrics[metrics.TRAIN_SPEED] for trial in state.trials if trial.latest}
+    speeds = {trial.id: trial.examples_per_s for trial in state.trials if trial.examples_per_s}
     speeds |= {number: each.examples_per_s for number, each in running.items() if each.examples_per_s}
     open_work = {number: _work(state, trial.target) - done(trial) for number, trial in state.unfinished.items()}
     planned = _planned(state)

@@ -26,7 +26,6 @@ class Origin(Config):
     overrides: Settings = {}  # noqa: RUF012
     data_folder: str | None = None
     source_hashes: dict[str, str] = {}  # noqa: RUF012
-    tracking_uri: str | None = None
 
 
 class SearchRecord(Config):

@@ -26,7 +26,7 @@ def _decisive(spec: SearchSpec) -> Settings:
 
 
 def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
-    spec = amend_spec(state.spec, overrides)
+    spec = amend_spec(state.spec.model_copy(update={"options": state.requested}), overrides)
     check_names(spec)
     refuse_changes("The search", _decisive(state.spec), _decisive(spec), _REMEDY)
     size, other = ("trials", "seeds") if spec.options.plan == "asha" else ("seeds", "trials")
@@ -70,6 +70,8 @@ def fit_to_hardware(options: Options, given: Mapping[str, Any], nodes: Sequence[
             changes["gpus_per_trial"] = 0.0
         if 1 <= (cores := max(node.cpus for node in nodes)) < options.cpus_per_trial:
             changes["cpus_per_trial"] = float(int(cores))
+        if 0 < (memory := max(node.memory_gb for node in nodes)) < options.memory_per_trial_gb:
+            changes["memory_per_trial_gb"] = memory
     changes = {name: value for name, value in changes.items() if name not in given}
     notices = [
         f"On this hardware, {name} is {value:g}, not {getattr(options, name)}." for name, value in changes.items()

@@ -60,6 +60,8 @@ class _Draft:
         for name, value in flatten(fixed).items():
             if value is not None and searched.get(name) is not None:
                 raise UserError(f"{name} is both fixed and searched. Keep one of the two.")
+            if value is None and name not in self.options | self.shared | self.space:
+                raise UserError(f"{name} has no value.")
             self.space.pop(name, None)
             _put(self.options if name in Options.model_fields else self.shared, name, value)
         for name, definition in searched.items():
@@ -140,7 +142,10 @@ def load_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchS
     check_spec(spec)
     used = {spec.preset_name(own) for own in ({}, *spec.references.values())}
     used |= set(spec.space["preset"].values if "preset" in spec.space else ())
-    return spec.model_copy(update={"presets": {name: each for name, each in spec.presets.items() if name in used}})
+    presets = {name: each for name, each in spec.presets.items() if name in used}
+    return spec.model_copy(
+        update={"presets": presets, "grid": spec.expand_grid() if spec.options.plan == "grid" else []}
+    )
 
 
 def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any]) -> SearchSpec:
@@ -152,4 +157,6 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any]) -> SearchSpec:
         {name: dict(own) for name, own in spec.references.items()},
     )
     draft.overlay(overrides)
-    return draft.build(spec.name, spec.profile, spec.presets).model_copy(update={"inherited": spec.inherited})
+    return draft.build(spec.name, spec.profile, spec.presets).model_copy(
+        update={"inherited": spec.inherited, "grid": spec.grid}
+    )

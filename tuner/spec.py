@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 
 from qa.config import TrainConfig
 from qa.errors import UserError
-from qa.resolve import preset_settings, resolve, setting_names
+from qa.resolve import default_settings, preset_settings, resolve, setting_names
 from qa.settings import Config, Settings
 from tuner.space import MODEL_KEYS, Parameter
 
@@ -67,6 +67,7 @@ class SearchSpec(Config):
     space: dict[str, Parameter]
     references: dict[str, Settings]
     presets: dict[str, Settings]  # as they were when the search began
+    grid: list[tuple[str | None, Settings]] = []  # noqa: RUF012  # stored, since expanding it imports the user's model
     inherited: Settings = {}  # noqa: RUF012  # from the model in `start_from`, as they were too
 
     @property
@@ -97,8 +98,7 @@ class SearchSpec(Config):
     def total_trials(self) -> int:
         return self.options.trials if self.options.plan == "asha" else len(self.grid) * self.options.seeds
 
-    @cached_property
-    def grid(self) -> list[tuple[str | None, Settings]]:
+    def expand_grid(self) -> list[tuple[str | None, Settings]]:
         """The references, then every possible point, as (reference's name, settings)."""
         points = (
             [point for point in self._points({}, list(self.space)) if self.is_possible(point)] if self.space else []
@@ -128,7 +128,8 @@ class SearchSpec(Config):
         conditions = self.space[name].when
         if not conditions:
             return True
-        known = self._preset_of(point) | self._layered(point) | {"model.name": self.model_of(point)}
+        model = self.model_of(point)
+        known = default_settings(model) | self._preset_of(point) | self._layered(point) | {"model.name": model}
         return all(known.get(key) in values for key, values in conditions.items())
 
     def model_of(self, own: Settings) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from qa import metrics
 from qa.config import TrainConfig
 from qa.settings import Settings
 from tuner import events
@@ -29,6 +30,7 @@ class Trial:
     alone: Timed | None = None
     gpus: float | None = None  # a share that this trial was found to need, on this start's hardware
     deaths: int = 0
+    examples_per_s: float = 0.0  # as last measured
 
     @property
     def name(self) -> str:
@@ -55,7 +57,8 @@ class SearchState:
         self.unfinished: dict[int, Trial] = {}
         self.reached: dict[int, list[Trial]] = defaultdict(list)  # by stop
         self.ended: str | None = None
-        self.hardware = ""
+        self.requested = record.spec.options
+        self.tracking_uri: str | None = None
         self.updated = record.created
 
     def apply(self, event: Event) -> None:
@@ -77,7 +80,7 @@ class SearchState:
 
     def _start(self, event: events.Started) -> None:
         self.spec = self.record.spec.model_copy(update={"options": event.options})
-        self.ended, self.hardware = None, event.hardware
+        self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
         for trial in self.trials:
             trial.attempt, trial.gpus, trial.deaths = None, None, 0
             if event.retry_failed and trial.failure in ("failed", "out_of_memory"):
@@ -91,10 +94,11 @@ class SearchState:
             case events.AttemptStarted():
                 trial.attempt = event
             case events.Checkpointed():
+                trial.examples_per_s = event.examples_per_s
                 trial.checkpoints.add(event.examples)
             case events.Evaluated() if event.stop not in trial.results:
                 trial.checkpoints.add(event.examples)
-                trial.results[event.stop] = event
+                trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
                 self.reached[event.stop].append(trial)
             case events.AttemptEnded():
                 trial.attempt, trial.failure, trial.message = None, event.failure, event.message

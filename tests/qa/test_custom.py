@@ -54,8 +54,8 @@ def test_the_hash_covers_the_modules_that_the_factory_uses(tmp_path, monkeypatch
     package = tmp_path / "hashed_package"
     package.mkdir()
     files = {
-        "model.py": "from .layers import Layer\ndef build(inputs): ...",
-        "layers.py": "class Layer: ...",
+        "model.py": "def build(inputs):\n    from .layers import WIDTH",
+        "layers.py": "WIDTH = 1",
         "notes.py": "",
     }
     for name, text in files.items():
@@ -64,6 +64,6 @@ def test_the_hash_covers_the_modules_that_the_factory_uses(tmp_path, monkeypatch
     before = custom.source_hash("hashed_package.model:build")
     (package / "notes.py").write_text("# edited")
     assert custom.source_hash("hashed_package.model:build") == before
-    (package / "layers.py").write_text("class Layer: pass")
+    (package / "layers.py").write_text("WIDTH = 2")
     assert custom.source_hash("hashed_package.model:build") != before
     assert custom.source_path("hashed_package.model:build") == package

@@ -143,6 +143,11 @@ def test_rows_without_ids_offsets_or_answers(tmp_path):
     assert [each.answers for each in read(tmp_path, "d.csv", repeated)] == [(Answer("salt", 4), Answer("sea salt", 0))]
 
 
+def test_a_table_typed_with_spaces_after_its_commas(tmp_path):
+    [found] = read(tmp_path, "a.csv", 'question, context, answer\nWhat?, "salt, rope", rope')
+    assert (found.context, found.answers) == ("salt, rope", (Answer("rope"),))
+
+
 def test_mrqa_answers_spelled_otherwise_than_the_passage(tmp_path):
     question = {"qid": "1", "question": "?", "answers": ["Old Town"], "detected_answers": [{"char_spans": [[3, 10]]}]}
     [found] = read(tmp_path, "a.jsonl", as_lines([{"context": "in OLD TOWN", "qas": [question]}]))

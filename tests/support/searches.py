@@ -19,7 +19,9 @@ BASE = {"budget": 900, "trials": 9, "space": {"optimizer.lr": {"float": [1e-4, 1
 
 
 def write_search(path, document):
-    path.write_text(yaml.safe_dump(document, sort_keys=False))
+    path.write_text(
+        yaml.safe_dump({key: value for key, value in document.items() if value is not None}, sort_keys=False)
+    )
     return path
 
 

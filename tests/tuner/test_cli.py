@@ -62,7 +62,7 @@ def test_unknown_places(command):
 @pytest.fixture
 def search(tmp_path, dataset):
     file, data = write_search(tmp_path / "search.yaml", inline.SEARCH), shutil.copytree(dataset, tmp_path / "data")
-    origin = creation.origin_of(spec_of(inline.SEARCH), file, {}, data, None)
+    origin = creation.origin_of(spec_of(inline.SEARCH), file, {}, data)
     folder = inline.create(tmp_path / "run", prepare(data, "none", CorpusConfig())[0], origin=origin)
     inline.run(folder)
     return folder.path
@@ -109,6 +109,13 @@ def test_status_and_the_results_table_agree(command, search):
         last = [row for row in rows if row["trial"] == trial["id"]][-1]
         assert last.items() >= (trial["config"] | trial["metrics"] | {"examples": trial["examples"]}).items()
     assert "5 stopped, 1 completed" in command("status", "run").out
+
+
+def test_status_never_imports_the_users_model(command, corpus, tmp_path):
+    grid = {"model": inline.TRIVIAL, "plan": "grid", "budget": 8, "space": {"model.size": [1, 2]}}
+    record = inline.create(tmp_path / "run", corpus, grid).path / "search.json"
+    record.write_text(record.read_text().replace("tests.support.models", "not_here"))
+    assert "2 configurations" in command("status", "run").out
 
 
 def test_names_stay_text_in_the_terminal(command, corpus, tmp_path):

@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import torch
+
 from tests.support import inline
 from tests.support.commands import outcomes, status, wait_for
 from tests.support.data import ROOT
@@ -33,7 +35,9 @@ def test_four_quarters_share_one_gpu_and_a_fifth_waits(shell, store, corpus):
         assert len({pid for _, _, pid in shell.steps()}) == 4
         assert len({trial.attempt.place for trial in Journal(open_folder(folder)).state.trials}) == 1
         (shell.control / "hold").unlink()
-        assert "profile gpu" in shell.finish(process).out
+        out = shell.finish(process).out
+    assert "profile gpu" in out
+    assert ("torch sees no GPU" in out) != torch.cuda.is_available()
     assert outcomes(folder) == ["completed"] * 5
     assert [trial.latest.sharing for trial in Journal(open_folder(folder)).state.trials[:4]] == [4] * 4
 

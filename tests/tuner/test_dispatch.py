@@ -3,7 +3,9 @@
 import errno
 import random
 import shutil
+import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
@@ -14,8 +16,8 @@ from tests.support import inline
 from tests.support.data import needs_cuda
 from tests.support.inline import SEARCH, Killed
 from tests.support.searches import BASE, evaluated, scores, spec_of
-from tuner import attempt, creation, packing, results
-from tuner.events import AttemptStarted, Checkpointed
+from tuner import attempt, creation, dispatch, packing, results, resumption
+from tuner.events import AttemptStarted, Checkpointed, Started
 from tuner.jobs import Finished
 from tuner.journal import Journal
 from tuner.packing import Node
@@ -44,7 +46,6 @@ def undisturbed(corpus, tmp_path_factory):
 
 
 def test_kills_change_nothing_and_cost_at_most_a_step(undisturbed, corpus, tmp_path, trained, monkeypatch):
-    monkeypatch.setattr(attempt._Attempt, "_time_training", lambda self: 1.0)  # its steps are on a spare model
     folder, rng, kills, write = inline.create(tmp_path / "search", corpus), random.Random(0), 0, LocalFolder.write
 
     def write_or_die(self, name, data):
@@ -219,6 +220,25 @@ def test_three_deaths_fail_a_trial_and_host_memory_ends_one_at_once(on_one_gpu):
     on_one_gpu.ended(dying, Finished("died"))
     on_one_gpu.ended(large, Finished("host_memory"))
     assert [trial.failure for trial in on_one_gpu.state.trials[:3]] == ["failed", "out_of_memory", None]
+
+
+def test_a_stalled_driver_does_not_take_its_trials_for_hung(on_one_gpu, monkeypatch):
+    jobs, clock = take_all(on_one_gpu), [time.monotonic() + 5000]
+    monkeypatch.setattr(dispatch, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time))
+    found = on_one_gpu.hung()
+    assert found == []
+    for _ in range(700):
+        clock[0] += 1
+        found += on_one_gpu.hung()
+    assert found == jobs
+
+
+def test_a_start_on_small_hardware_does_not_shrink_later_ones(on_one_gpu):
+    asked = on_one_gpu.state.spec.options
+    on_one_gpu.journal.append(
+        Started(options=asked.model_copy(update={"gpus_per_trial": 0.0}), requested=asked, hardware="")
+    )
+    assert resumption.options_for(Journal(on_one_gpu.journal.folder).state, {}).gpus_per_trial == 0.25
 
 
 @needs_cuda

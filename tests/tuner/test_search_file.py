@@ -57,6 +57,11 @@ def test_conditional_parameters_give_plain_values_where_they_apply():
     assert {point.get("model.blocks") for point in points} == {None, *range(1, 7)}
 
 
+def test_a_condition_sees_defaults():
+    space = {"preset": ["qanet_small", "qanet_original"], "model.heads": {"choice": [4], "when": {"model.blocks": 7}}}
+    assert [len(point) for _, point in spec_of(GRID | {"space": space}).grid] == [1, 2]
+
+
 def test_a_grid_leaves_out_impossible_points():
     spec = spec_of(GRID | {"seeds": 2, "space": {"model.width": [6, 8], "model.heads": [2, 3, 4]}})
     assert [tuple(point.values()) for _, point in spec.grid] == [(6, 2), (6, 3), (8, 2), (8, 4)]
@@ -97,6 +102,7 @@ def test_a_reference_keeps_its_own_model_beside_the_users():
         ({"space": None}, "nothing to search"),
         ({"optimizer.lr": 0.1}, "both fixed and searched"),
         ({"budget": None}, "needs a budget"),
+        ({"model": {"dropout": None}}, "model.dropout has no value"),
         ({"budget": -1}, "budget is -1"),
         ({"budget": 5}, "too small for 3 rungs"),
         ({"gpus_per_trial": 1.5}, "gpus_per_trial is 1.5"),

@@ -8,11 +8,13 @@ import pytest
 from qa import UserError
 from tests.support import inline
 from tests.support.commands import wait_for
+from tuner import creation, launch
 from tuner.execution.environment import scratch_folder
 from tuner.journal import SNAPSHOT, Journal
 from tuner.results import status_json
 from tuner.storage import lease
 from tuner.storage.folder import open_folder
+from tuner.tracking.uri import scrub, storable, without_secrets
 
 
 @pytest.fixture
@@ -85,8 +87,8 @@ def test_a_dead_claim_expires_whichever_host_made_it(folder, dead):
         claim = lease.read_claim(folder).model_copy(update={"renewed": time.time()} | dead)
     folder.write(lease.LEASE, claim.model_dump_json().encode())
     with lease.Lease(folder, lease.refuse_if_held(folder)) as taken:
-        assert lease.may_go_on(folder, taken.token)
-        assert not lease.may_go_on(folder, claim.token)
+        assert lease.Watch(folder, taken.token).may_go_on()
+        assert not lease.Watch(folder, claim.token).may_go_on()
 
 
 def test_a_driver_that_has_lost_its_claim_writes_no_more(corpus, folder):
@@ -99,6 +101,37 @@ def test_a_driver_that_has_lost_its_claim_writes_no_more(corpus, folder):
         assert dispatcher.must_halt
     assert lease.read_claim(folder) == other
     assert Journal(folder).state.trials == []
+
+
+def test_an_attempt_rides_out_a_few_failed_reads_of_the_lease(folder, monkeypatch):
+    def stale(name):
+        raise OSError("Stale file handle")
+
+    watch = lease.Watch(folder, "token")
+    monkeypatch.setattr(folder, "read", stale)
+    assert [watch.may_go_on() for _ in range(4)] == [True] * 4
+    with pytest.raises(OSError, match="Stale"):
+        watch.may_go_on()
+
+
+def test_a_folder_whose_search_never_began_can_be_used_again(corpus, folder, monkeypatch):
+    def interrupted(folder, corpus):
+        folder.write("corpus/vectors.npy", b"")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(creation, "store_corpus", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        inline.create(folder.path, corpus)
+    launch._refuse_occupied(folder)
+    folder.delete(creation.UNFINISHED)
+    with pytest.raises(UserError, match="not empty"):
+        launch._refuse_occupied(folder)
+
+
+@pytest.mark.parametrize("uri", ["https://hunter2@host", "https://host?token=hunter2", "mysql://me:a/#hunter2@host/db"])
+def test_secrets_in_a_tracking_uri_are_neither_stored_nor_shown(uri):
+    assert storable(uri) is None
+    assert "hunter2" not in without_secrets(uri) + scrub(f"request to {uri}/api failed", uri)
 
 
 def test_scratch_of_a_killed_driver_is_swept_and_a_live_ones_is_not():

@@ -18,6 +18,7 @@ from tuner.storage.folder import Folder, LocalFolder
 LEASE = "lease.json"
 RENEW_SECONDS = 2.0
 EXPIRY_SECONDS = 30.0
+MISSES = 5
 
 
 class Claim(BaseModel):
@@ -63,9 +64,25 @@ def is_live(folder: Folder) -> bool:
     return claim is not None and (claim.is_alive_here(folder) if claim.host == _host() else claim.is_fresh())
 
 
-def may_go_on(folder: Folder, token: str) -> bool:
-    claim = read_claim(folder)
-    return claim is not None and claim.token == token and not claim.stopping
+class Watch:
+    """One claim, as its holder or an attempt sees it. A file being replaced may be unreadable for a moment."""
+
+    def __init__(self, folder: Folder, token: str) -> None:
+        self.folder, self.token = folder, token
+        self._misses = 0
+
+    def is_gone(self, claim: Claim | None) -> bool:
+        self._misses = 0 if claim else self._misses + 1
+        return claim.token != self.token if claim else self._misses >= MISSES
+
+    def may_go_on(self) -> bool:
+        claim = None
+        try:
+            claim = read_claim(self.folder)
+        except OSError:
+            if self._misses + 1 >= MISSES:
+                raise
+        return not self.is_gone(claim) and not (claim and claim.stopping)
 
 
 def refuse_if_held(folder: Folder) -> Claim | None:
@@ -141,6 +158,7 @@ class Lease:
         self.folder.write(LEASE, claim.model_dump_json().encode())
 
     def _renew(self) -> None:
+        watch = Watch(self.folder, self.token)
         while not self.lost:
             self._wake.wait(RENEW_SECONDS)
             self._wake.clear()
@@ -148,6 +166,6 @@ class Lease:
                 return
             with suppress(OSError):  # if the storage is gone for good, the journal will say so
                 claim = read_claim(self.folder)
-                self.lost = claim is None or claim.token != self.token
-                if not self.lost:
+                self.lost = watch.is_gone(claim)
+                if claim and not self.lost:
                     self._write()

@@ -13,19 +13,20 @@ from http.client import HTTPConnection, HTTPException
 import psutil
 
 from qa.errors import UserError
-from tuner.record import SearchRecord
+from tuner.journal import Journal
 from tuner.storage import lease
 from tuner.storage.folder import Folder
 from tuner.tracking import board
 from tuner.tracking.follower import Follower
-from tuner.tracking.uri import is_server, process_setting, tracking_uri, without_secrets
+from tuner.tracking.uri import is_server, process_setting, sqlite_file, tracking_uri, without_secrets
 
 HOST = "127.0.0.1"
 
 
 def serve(folders: Sequence[Folder], given_uri: str | None, port: int, say: Callable[[str], None]) -> None:
-    records = [SearchRecord.read(folder) for folder in folders]
-    uri = tracking_uri(given_uri, records[0].origin.tracking_uri if records else None)
+    stores = [Journal(folder).state.tracking_uri for folder in folders]
+    # Never a server that only the folder names: it may be someone else's, and would be sent the user's credentials.
+    uri = tracking_uri(given_uri, next((store for store in stores if store and sqlite_file(store)), None))
     if not is_server(uri):
         _refuse_busy(port)
     base = without_secrets(uri).rstrip("/") if is_server(uri) else f"http://{HOST}:{port}"

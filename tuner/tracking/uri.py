@@ -3,7 +3,6 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from qa.errors import UserError
 
@@ -42,10 +41,16 @@ def without_secrets(uri: str) -> str:
     return uri if sqlite_file(uri) else re.sub(r"//.*@", "//", uri).partition("?")[0]
 
 
+def storable(uri: str) -> str | None:
+    return uri if without_secrets(uri) == uri else None
+
+
 def scrub(text: str, uri: str) -> str:
-    """A library's message, without the password that it may quote."""
-    password = urlsplit(uri).password
-    return text.replace(password, "***") if password else text
+    """A library's message, without the secrets of the URI that it may quote."""
+    credentials = uri.partition("//")[2].rpartition("@")[0]
+    for secret in (credentials, credentials.partition(":")[2], uri.partition("?")[2]):
+        text = text.replace(secret, "***") if secret else text
+    return text
 
 
 def process_setting(uri: str) -> tuple[Path | None, dict[str, str]]:

@@ -71,7 +71,8 @@ def _checked(read: Iterable[Example], labelled: bool) -> list[Example]:
                 raise UserError(f"question {key!r}: its {name} is over the limit of {limit:,} characters. Split it.")
         if labelled and example.answers is None:
             raise UserError(
-                f"question {key!r} has no answers. Give them in `answers`, empty for a question that has none."
+                f"question {key!r} has no answers. Give `answers`; where there is none, leave that empty and "
+                "do not set is_impossible to false."
             )
         context, answers = contexts.setdefault(example.context, example.context), example.answers
         if earlier := examples.get(key):

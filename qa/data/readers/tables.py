@@ -25,14 +25,15 @@ def read(path: Path) -> Iterator[Example]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CONTEXT_CHARACTERS))
     lines = io.StringIO(read_text(path), newline="")
     skipped, delimiter, header = _find_header(lines)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+    spaced = all(name.startswith(" ") for name in header[1:])  # typed by hand, as in `question, context`
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
     columns = {name: index for index, name in enumerate(header) if field_of(name)}
     if len(columns) < sum(bool(field_of(name)) for name in header):
         raise UserError(f"line {skipped}: the header names a column twice. Rename one.")
     where = f"line {skipped + 1}"
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and cells != header:
+            if any(map(str.strip, cells)) and list(map(str.strip, cells)) != list(map(str.strip, header)):
                 if any(map(str.strip, cells[len(header) :])) or len(cells) <= max(columns.values()):
                     raise UserError(
                         f"{where} has {len(cells)} cells, and the header {len(header)}. Give every row all its cells, "
