@@ -1,7 +1,5 @@
 """The functions behind `import tuner`. They import what they need when called, which keeps `--help` quick."""
 
-import signal
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +46,6 @@ def run_search(
         overrides=_overrides(settings, trials),
         address=address,
         tracking=tracking_uri,
-        stream=sys.stdout,
     )
     return _result(outcome)
 
@@ -73,7 +70,6 @@ def resume_search(
             retry_failed=retry_failed,
             address=address,
             tracking=tracking_uri,
-            stream=sys.stdout,
         )
     )
 
@@ -97,12 +93,11 @@ def _overrides(settings: Mapping[str, Any] | None, trials: int | None) -> dict[s
 def _result(outcome: "Outcome") -> SearchResult:
     from tuner.plans.ranking import winner
     from tuner.results import BEST
+    from tuner.signals import leave
 
     folder, state, ending = outcome
-    if ending.signal == signal.SIGINT:
-        raise KeyboardInterrupt
     if ending.signal:
-        raise SystemExit(128 + ending.signal)
+        leave(ending.signal)
     if ending.problem:
         raise SearchError(ending.problem)
     if (best := winner(state)) is None:

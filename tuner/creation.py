@@ -5,28 +5,30 @@ import platform
 import subprocess
 import time
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from qa import custom, metrics
 from qa.config import BUILT_IN, CorpusConfig, CustomConfig
 from qa.data.corpus import Corpus
-from qa.data.prepare import Defaults
+from qa.data.prepare import Defaults, prepare
 from qa.data.windows import for_training
 from qa.errors import UserError
 from qa.files import json_bytes
 from qa.model_info import WEIGHTS
 from qa.settings import Settings, nest, validate
-from qa.start import check_vocabulary
+from qa.start import check_vocabulary, vectors_for
 from tuner.checks import example_points
 from tuner.record import RECORD, Origin, QuestionSet, SearchRecord
 from tuner.search_file import BUNDLED
 from tuner.spec import SearchSpec
 from tuner.storage.checkpoints import START
 from tuner.storage.corpus import question_sets, store_corpus
-from tuner.storage.folder import Folder
+from tuner.storage.folder import Folder, LocalFolder, reach_folder
+from tuner.storage.lease import LEASE
 
 DEFAULTS = {
     "smoke": Defaults("practice", "none"),
@@ -37,8 +39,39 @@ UNFINISHED = ".creating"  # marks a folder whose search never began, and which m
 _LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow")
 
 
-def corpus_settings(spec: SearchSpec) -> CorpusConfig:
-    return validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
+def unoccupied_folder(output: str | Path | None, name: str) -> Folder:
+    folder = reach_folder(output or f"runs/{name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
+    names = folder.list()
+    if RECORD in names:
+        raise UserError(f"{folder} already holds a search. Go on with: python -m tuner resume {quote(str(folder))}")
+    if UNFINISHED not in names and any(not name.startswith(".") and name != LEASE for name in names):
+        raise UserError(f"{folder} is not empty. Choose another --output.")
+    return folder
+
+
+@contextmanager
+def removed_if_unused(folder: Folder) -> Iterator[None]:
+    """Checking that nodes see a folder creates it; a refusal should not leave it behind."""
+    paths = [folder.path, *folder.path.parents] if isinstance(folder, LocalFolder) else []
+    new = [path for path in paths if not path.exists()]
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+        raise
+
+
+def corpus_for(
+    spec: SearchSpec, data: str | Path | None, vectors: str | Path | None, say: Callable[[str], None]
+) -> tuple[Corpus, list[str]]:
+    """The search's corpus, and a notice for each default that gave way to its stand-in."""
+    settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
+    vectors = vectors_for(spec.shared.get("start_from"), vectors)
+    corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
+    try_on_corpus(spec, corpus)
+    return corpus, notices
 
 
 def _representatives(spec: SearchSpec) -> list[Settings]:

@@ -1,11 +1,7 @@
 """One start of a search, first or later: a fresh Tuner over the folded journal, until it ends or is stopped."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from types import FrameType
 from typing import TYPE_CHECKING
 
 from tuner import describe, packing, results
@@ -14,6 +10,7 @@ from tuner.events import Ended, Event, Started
 from tuner.journal import Journal
 from tuner.packing import Node
 from tuner.plans import ranking
+from tuner.signals import on_stop_signal
 from tuner.spec import Options
 from tuner.storage.corpus import open_corpus
 from tuner.storage.lease import Lease
@@ -23,31 +20,12 @@ from tuner.tracking.follower import Follower
 if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
 
 @dataclass
 class Ending:
     signal: int | None = None
     problem: str | None = None  # why the search could not go on
     warnings: list[str] = field(default_factory=list)
-
-
-@contextmanager
-def handling_signals(handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
-    """Only in the main thread; and a signal that is being ignored, as under nohup, stays so."""
-    main = threading.current_thread() is threading.main_thread()
-    numbers = [
-        number
-        for number in _STOP_SIGNALS
-        if main and (number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN)
-    ]
-    before = {number: signal.signal(number, handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, previous in before.items():
-            signal.signal(number, previous or signal.SIG_DFL)
 
 
 def drive(
@@ -67,7 +45,7 @@ def drive(
         follower.changed()
         display.event(state, event)
 
-    def on_signal(number: int, frame: FrameType | None) -> None:
+    def on_signal(number: int) -> None:
         ending.signal = ending.signal or number
 
     def tick() -> None:
@@ -78,7 +56,7 @@ def drive(
         display.tick(dispatcher)
 
     dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb)
-    with handling_signals(on_signal):
+    with on_stop_signal(on_signal):
         try:
             journal.append(started)
             display.say(*describe.heading(state), _placement(cluster.nodes(), started.options), f"Folder: {folder}", "")

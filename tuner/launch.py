@@ -1,37 +1,31 @@
 """Starting and resuming. Cheap checks come first, and nothing is written until all have passed."""
 
-import shlex
-import signal
 import sys
-import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
-from types import FrameType
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qa import custom
 from qa.data import sources
-from qa.data.prepare import prepare
 from qa.errors import UserError
-from qa.start import vectors_for
-from tuner import creation, packing, results, resumption
-from tuner.driver import Ending, drive, handling_signals
+from tuner import creation, packing, resumption
+from tuner.driver import Ending, drive
 from tuner.events import Started
 from tuner.execution import environment
 from tuner.journal import Journal
-from tuner.record import RECORD
 from tuner.search_file import find_space, load_spec
+from tuner.signals import leave, on_stop_signal
 from tuner.spec import SearchSpec
 from tuner.state import SearchState
 from tuner.storage import lease
 from tuner.storage.corpus import open_corpus
-from tuner.storage.folder import Folder, LocalFolder, reach_folder
+from tuner.storage.folder import Folder, reach_folder
 from tuner.terminal.live import Display
+from tuner.terminal.next_steps import next_commands
 from tuner.terminal.summary import summary
 from tuner.tracking.follower import Follower
-from tuner.tracking.uri import is_server, storable, tracking_uri, without_secrets
+from tuner.tracking.uri import storable, tracking_uri, without_secrets
 
 if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster
@@ -55,30 +49,24 @@ def start(
     overrides: Mapping[str, Any],
     address: str | None,
     tracking: str | None,
-    stream: IO[str],
 ) -> Outcome:
     file = find_space(space)
     specs = _candidate_specs(file, profile, overrides)
     sources.refuse_missing(data, vectors)
-    folder = reach_folder(output or f"runs/{file.stem}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
-    _refuse_occupied(folder)
+    folder = creation.unoccupied_folder(output, file.stem)
     claim = lease.refuse_if_held(folder)
     uri, address = tracking_uri(tracking), environment.cluster_address(address)
     terminal = sys.stderr
     factories = [name for spec in specs.values() if isinstance(spec, SearchSpec) for name in creation.own_models(spec)]
-    display = Display(stream)
+    display = Display(sys.stdout)
     with _surroundings(address), Follower(uri) as follower:
         with _cluster(address, factories) as cluster:
             spec = specs[profile or ("gpu" if any(node.gpus for node in cluster.nodes()) else "cpu")]
             if isinstance(spec, UserError):
                 raise spec
-            with _removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
+            with creation.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
                 card_free_mb = cluster.check_nodes(folder, spec.options)
-                settings, defaults = creation.corpus_settings(spec), creation.DEFAULTS[spec.profile]
-                corpus, notices = prepare(
-                    data, vectors_for(spec.shared.get("start_from"), vectors), settings, defaults, display.say
-                )
-                creation.try_on_corpus(spec, corpus)
+                corpus, notices = creation.corpus_for(spec, data, vectors, display.say)
             origin = creation.origin_of(spec, file, overrides, data)
             with lease.Lease(folder, claim) as held:
                 creation.create(folder, spec, corpus, notices, origin)
@@ -97,7 +85,6 @@ def resume(
     retry_failed: bool,
     address: str | None,
     tracking: str | None,
-    stream: IO[str],
 ) -> Outcome:
     folder = reach_folder(place)
     journal = Journal(folder)
@@ -107,7 +94,7 @@ def resume(
     open_corpus(folder, record.corpus.fingerprint)
     uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
     claim = lease.refuse_if_held(folder)
-    display = Display(stream)
+    display = Display(sys.stdout)
     with _surroundings(address), Follower(uri) as follower:
         with _cluster(address, list(record.origin.source_hashes)) as cluster:
             options, notices = resumption.fit_to_hardware(requested, overrides, cluster.nodes())
@@ -142,40 +129,10 @@ def _candidate_specs(
     return specs
 
 
-def _refuse_occupied(folder: Folder) -> None:
-    names = folder.list()
-    if RECORD in names:
-        raise UserError(
-            f"{folder} already holds a search. Go on with: python -m tuner resume {shlex.quote(str(folder))}"
-        )
-    if creation.UNFINISHED not in names and any(not name.startswith(".") and name != lease.LEASE for name in names):
-        raise UserError(f"{folder} is not empty. Choose another --output.")
-
-
-@contextmanager
-def _removed_if_unused(folder: Folder) -> Iterator[None]:
-    made = (
-        [each for each in (folder.path, *folder.path.parents) if not each.exists()]
-        if isinstance(folder, LocalFolder)
-        else []
-    )
-    try:
-        yield
-    except BaseException:
-        with suppress(OSError):
-            for path in made:
-                path.rmdir()
-        raise
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
-
-
 @contextmanager
 def _surroundings(address: str | None) -> Iterator[None]:
     quiet = environment.ALWAYS | ({} if address else environment.LOCAL_ONLY)
-    with environment.variables(quiet), handling_signals(_interrupt):
+    with environment.variables(quiet), on_stop_signal(leave):
         yield
 
 
@@ -185,7 +142,7 @@ def _cluster(address: str | None, factories: Sequence[str]) -> Iterator["Cluster
 
     with ExitStack() as stack:
         cluster = stack.enter_context(open_cluster(address, sorted({custom.source_path(name) for name in factories})))
-        stack.enter_context(handling_signals(_interrupt))  # Ray has installed its own
+        stack.enter_context(on_stop_signal(leave))  # Ray has installed its own
         yield cluster
 
 
@@ -195,25 +152,5 @@ def _report(journal: Journal, ending: Ending, follower: Follower, display: Displ
     mirrored = follower.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS)
     if mirrored.error:
         display.say(f"MLflow at {without_secrets(follower.uri)} is behind ({mirrored.error}); `tuner ui` fills it in.")
-    display.say("", "Next:", *(f"  {command}" for command in _next_commands(folder, state)))
+    display.say("", "Next:", *(f"  {command}" for command in next_commands(folder, state)))
     return Outcome(folder, state, ending)
-
-
-def _next_commands(folder: Folder, state: SearchState) -> list[str]:
-    place = shlex.quote(str(folder))
-    server = state.tracking_uri if state.tracking_uri and is_server(state.tracking_uri) else None
-    commands = [f"python -m tuner ui {place}" + (f" --tracking-uri {shlex.quote(server)}" if server else "")]
-    if isinstance(folder, LocalFolder) and (folder.path / results.BEST).is_dir():
-        allow = "".join(f" --allow-import {name.partition(':')[0]}" for name in state.record.origin.source_hashes)
-        commands.append(
-            f"python -m qa predict {shlex.quote(f'{folder}/{results.BEST}')}{allow} --context '...' --question '...'"
-        )
-    options = state.spec.options
-    if any(trial.failure in ("failed", "out_of_memory") for trial in state.trials):
-        commands.append(f"python -m tuner resume {place} --retry-failed")
-    elif state.ended != "finished":
-        commands.append(f"python -m tuner resume {place}")
-    else:
-        more = f"--trials {2 * options.trials}" if options.plan == "asha" else f"--set seeds={options.seeds + 1}"
-        commands.append(f"python -m tuner resume {place} {more}")
-    return commands

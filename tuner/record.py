@@ -23,9 +23,9 @@ class Origin(Config):
     """Where the inputs were, so that a resume can tell the user that they have changed since."""
 
     search_file: str | None = None  # none for a bundled one
-    overrides: Settings = {}  # noqa: RUF012
+    overrides: Settings = {}
     data_folder: str | None = None
-    source_hashes: dict[str, str] = {}  # noqa: RUF012
+    source_hashes: dict[str, str] = {}
 
 
 class SearchRecord(Config):
@@ -36,9 +36,9 @@ class SearchRecord(Config):
     spec: SearchSpec
     corpus: CorpusInfo
     questions: dict[str, QuestionSet]
-    notices: list[str] = []  # noqa: RUF012
+    notices: list[str] = []
     origin: Origin = Origin()
-    versions: dict[str, str] = {}  # noqa: RUF012
+    versions: dict[str, str] = {}
 
     @classmethod
     def read(cls, folder: Folder) -> "SearchRecord":

@@ -21,7 +21,7 @@ class Parameter(Config):
     int: tuple[builtins.int, builtins.int] | None = None
     float: tuple[builtins.float, builtins.float] | None = None
     log: bool = False
-    when: dict[str, list[Value]] = {}  # noqa: RUF012
+    when: dict[str, list[Value]] = {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

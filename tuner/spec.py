@@ -67,8 +67,8 @@ class SearchSpec(Config):
     space: dict[str, Parameter]
     references: dict[str, Settings]
     presets: dict[str, Settings]  # as they were when the search began
-    grid: list[tuple[str | None, Settings]] = []  # noqa: RUF012  # stored, since expanding it imports the user's model
-    inherited: Settings = {}  # noqa: RUF012  # from the model in `start_from`, as they were too
+    grid: list[tuple[str | None, Settings]] = []  # stored, since expanding it imports the user's model
+    inherited: Settings = {}  # from the model in `start_from`, as they were too
 
     @property
     def budget(self) -> int:

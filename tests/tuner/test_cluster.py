@@ -100,11 +100,11 @@ def test_a_search_in_a_bucket_outlives_a_node_its_cluster_and_its_tracking_serve
 def test_storage_that_a_node_does_not_see_is_refused(shell, store, corpus):
     """All nodes here share one disk, so the workers are pointed at another folder than the driver writes to."""
     code = """
-import sys, tuner.launch, tuner.cli
+import sys, tuner.creation, tuner.cli
 from tuner.storage.folder import LocalFolder
 folder = LocalFolder("run")
 folder.uri += "-on-another-machine"
-tuner.launch.reach_folder = lambda place: folder
+tuner.creation.reach_folder = lambda place: folder
 tuner.cli.main()
 """
     write_search(shell.folder / "search.yaml", inline.SEARCH)

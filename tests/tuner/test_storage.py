@@ -8,7 +8,7 @@ import pytest
 from qa import UserError
 from tests.support import inline
 from tests.support.commands import wait_for
-from tuner import creation, launch
+from tuner import creation
 from tuner.execution.environment import scratch_folder
 from tuner.journal import SNAPSHOT, Journal
 from tuner.results import status_json
@@ -122,10 +122,10 @@ def test_a_folder_whose_search_never_began_can_be_used_again(corpus, folder, mon
     monkeypatch.setattr(creation, "store_corpus", interrupted)
     with pytest.raises(KeyboardInterrupt):
         inline.create(folder.path, corpus)
-    launch._refuse_occupied(folder)
+    creation.unoccupied_folder(folder.path, "")
     folder.delete(creation.UNFINISHED)
     with pytest.raises(UserError, match="not empty"):
-        launch._refuse_occupied(folder)
+        creation.unoccupied_folder(folder.path, "")
 
 
 @pytest.mark.parametrize("uri", ["https://hunter2@host", "https://host?token=hunter2", "mysql://me:a/#hunter2@host/db"])

@@ -15,7 +15,7 @@ class _Question(Record):
     qid: str
     question: str
     answers: list[str] | None = None
-    detected_answers: list[_Detected] = []  # noqa: RUF012
+    detected_answers: list[_Detected] = []
 
 
 class _Passage(Record):
