@@ -1,8 +1,9 @@
 """Speed of presets on real lengths, as a Markdown table. On a machine with a GPU it measures that.
 
-    python benchmarks/speed.py [PRESET]... [--data SRC] [--vectors SRC] [--threads N]
+    python benchmarks/speed.py [PRESET]... [--data SRC] [--vectors SRC] [--threads N] [--together N]
 
-Each preset runs in a process of its own, between two measurements of the machine's matrix-product rate.
+Each preset runs in a process of its own, between two measurements of the machine's matrix-product rate. With
+--together, so many processes share the device, and the speeds are their totals.
 """
 
 import argparse
@@ -36,8 +37,9 @@ def main() -> None:
     parser.add_argument("presets", nargs="*", default=PRESETS)
     for flag in ("data", "vectors", "threads"):
         parser.add_argument(f"--{flag}")
+    parser.add_argument("--together", type=int, default=1)
     options = vars(parser.parse_args())
-    presets = options.pop("presets")
+    presets, together = options.pop("presets"), options.pop("together")
     flags = [word for name, value in options.items() if value for word in (f"--{name}", value)]
     dedicate_process(int(options["threads"] or 0))
     print("| Preset | Training, ex./s | Inference, ex./s | Latency, ms | Peak MB | GFLOP/s | Of the product rate |")
@@ -45,7 +47,10 @@ def main() -> None:
     for preset in presets:
         before = product_rate(default_device())
         command = [sys.executable, "-m", "qa", "bench", preset, "--json", *flags]
-        found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(together)]
+        results = [json.loads(process.communicate()[0]) for process in processes]
+        totals = {name: sum(each[name] for each in results) for name in ("train_examples_per_s", "eval_examples_per_s")}
+        found = results[0] | totals
         rate = (before + product_rate(default_device())) / 2
         achieved = TRAINING_PASSES * found["flops_per_example"] * found["train_examples_per_s"]
         print(

@@ -24,6 +24,7 @@ def offline(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("RAY_", "MLFLOW_", "AWS_", "SLURM_")):
                 patch.delenv(name)
+        patch.setenv("COLUMNS", "1000")
         patch.setenv("QA_OFFLINE", "1")
         patch.setenv("QA_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")

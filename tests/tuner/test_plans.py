@@ -10,6 +10,7 @@ from tuner import progress
 from tuner.events import Started
 from tuner.plans import ranking
 from tuner.terminal.summary import summary
+from tuner.terminal.table import table
 
 RANDOM = BASE | {"random_trials": 1000}
 
@@ -64,7 +65,7 @@ def test_a_learner_below_the_floor_beats_a_model_that_only_abstains(order):
     state = play(RANDOM | {"budget": 800, "rungs": 4, "eta": 2, "trials": 2}, score)
     assert order[ranking.winner(state).id] == "B"
     lines = summary(state, live=False)
-    assert [line.split()[0] for line in lines if "only abstains" in line] == [str(order.index("A"))]
+    assert [line.split()[0] for line in lines if line.endswith("  abstains")] == [str(order.index("A"))]
     assert any(line.endswith("by F1.") for line in lines)
 
 
@@ -159,6 +160,14 @@ def test_a_grid_runs_whole_and_is_summarised_over_seeds():
         ["1", "3", "63.00", "±", "2.00"],
         ["2", "3", "63.00", "±", "2.00"],
     ]
+
+
+def test_headings_fold_to_fit_a_narrow_terminal(monkeypatch):
+    rows, columns = [{"layer_dropout": "0.1", "name": "a"}], ["name", "unused", "layer_dropout"]
+    monkeypatch.setenv("COLUMNS", "19")
+    assert table(rows, columns) == ["name  layer_dropout", "a               0.1"]
+    monkeypatch.setenv("COLUMNS", "18")
+    assert table(rows, columns) == ["        layer", "name  dropout", "a         0.1"]
 
 
 def test_progress_rises_to_one_and_time_left_falls_to_zero():

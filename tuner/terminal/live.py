@@ -57,7 +57,7 @@ class Display:
         if not self._interactive:
             self.say(self._progress(dispatcher))
             return
-        lines = [*_rows(dispatcher, max(3, self._console.height - 4)), self._progress(dispatcher)]
+        lines = [*_rows(dispatcher, max(3, self._console.height - 5)), self._progress(dispatcher)]
         with suppress(OSError):
             width = self._console.width
             self._live.update(Text("\n".join(printable(line)[:width] for line in lines)), refresh=True)
@@ -88,10 +88,10 @@ def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
         row = {
             "outcome": "scoring" if now and now.evaluating else state.outcome(trial, live=True),
             "examples": f"{examples:,}" + (f"/{trial.target:,}" if trial.unfinished else ""),
-            "examples/s": f"{speed:,.0f}" if speed else "",
+            "train/s": f"{speed:,.0f}" if speed else "",
         }
         rows.append(row | identity_cells(state, trial) | score_cells(measured))
-    return table(rows, ["trial", "outcome", "examples", *SCORES, "examples/s", *setting_columns(state).values()])
+    return table(rows, ["trial", "outcome", "examples", *SCORES, "train/s", *setting_columns(state).values()])
 
 
 def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bool]:

@@ -67,13 +67,13 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
             row |= score_cells(result.metrics) | cost_cells(result.metrics)
             row["examples"] = f"{result.stop:,}"
             row["floor"] = f"{state.record.questions[result.questions].floor:.2f}"
-            row["examples/s"] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}"
-            row["note"] = "only abstains" if ranking.only_abstains(result) else ""
+            row["train/s"] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}"
+            row["note"] = "abstains" if ranking.only_abstains(result) else ""
         rows.append(row)
     if not rows:
         return []
     columns = ["trial", *setting_columns(state).values(), "seed", "outcome", "examples", "floor", *SCORES]
-    lines = table(rows, [*columns, "MFLOPs", "examples/s", "note"])
+    lines = table(rows, [*columns, "MFLOPs", "train/s", "note"])
     if len(state.trials) > MAX_ROWS:
         lines.append(f"... and {len(state.trials) - MAX_ROWS} more; `status --json` lists them all.")
     spec, questions = state.spec, state.record.questions

@@ -1,5 +1,7 @@
 """Aligned plain text. Users' names and values are never read as markup."""
 
+import re
+import shutil
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
@@ -28,12 +30,19 @@ def duration(seconds: float) -> str:
 
 
 def table(rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
-    """Empty columns are left out. Numbers are set to the right."""
-    cells = {name: [row.get(name, "") for row in rows] for name in dict.fromkeys(columns)}
-    aligned = []
-    for name, values in cells.items():
-        if any(values):
-            width = max(len(name), *map(len, values))
-            numeric = all(value[:1].isdigit() for value in values if value)
-            aligned.append([text.rjust(width) if numeric else text.ljust(width) for text in (name, *values)])
-    return ["  ".join(line).rstrip() for line in zip(*aligned, strict=True)]
+    """Empty columns are left out. Headings take two lines if that is what fits the terminal."""
+    cells = {name: values for name in columns if any(values := [row.get(name, "") for row in rows])}
+    lines = _aligned([([name], values) for name, values in cells.items()])
+    if max(map(len, lines), default=0) <= shutil.get_terminal_size(fallback=(1000, 0)).columns:
+        return lines
+    return _aligned([(["", *re.split("[_ ]", name, maxsplit=1)][-2:], values) for name, values in cells.items()])
+
+
+def _aligned(columns: Sequence[tuple[list[str], list[str]]]) -> list[str]:
+    """Numbers are set to the right."""
+    padded = []
+    for heading, values in columns:
+        width = max(map(len, heading + values))
+        numeric = all(value[:1].isdigit() for value in values if value)
+        padded.append([text.rjust(width) if numeric else text.ljust(width) for text in heading + values])
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
