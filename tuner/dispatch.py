@@ -17,7 +17,8 @@ from tuner.storage.lease import Lease
 MAX_DEATHS = 3
 MAX_TIMED = 12  # of a front
 STALL_SECONDS = 2.0
-STOP_SECONDS = 10.0  # that attempts get to store a checkpoint
+START_SECONDS = 120.0  # more for an attempt's first word: it imports torch, and may fetch the corpus
+STOP_SECONDS = 8.0  # that attempts get to store a checkpoint
 _LOST = "The search has been taken over by another driver, or its folder has moved."
 
 
@@ -184,7 +185,11 @@ class Dispatcher:
         if away > STALL_SECONDS:  # the driver itself was held up, and attempts wait for it to take their reports
             for each in self.active.values():
                 each.heard = min(self._looked, each.heard + away)
-        silent = [each for each in self.active.values() if each.placed and time.monotonic() - each.heard > limit]
+        silent = [
+            each
+            for each in self.active.values()
+            if each.placed and self._looked - each.heard > limit + (0 if each.place else START_SECONDS)
+        ]
         for each in silent:
             each.heard, each.finished = time.monotonic(), Finished("error", f"It hung: no progress for {limit:g} s.")
         return [each.job for each in silent]

@@ -55,7 +55,7 @@ def refuse_changed_inputs(record: SearchRecord) -> None:
         if identity != record.corpus.data_identity:
             raise UserError(
                 f"The dataset in {origin.data_folder} has changed since the search began. "
-                "Move that folder away to resume on the search's own copy; start a new search to use it."
+                "Move it away to resume on the search's own copy; start a new search to use it."
             )
     for factory, digest in origin.source_hashes.items():
         if custom.source_hash(factory) != digest:

@@ -6,8 +6,9 @@ import torch
 
 from qa import UserError
 from qa.bench import bench
-from qa.config import OptimizerConfig
+from qa.config import CorpusConfig, OptimizerConfig
 from qa.data.order import BatchOrder
+from qa.data.prepare import prepare
 from qa.data.windows import for_training
 from qa.evaluation import predict
 from qa.resolve import resolve
@@ -51,6 +52,13 @@ def test_checkpoint_keys_are_stable(corpus):
     assert {key.partition("/")[0] for key in keys} == {"model", "average", "optimizer", "progress"}
     assert {"progress/steps", "average/modelling.0.blocks.0.3.body.output.weight"} <= keys
     assert "optimizer/interaction.weight/exp_avg" in keys
+
+
+def test_pretrained_vectors_are_not_in_a_checkpoint(dataset, tmp_path):
+    (tmp_path / "vectors.txt").write_text("".join(f"word{number} 1 2 3\n" for number in range(5000)))
+    corpus = prepare(dataset, tmp_path / "vectors.txt", CorpusConfig())[0]
+    assert corpus.vocabulary.inputs.vocabulary_size > 5000
+    assert max(len(tensor) for tensor in trainer_for(corpus).state_dict().values() if tensor.dim()) < 5000
 
 
 def test_damage_and_newer_versions_are_told_apart(corpus, monkeypatch):

@@ -39,7 +39,7 @@ def assert_refused(result, message):
     assert result.err.count("\n") == 1, result.err
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"

@@ -162,6 +162,13 @@ def test_best_is_the_winner_at_its_best_evaluation(corpus, dataset, tmp_path):
     assert model.evaluate(dataset / "dev.json")["nll"] == pytest.approx(min(losses))
 
 
+def test_a_trial_without_a_gpu_share_stays_on_the_cpu_beside_a_card(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(attempt.devices, "default_device", lambda: torch.device("cuda"))
+    seen = []
+    inline.run(inline.create(tmp_path / "search", corpus, ONE), observe=seen.append)
+    assert [event.device for event in seen if isinstance(event, AttemptStarted)] == ["CPU, 1 thread"]
+
+
 def test_held_out_questions_are_never_scored(undisturbed, corpus):
     state = Journal(undisturbed).state
     selection = {corpus.dev.ids[row] for row in question_sets(corpus, state.spec.options)["selection"]}

@@ -2,11 +2,17 @@
 
 import os
 import signal
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
 
 from tests.support import inline
 from tests.support.commands import outcomes, status, wait_for
 from tests.support.searches import TRIVIAL, write_search
 from tests.support.tracking import assert_mirrored
+from tuner.storage.folder import open_folder
 
 
 def search_command(shell, corpus, document):
@@ -47,14 +53,14 @@ def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search
 
     undisturbed = inline.create(tmp_path / "undisturbed", corpus, document | {"trials": 7})
     inline.run(undisturbed)
-    assert inline.fingerprint(inline.open_folder(folder)) == inline.fingerprint(undisturbed)
+    assert inline.fingerprint(open_folder(folder)) == inline.fingerprint(undisturbed)
     assert_mirrored(store, folder)
 
 
 def test_one_failing_trial_never_ends_the_search(shell, store, corpus):
     behaviours = ["hang", "raise", "die", "diverge", "never_fits", "learn"]
     document = {"model": TRIVIAL, "plan": "grid", "budget": 64, "space": {"model.behaviour": behaviours}}
-    shell.run(*search_command(shell, corpus, document | {"hang_seconds": 25}))
+    shell.run(*search_command(shell, corpus, document | {"hang_seconds": 15}))
     trials = status(shell.folder / "my run")["trials"]
     assert [trial["outcome"] for trial in trials] == ["failed"] * 3 + ["diverged", "out_of_memory", "completed"]
     assert [trial["message"][:12] for trial in trials[:3]] == ["It hung: no ", "ValueError: ", "Its worker d"]
@@ -74,6 +80,31 @@ def test_all_trials_failing_exits_1_and_they_can_be_retried(shell, store, corpus
     shell.run("-m", "tuner", "resume", "my run", "--retry-failed")
     assert sorted(outcomes(shell.folder / "my run")) == ["completed", "stopped", "stopped"]
     assert_mirrored(store, shell.folder / "my run")
+
+
+def test_two_searches_share_a_node_and_a_store_that_is_locked_while_they_train(shell, store, corpus):
+    command = search_command(shell, corpus, inline.SEARCH | {"trials": 3, "max_concurrent": 1})[:-1]
+    folders = [shell.folder / name for name in ("first", "second")]
+    with closing(sqlite3.connect(store)) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        processes = [shell.start(*command, folder.name) for folder in folders]
+        wait_for(lambda: all(status(folder)["state"] == "finished" for folder in folders))
+    for process, folder in zip(processes, folders, strict=True):
+        shell.finish(process)
+        assert_mirrored(store, folder)
+    assert inline.fingerprint(open_folder(folders[0])) == inline.fingerprint(open_folder(folders[1]))
+    with closing(sqlite3.connect(store)) as database:
+        locations = database.execute("SELECT artifact_location FROM experiments WHERE name = 'search'").fetchall()
+    assert locations == [(str(shell.folder / "mlartifacts"),)]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray watches memory only on Linux")
+def test_a_trial_that_ray_kills_for_host_memory_is_out_of_memory(shell, store, corpus):
+    document = inline.SEARCH | {"trials": 1, "model.pause": 5}
+    limits = {"RAY_memory_usage_threshold": "0.01", "RAY_min_memory_free_bytes": "-1"}
+    shell.run(*search_command(shell, corpus, document), code=1, **limits)
+    assert outcomes(shell.folder / "my run") == ["out_of_memory"]
 
 
 def test_what_only_ray_or_the_model_can_tell_is_refused_before_any_trial(shell, store, corpus):

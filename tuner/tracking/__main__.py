@@ -6,6 +6,7 @@ import queue
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -60,6 +61,9 @@ def main() -> None:
         if order["folder"] not in searches:
             searches[order["folder"]] = _Search(order["folder"], order["label"])
         answer = searches[order["folder"]].sync(uri, live=not order["final"], write=order["write"])
+        if order["final"] and "locked" in answer.get("error", "").lower():
+            time.sleep(1)
+            continue  # a lock passes; the driver knows how long it will wait
         if order["final"]:
             print(json.dumps(answer), file=answers, flush=True)
         failed = "error" in answer and not order["final"]

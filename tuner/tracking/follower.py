@@ -62,7 +62,7 @@ class Follower:
             self._behind, self._nudged = False, time.monotonic()
             self._order(folder, final=False)
 
-    def finish(self, folder: Folder, seconds: float | None, write: bool = True) -> Mirrored:
+    def finish(self, folder: Folder, seconds: float, write: bool = True) -> Mirrored:
         """Mirror a search whose driver has let go of it. Without `write`, only find its experiment."""
         self._order(folder, final=True, write=write)
         if not select.select([self._answers], [], [], seconds)[0]:

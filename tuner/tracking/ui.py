@@ -21,6 +21,7 @@ from tuner.tracking.follower import Follower
 from tuner.tracking.uri import is_server, process_setting, sqlite_file, tracking_uri, without_secrets
 
 HOST = "127.0.0.1"
+MIRROR_SECONDS = 900.0
 
 
 def serve(folders: Sequence[Folder], given_uri: str | None, port: int, say: Callable[[str], None]) -> None:
@@ -42,7 +43,7 @@ def _mirror(folders: Sequence[Folder], uri: str) -> list[tuple[Folder, str]]:
     with Follower(uri) as follower:
         for folder in folders:
             # A live search has its own follower, and two would both create its runs.
-            mirrored = follower.finish(folder, None, write=not lease.is_live(folder))
+            mirrored = follower.finish(folder, MIRROR_SECONDS, write=not lease.is_live(folder))
             if mirrored.experiment is None:
                 raise OSError(f"MLflow at {without_secrets(uri)} cannot be used: {mirrored.error}")
             experiments.append((folder, mirrored.experiment))
