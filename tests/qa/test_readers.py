@@ -168,7 +168,7 @@ ROW = '{"id": "a", "context": "x", "question": "%s", "answers": []}\n'
         ("a.json", '{"data": [{"paragraphs": [{"qas": []}]}]}', r"data\[0\]: paragraphs\[0\].context is missing"),
         ("a.json", "[" * 100_000, "nested past the limit"),
         ("a.json.gz", b"not gzip", "cannot be read"),
-        ("a.json.gz", gzip.compress(b"[]")[:-5], "cannot be read"),
+        ("a.json.gz", gzip.compress(b"[]", mtime=0)[:-5], "cannot be read"),
         ("a.jsonl", ROW % "a" + '{"context": "x"}', "line 2: question is missing"),
         ("a.jsonl", ROW % "a" + ROW % "b", "two different questions have the id 'a'"),
         ("a.jsonl", ROW % "\\ud800", "line 1: question is"),
