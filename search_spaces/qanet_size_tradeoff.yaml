@@ -19,7 +19,7 @@ profiles:
 
   cpu:
     preset: qanet_fast
-    budget: 12_672
+    budget: 15_552
     trials: 10
     references: {bidaf: bidaf_fast}
     space:

@@ -21,7 +21,7 @@ def search_command(shell, corpus, document):
 
 
 def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search(shell, store, corpus, tmp_path):
-    document = inline.SEARCH | {"max_concurrent": 1, "checkpoint_seconds": 0.3}
+    document = inline.SEARCH | {"budget": 576, "max_concurrent": 1, "checkpoint_seconds": 0.3}
     folder, resume = shell.folder / "my run", ("-m", "tuner", "resume")
 
     def after_steps(count, *command):
@@ -30,8 +30,10 @@ def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search
         return process
 
     process = after_steps(3, *search_command(shell, corpus, document | {"model.pause": 0.25}))
+    (shell.control / "hold").touch()  # however long the next command takes
     assert status(folder)["state"] == "running"
     assert "another driver" in shell.run(*resume, "my run", code=2).err
+    (shell.control / "hold").unlink()
     os.killpg(process.pid, signal.SIGINT)
     assert "python -m tuner resume 'my run'" in shell.finish(process, 130).out
     assert shell.processes() == []
@@ -49,10 +51,12 @@ def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search
     process.terminate()
     shell.finish(process, 143)
     assert shell.processes() == []
+    shell.run(*resume, "moved")
     shell.run(*resume, "moved", "--trials", 7)
 
-    undisturbed = inline.create(tmp_path / "undisturbed", corpus, document | {"trials": 7})
+    undisturbed = inline.create(tmp_path / "undisturbed", corpus, document)
     inline.run(undisturbed)
+    inline.run(undisturbed, trials=7)
     assert inline.fingerprint(open_folder(folder)) == inline.fingerprint(undisturbed)
     assert_mirrored(store, folder)
 
