@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ray
 from ray import tune
-from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
 from ray.tune.experiment import Trial as RayTrial
 from ray.tune.search import Searcher
 
@@ -74,11 +74,11 @@ class _Listener(_Bridge, tune.Callback):
         self._end(trial, Finished("error", "It ended without a result."))
 
     def on_trial_error(self, iteration: int, trials: list[RayTrial], trial: RayTrial, **info: Any) -> None:
-        error = trial.get_error()
-        text = str(error)
-        if isinstance(error, OutOfMemoryError) or "low on memory" in text:
+        # Tune's own `get_error` looks in its storage folder, which the error reaches only at the end.
+        text = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
+        if "OutOfMemoryError" in text or "low on memory" in text:
             self._end(trial, Finished("host_memory", "Its node ran out of memory.", text))
-        elif isinstance(error, RayTaskError) and not isinstance(error, RayActorError):
+        elif "RayTaskError" in text:
             self._end(trial, Finished("error", text.strip().splitlines()[-1][:300], text))
         else:
             self._end(trial, Finished("died", "Its worker died.", text))
