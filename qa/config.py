@@ -20,6 +20,9 @@ class ReaderConfig(Config):
     characters: bool
     train_characters: bool
     match: bool = False
+    overlap: bool = False
+    word_shape: bool = False
+    answerability: bool = False
     interaction: Literal["flow", "coattention"] = "flow"
     share_encoder: bool = True
 
@@ -91,7 +94,7 @@ BUILT_IN: dict[str, type[BiDAFConfig] | type[QANetConfig]] = {"bidaf": BiDAFConf
 
 
 class OptimizerConfig(Config):
-    name: Literal["adam", "adamw", "adadelta"] = "adam"
+    name: Literal["adam", "adamw", "adadelta", "muon"] = "adam"
     lr: PositiveFloat = 1e-3
     beta1: Rate = 0.8
     beta2: Rate = 0.999

@@ -16,7 +16,7 @@ from qa.data.vocabulary import NULL, PADDING, Vocabulary
 
 NO_ANSWER, NOT_FOUND = -1, -2  # in place of an answer's first and last token
 WORD_LENGTH = 16
-ALPHABET = 1024
+ALPHABET, OWN_CHARACTERS = 1024, 512
 _TABLES = ("words", "passages", "questions")
 
 
@@ -153,8 +153,8 @@ class TokenizedSplit:
 
 def _character_id(character: str) -> int:
     """Latin letters have ids of their own; other scripts share the upper half. So no alphabet needs storing."""
-    half = ALPHABET // 2
-    return ord(character) if ord(character) < half else half + ord(character) % half
+    code = ord(character)
+    return code if code < OWN_CHARACTERS else OWN_CHARACTERS + code % (ALPHABET - OWN_CHARACTERS)
 
 
 def _align(example: Example, starts: list[int], ends: list[int]) -> tuple[int, int]:

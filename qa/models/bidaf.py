@@ -8,6 +8,7 @@ from torch import nn
 from qa.config import BiDAFConfig
 from qa.data.batch import Batch
 from qa.data.vocabulary import Inputs
+from qa.models.answerability import Answerability
 from qa.models.embedding import Embedding
 from qa.models.interaction import ContextQuestionAttention
 from qa.models.recurrent import BiDAFOutput, BiLSTM
@@ -27,10 +28,13 @@ class BiDAF(nn.Module):
         self.fusion = nn.Sequential(nn.Linear(8 * width, attended), nn.ReLU()) if config.fusion else nn.Identity()
         self.modelling = BiLSTM(attended, width, dropout, config.layers)
         self.output = BiDAFOutput(attended, 2 * width, width, dropout)
+        self.answerability = Answerability(2 * width) if config.answerability else None
 
     def forward(self, batch: Batch) -> SpanLogits:
         c_mask, q_mask = batch.context.mask, batch.question.mask
         c, q = self.embedding(batch)
         c, q = self.encoders[0](c, c_mask), self.encoders[-1](q, q_mask)
         attended = self.fusion(self.interaction(c, q, c_mask, q_mask))
-        return self.output(attended, self.modelling(attended, c_mask), c_mask)
+        modelled = self.modelling(attended, c_mask)
+        logits = self.output(attended, modelled, c_mask)
+        return logits if self.answerability is None else self.answerability(logits, modelled, q, c_mask, q_mask)

@@ -12,6 +12,7 @@ from qa.config import ReaderConfig
 from qa.data.batch import Batch, Text, Words
 from qa.data.split import ALPHABET
 from qa.data.vocabulary import NULL, Inputs
+from qa.models.cues import Overlap, WordShape
 from qa.models.dropout import Dropout
 
 LEARNED_WIDTH = 64
@@ -80,6 +81,8 @@ class Embedding(nn.Module):
         self.width = config.width + (0 if project_jointly else spelled)
         self.highway = nn.Sequential(Highway(self.width), Highway(self.width))
         self.match = nn.Parameter(torch.randn(self.width)) if config.match else None
+        self.shape = WordShape(self.width) if config.word_shape else None
+        self.overlap = Overlap(self.width) if config.overlap else None
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         word = self.dropout(self.words(batch.words))
@@ -88,8 +91,12 @@ class Embedding(nn.Module):
             joined = self.projection(torch.cat([word, *spelled], dim=-1))
         else:
             joined = torch.cat([self.projection(word), *spelled], dim=-1)
-        table = self.highway(joined)  # [U, D]
-        return self._tokens(table, batch.context), self._tokens(table, batch.question)
+        table = self.highway(joined if self.shape is None else joined + self.shape(batch.words))  # [U, D]
+        c, q = self._tokens(table, batch.context), self._tokens(table, batch.question)
+        if self.overlap is None:
+            return c, q
+        of_context, of_question = self.overlap(batch, q)
+        return c + of_context, q + of_question
 
     def _tokens(self, table: Tensor, text: Text) -> Tensor:
         x = F.embedding(text.tokens, table)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from qa.config import QANetConfig
 from qa.data.batch import Batch
 from qa.data.vocabulary import Inputs
+from qa.models.answerability import Answerability
 from qa.models.dropout import Dropout
 from qa.models.embedding import Embedding
 from qa.models.encoder import Encoder
@@ -47,6 +48,7 @@ class QANet(nn.Module):
         self.output = (
             QANetOutput(width) if config.output == "qanet" else BiDAFOutput(4 * width, width, width, config.dropout)
         )
+        self.answerability = Answerability(width) if config.answerability else None
 
     def forward(self, batch: Batch) -> SpanLogits:
         c_mask, q_mask = batch.context.mask, batch.question.mask
@@ -56,4 +58,5 @@ class QANet(nn.Module):
         m = [self.projection(attended)]
         for index in range(self.passes):
             m.append(self.modelling[index % len(self.modelling)](m[-1], c_mask))
-        return self.output(*m[1:]) if isinstance(self.output, QANetOutput) else self.output(attended, m[1], c_mask)
+        logits = self.output(*m[1:]) if isinstance(self.output, QANetOutput) else self.output(attended, m[1], c_mask)
+        return logits if self.answerability is None else self.answerability(logits, m[-1], q, c_mask, q_mask)

@@ -5,13 +5,18 @@ import math
 from torch import nn, optim
 
 from qa.config import OptimizerConfig
+from qa.training.muon import Muon
 
 
-def build_optimizer(config: OptimizerConfig, parameters: list[nn.Parameter]) -> optim.Optimizer:
+def build_optimizer(config: OptimizerConfig, model: nn.Module) -> optim.Optimizer:
+    parameters = [each for each in model.parameters() if each.requires_grad]
     if config.name == "adadelta":
         return optim.Adadelta(parameters, config.lr, eps=config.eps, weight_decay=config.weight_decay, foreach=True)
+    betas = config.beta1, config.beta2
+    if config.name == "muon":
+        return Muon(model, parameters, lr=config.lr, betas=betas, eps=config.eps, weight_decay=config.weight_decay)
     adam = optim.Adam if config.name == "adam" else optim.AdamW
-    return adam(parameters, config.lr, (config.beta1, config.beta2), config.eps, config.weight_decay, fused=True)
+    return adam(parameters, config.lr, betas, config.eps, config.weight_decay, fused=True)
 
 
 def learning_rate(config: OptimizerConfig, seen: int, batch: int, budget: int) -> float:

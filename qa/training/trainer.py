@@ -46,7 +46,7 @@ class Trainer:
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = build_model(config.model, corpus.vocabulary.inputs).to(device)
         self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
-        self.optimizer = build_optimizer(config.optimizer, list(self.parameters.values()))
+        self.optimizer = build_optimizer(config.optimizer, self.model)
         self.average = WeightAverage(self.model, config.average_decay)
         self.scaler = torch.amp.GradScaler(device.type, enabled=compute_type(config.precision, device) == torch.float16)
         self.steps = self.examples = 0
