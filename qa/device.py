@@ -50,6 +50,11 @@ def autocast(precision: str, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, dtype) if dtype != torch.float32 else torch.autocast(device.type, enabled=False)
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    phrases = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")  # CUDA; the CPU allocator; cuBLAS and cuDNN
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(each in str(error) for each in phrases)
+
+
 def reset_peak_memory(device: torch.device) -> None:
     """Give back what an earlier run in this process left, and measure from here."""
     if device.type == "cuda":

@@ -15,3 +15,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     nearest = same_ending or difflib.get_close_matches(name, names, n=1, cutoff=0.5)
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
     return UserError(f"Unknown {kind} {name!r}. {hint}")
+
+
+def summary_of(error: BaseException) -> str:
+    """Its type and its first line."""
+    return f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"[:300]

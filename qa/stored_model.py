@@ -1,7 +1,7 @@
 """A MODEL: a folder with weights, config, vocabulary, tokeniser settings and threshold, usable alone."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,11 @@ from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
 from qa.device import default_device
 from qa.errors import UserError
-from qa.evaluation import Predictions, predict
+from qa.evaluation import predict
 from qa.files import json_bytes
 from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_model_info
 from qa.models.factory import build_model, load_weights
+from qa.predictions import Predictions
 
 
 def model_files(
@@ -70,15 +71,18 @@ class Model:
             warnings.warn(f"The source of {module} has changed since {folder} was trained.", stacklevel=2)
 
     def ask(self, context: str, question: str) -> Reply:
-        for name, text in (("context", context), ("question", question)):
-            if len(text) > limits.CONTEXT_CHARACTERS:
-                raise UserError(f"The {name} is over the limit of {limits.CONTEXT_CHARACTERS:,} characters.")
-            if not text.strip():
-                raise UserError(f"The {name} is empty.")
-            if any("\ud800" <= character <= "\udfff" for character in text):
-                raise UserError(f"The {name} is not UTF-8 text.")
-        found = self._predict([Example("", context, question)])
-        return Reply(found.answers(self._info.threshold)[""], found.spans[0], float(found.margins[0]))
+        return self.ask_all([(context, question)])[0]
+
+    def ask_all(self, pairs: Iterable[tuple[str, str]]) -> list[Reply]:
+        """`ask` for each (context, question), in batches."""
+        examples = [
+            Example(str(number), _checked("context", context), _checked("question", question))
+            for number, (context, question) in enumerate(pairs)
+        ]
+        if not examples:
+            return []
+        found = self._predict(examples)
+        return [*map(Reply, found.answers(self._info.threshold).values(), found.spans, found.margins.tolist())]
 
     def predict(self, file: str | Path) -> dict[str, str]:
         """The official `{id: text}` for a file of questions, which needs no answers."""
@@ -95,3 +99,13 @@ class Model:
     def _predict(self, examples: list[Example]) -> Predictions:
         split = TokenizedSplit(examples, self._tokenizer).encode(self._vocabulary)
         return predict(self._network, self._info.config, split, self._vocabulary)
+
+
+def _checked(name: str, text: str) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise UserError(f"The {name} is empty.")
+    if len(text) > limits.CONTEXT_CHARACTERS:
+        raise UserError(f"The {name} is over the limit of {limits.CONTEXT_CHARACTERS:,} characters.")
+    if any("\ud800" <= character <= "\udfff" for character in text):
+        raise UserError(f"The {name} is not UTF-8 text.")
+    return text

@@ -1,6 +1,6 @@
 """The functions behind `import tuner`. They import what they need when called, which keeps `--help` quick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,19 +35,10 @@ def run_search(
     tracking_uri: str | None = None,
 ) -> SearchResult:
     """`python -m tuner.search`, with `settings` for `--set`. An interrupted search raises KeyboardInterrupt."""
-    from tuner.launch import start
+    from tuner.launch import Wish, start
 
-    outcome = start(
-        space,
-        profile=profile,
-        data=data,
-        vectors=vectors,
-        output=output,
-        overrides=_overrides(settings, trials),
-        address=address,
-        tracking=tracking_uri,
-    )
-    return _result(outcome)
+    wish = Wish(space, profile, data, vectors, overrides_of(settings, trials), address)
+    return _result(start(wish, output, tracking_uri))
 
 
 def resume_search(
@@ -62,7 +53,7 @@ def resume_search(
     """`python -m tuner resume`."""
     from tuner.launch import resume
 
-    overrides = _overrides(settings, trials)
+    overrides = overrides_of(settings, trials)
     return _result(
         resume(
             folder,
@@ -72,6 +63,31 @@ def resume_search(
             tracking=tracking_uri,
         )
     )
+
+
+def confirm_search(
+    folder: str | Path,
+    *,
+    seeds: int | None = None,
+    include: Sequence[int | str] = (),
+    settings: Mapping[str, Any] | None = None,
+    retry_failed: bool = False,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+) -> SearchResult:
+    """`python -m tuner confirm`. Its tables are then in the folder's `tables/`."""
+    from tuner.launch import resume
+    from tuner.plans.confirm import request
+
+    outcome = resume(
+        folder,
+        overrides=settings or {},
+        retry_failed=retry_failed,
+        address=address,
+        tracking=tracking_uri,
+        confirm=lambda state: request(state, seeds, [include] if isinstance(include, int | str) else include),
+    )
+    return _result(outcome)
 
 
 def load_results(folder: str | Path) -> "pa.Table":
@@ -86,7 +102,7 @@ def load_results(folder: str | Path) -> "pa.Table":
     return results_table(Journal(opened).state, live)
 
 
-def _overrides(settings: Mapping[str, Any] | None, trials: int | None) -> dict[str, Any]:
+def overrides_of(settings: Mapping[str, Any] | None, trials: int | None) -> dict[str, Any]:
     return dict(settings or {}) | ({} if trials is None else {"trials": trials})
 
 

@@ -4,28 +4,30 @@ import functools
 import time
 import traceback
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
-import pyarrow as pa
 import torch
 
 from qa import bench, metrics
 from qa import device as devices
 from qa.data.corpus import Corpus
-from qa.evaluation import Predictions, predict
+from qa.data.split import Split
+from qa.errors import summary_of
+from qa.evaluation import predict
 from qa.models.factory import model_cost
+from qa.predictions import Predictions
 from qa.training import checkpoint
 from qa.training.trainer import DivergedError, Trainer
 from tuner import packing
 from tuner.events import AttemptStarted, Checkpointed, Evaluated, Timed
 from tuner.jobs import Finished, Job, Message, Progress
-from tuner.results import parquet_bytes
 from tuner.spec import Options
 from tuner.storage import lease
 from tuner.storage.checkpoints import START, checkpoint_name
 from tuner.storage.corpus import open_corpus, question_sets
 from tuner.storage.folder import Folder, open_folder
+from tuner.storage.predictions import store_predictions
 
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
@@ -50,13 +52,8 @@ def run_attempt(job: Job, report: Callable[[Message], None], place: str) -> Fini
     except _StorageError as error:
         return Finished("storage", str(error))
     except Exception as error:
-        summary = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"[:300]
-        return Finished("out_of_memory" if _is_out_of_memory(error) else "error", summary, traceback.format_exc())
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    phrases = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")  # CUDA; the CPU allocator; cuBLAS and cuDNN
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(each in str(error) for each in phrases)
+        reason: Literal["out_of_memory", "error"] = "out_of_memory" if devices.is_out_of_memory(error) else "error"
+        return Finished(reason, summary_of(error), traceback.format_exc())
 
 
 @functools.lru_cache(maxsize=1)
@@ -159,20 +156,20 @@ class _Attempt:
     def _evaluate(self, stop: int, questions: str) -> None:
         trainer, corpus, indices = self.trainer, self.corpus, self.questions[questions]
         began = time.perf_counter()
-        pulse = functools.partial(self._pulse, evaluating=True)
-        found = predict(trainer.average.model, trainer.config, corpus.dev, corpus.vocabulary, indices, pulse)
+        answered = self._predict(corpus.dev, None if self.job.confirms else indices)
         seconds = time.perf_counter() - began
-        if not found.finite:
-            raise DivergedError(f"The model's output is not finite after {trainer.examples:,} examples.")
+        found = answered[indices] if self.job.confirms else answered
         measured = found.dev_metrics(corpus.info.abstains) | {
             metrics.TRAIN_LOSS: trainer.loss,
             metrics.TRAIN_SPEED: self._speed(),
-            metrics.EVAL_SPEED: len(indices) / seconds,
+            metrics.EVAL_SPEED: len(answered.ids) / seconds,
             metrics.PEAK_MEMORY: devices.peak_memory_mb(self.device),
             **model_cost(trainer.config.model, corpus.vocabulary.inputs),
         }
         if stop == trainer.budget:
-            _storage(self.folder.write, f"predictions/{self.job.trial:05}.parquet", _predictions_file(found))
+            _storage(store_predictions, self.folder, self.job.trial, "dev", answered)
+        if self.job.confirms and corpus.test:
+            _storage(store_predictions, self.folder, self.job.trial, "test", self._predict(corpus.test, None))
         self._save()
         self.report(
             Evaluated(
@@ -185,6 +182,13 @@ class _Attempt:
                 accumulation=trainer.config.accumulation,
             )
         )
+
+    def _predict(self, split: Split, indices: np.ndarray | None) -> Predictions:
+        trainer, pulse = self.trainer, functools.partial(self._pulse, evaluating=True)
+        found = predict(trainer.average.model, trainer.config, split, self.corpus.vocabulary, indices, pulse)
+        if not found.finite:
+            raise DivergedError(f"The model's output is not finite after {trainer.examples:,} examples.")
+        return found
 
     def _save(self) -> None:
         name = checkpoint_name(self.job.trial, self.trainer.examples)
@@ -213,7 +217,3 @@ def _storage(action: Callable[..., T], *arguments: object) -> T:
         return action(*arguments)
     except OSError as error:
         raise _StorageError(error.strerror or str(error)) from error
-
-
-def _predictions_file(found: Predictions) -> bytes:
-    return parquet_bytes(pa.table({"id": found.ids, "span": found.spans, "margin": found.margins, "nll": found.losses}))

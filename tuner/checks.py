@@ -8,13 +8,14 @@ from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.resolve import misplaced, setting_names
 from qa.settings import Settings, validate
+from tuner.space import Parameter
 from tuner.spec import Options, SearchSpec
 
 MAX_GRID = 10_000
 MAX_EVALUATIONS = 10_000
 _TRIES = 200
 _SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.", "start_from")
-_ONLY_UNDER = {"asha": ("trials", "rungs", "eta", "random_trials"), "grid": ("seeds",)}
+_ONLY_UNDER = {"asha": ("trials", "rungs", "eta", "random_trials", "audit"), "grid": ("seeds",)}
 
 
 def check_spec(spec: SearchSpec) -> None:
@@ -72,6 +73,20 @@ def example_points(spec: SearchSpec) -> list[Settings]:
             values = [*parameter.float, parameter.draw(rng)]
         points += [_possible_point(spec, name, value, rng) for value in values]
     return points
+
+
+def spread_points(spec: SearchSpec, count: int) -> list[Settings]:
+    """Up to `count` possible points that use each parameter's values about equally."""
+    rng, points = random.Random(0), list[Settings]()
+
+    def least_used(name: str, parameter: Parameter) -> Any:
+        used = [point.get(name) for point in points]
+        return min((parameter.draw(rng) for _ in range(16)), key=used.count)
+
+    for _ in range(_TRIES if spec.space else 0):
+        if len(points) < count and (point := spec.sample(least_used)) not in points and spec.is_possible(point):
+            points.append(point)
+    return points or example_points(spec)[:count]
 
 
 def _possible_point(spec: SearchSpec, name: str, value: Any, rng: random.Random) -> Settings:

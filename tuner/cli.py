@@ -15,6 +15,7 @@ app = console.new_app("Find out which reading-comprehension model is worth train
 Directory = Annotated[str, typer.Argument(metavar="DIR", help="A search's folder or s3:// URI.")]
 Trials = Annotated[int | None, typer.Option(metavar="N", help="The total number of trials, references included.")]
 Address = Annotated[str | None, typer.Option(metavar="RAY", help="Join this Ray cluster: HOST:PORT, or auto.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Give failed trials another try.")]
 Tracking = Annotated[str | None, typer.Option(metavar="URI", help="MLflow's store; by default ./mlflow.db.")]
 
 
@@ -31,8 +32,15 @@ def search(
     assignments: Assignments = None,
     address: Address = None,
     tracking_uri: Tracking = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would take on this hardware.")] = False,
 ) -> None:
     """Run a search."""
+    settings = parse_assignments(assignments or [])
+    if dry_run:
+        from tuner import launch
+
+        launch.dry_run(launch.Wish(space, profile, data, vectors, api.overrides_of(settings, trials), address))
+        return
     api.run_search(
         space,
         profile=profile,
@@ -40,7 +48,7 @@ def search(
         vectors=vectors,
         output=output,
         trials=trials,
-        settings=parse_assignments(assignments or []),
+        settings=settings,
         address=address,
         tracking_uri=tracking_uri,
     )
@@ -51,7 +59,7 @@ def resume(
     directory: Directory,
     trials: Trials = None,
     assignments: Assignments = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Give failed trials another try.")] = False,
+    retry_failed: RetryFailed = False,
     address: Address = None,
     tracking_uri: Tracking = None,
 ) -> None:
@@ -64,6 +72,45 @@ def resume(
         address=address,
         tracking_uri=tracking_uri,
     )
+
+
+@app.command()
+def confirm(
+    directory: Directory,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="Fresh seeds for each model; 3 at first.")] = None,
+    include: Annotated[list[str] | None, typer.Option(metavar="TRIAL", help="Also this trial, by id or name.")] = None,
+    assignments: Assignments = None,
+    retry_failed: RetryFailed = False,
+    address: Address = None,
+    tracking_uri: Tracking = None,
+) -> None:
+    """Train the finalists and references again on fresh seeds, and compare them on the held-out questions."""
+    api.confirm_search(
+        directory,
+        seeds=seeds,
+        include=include or [],
+        settings=parse_assignments(assignments or []),
+        retry_failed=retry_failed,
+        address=address,
+        tracking_uri=tracking_uri,
+    )
+
+
+@app.command()
+def report(directory: Directory) -> None:
+    """Write a search's report.html and its tables, also while it runs."""
+    from tuner.journal import Journal
+    from tuner.results import REPORT
+    from tuner.storage.folder import reach_folder
+    from tuner.storage.lease import is_live
+
+    folder = reach_folder(directory)
+    live, state = is_live(folder), Journal(folder).state
+
+    from tuner.report.page import write_report
+    from tuner.terminal.decision import decision_lines
+
+    say("\n".join([*decision_lines(write_report(folder, state, live))[1:], "", f"Report: {folder}/{REPORT}"]))
 
 
 @app.command()

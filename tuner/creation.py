@@ -11,7 +11,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from qa import custom, metrics
+from qa import custom
 from qa.config import BUILT_IN, CorpusConfig, CustomConfig
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
@@ -22,11 +22,11 @@ from qa.model_info import WEIGHTS
 from qa.settings import Settings, nest, validate
 from qa.start import check_vocabulary, vectors_for
 from tuner.checks import example_points
-from tuner.record import RECORD, Origin, QuestionSet, SearchRecord
+from tuner.record import RECORD, Origin, SearchRecord
 from tuner.search_file import BUNDLED
 from tuner.spec import SearchSpec
 from tuner.storage.checkpoints import START
-from tuner.storage.corpus import question_sets, store_corpus
+from tuner.storage.corpus import store_corpus, summarise_questions
 from tuner.storage.folder import Folder, LocalFolder, reach_folder
 from tuner.storage.lease import LEASE
 
@@ -108,12 +108,15 @@ def start_folder(spec: SearchSpec) -> Path | None:
     return Path(str(spec.shared["start_from"])).expanduser() if "start_from" in spec.shared else None
 
 
-def origin_of(spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None) -> Origin:
+def origin_of(
+    spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None, vectors: str | Path | None
+) -> Origin:
     named = data is not None and data not in ("squad2", "practice")
     return Origin(
         search_file=None if file.parent == BUNDLED else str(file.resolve()),
         overrides=dict(overrides),
         data_folder=str(Path(str(data)).expanduser().resolve()) if named else None,
+        vectors=None if vectors is None else str(vectors),
         source_hashes={name: custom.source_hash(name) for name in own_models(spec)},
     )
 
@@ -121,16 +124,12 @@ def origin_of(spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: 
 def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str], origin: Origin) -> None:
     if folder.read(RECORD) is not None:
         raise UserError(f"Another search has just begun in {folder}.")
-    questions = {
-        name: QuestionSet(count=len(rows), floor=metrics.abstain_floor([corpus.dev.answers[row] for row in rows]))
-        for name, rows in question_sets(corpus, spec.options).items()
-    }
     record = SearchRecord(
         id=uuid.uuid4().hex,
         created=time.time(),
         spec=spec,
         corpus=corpus.info,
-        questions=questions,
+        questions=summarise_questions(corpus, spec.options),
         notices=notices,
         origin=origin,
         versions=_versions(),

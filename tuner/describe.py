@@ -1,8 +1,14 @@
 """A search and its trials in words, for the terminal and for MLflow."""
 
+from collections.abc import Sequence
+
+from qa.data.summary import CorpusInfo
 from qa.presets import PAPER_PRESETS
 from qa.resolve import default_settings, resolve
 from qa.settings import Settings
+from tuner import packing
+from tuner.packing import Node
+from tuner.spec import Options, SearchSpec
 from tuner.state import SearchState, Trial
 
 PAPER_BUDGET = 3_900_000  # 30 epochs of SQuAD 2.0
@@ -23,30 +29,39 @@ def assignments(settings: Settings, separator: str = " ") -> str:
     return separator.join(f"{short(name)}={value(each)}" for name, each in settings.items())
 
 
+def label(trial: Trial) -> str:
+    return trial.reference or f"{trial.name} ({assignments(trial.point)})"
+
+
 def run_name(state: SearchState, trial: Trial) -> str:
+    name = trial.reference or assignments(trial.point)
+    if trial.source is not None:
+        return f"confirm {trial.source}, seed {trial.config.seed}: {name}"[:250]
     seed = f" seed={trial.config.seed}" if state.spec.options.plan == "grid" else ""
-    return f"{trial.id}: {trial.reference or assignments(trial.point)}{seed}"[:250]
+    return f"{trial.id}: {name}{seed}"[:250]
 
 
 def heading(state: SearchState) -> list[str]:
-    spec, record = state.spec, state.record
+    return heading_of(state.spec, state.record.corpus, state.record.notices)
+
+
+def heading_of(spec: SearchSpec, corpus: CorpusInfo, notices: list[str]) -> list[str]:
     rungs = ", ".join(f"{rung:,}" for rung in spec.rungs)
     if spec.options.plan == "asha":
         plan = f"{spec.total_trials} trials, with rungs at {rungs} examples; 1 in {spec.options.eta} goes on from each."
     else:
         plan = f"{len(spec.grid)} configurations, {spec.options.seeds} seed(s) each, all trained on {rungs} examples."
     return [
-        f"Search {spec.name}, profile {spec.profile}. Data: {record.corpus.label}. Vectors: {record.corpus.vectors}.",
-        *record.notices,
-        *record.corpus.warnings(),
-        _against_the_papers(state),
+        f"Search {spec.name}, profile {spec.profile}. Data: {corpus.label}. Vectors: {corpus.vectors}.",
+        *notices,
+        *corpus.warnings(),
+        _against_the_papers(spec),
         plan,
     ]
 
 
-def _against_the_papers(state: SearchState) -> str:
+def _against_the_papers(spec: SearchSpec) -> str:
     """What the search fixes for all trials, where that is not as published."""
-    spec = state.spec
     own = {} if spec.space or not spec.references else next(iter(spec.references.values()))
     own = {name: each for name, each in own.items() if name in ("preset", "model.name")}
     model, preset = spec.model_of(own), spec.preset_name(own)
@@ -65,3 +80,12 @@ def _against_the_papers(state: SearchState) -> str:
     if not differences:
         return "Sizes and training are the papers'."
     return f"Unlike the papers (theirs in brackets): {', '.join(differences)}."
+
+
+def placement(nodes: Sequence[Node], options: Options) -> str:
+    request = packing.request_for(options)
+    each = f"{request.cpus:g} core{'s' * (request.cpus != 1)}"
+    if request.gpus:
+        share = "a measured share" if options.gpus_per_trial == "auto" else f"{request.gpus:g}"
+        each += f" and {share} of a GPU"
+    return f"Hardware: {packing.describe(nodes)}. Up to {packing.slots(nodes, options)} at once, each on {each}."

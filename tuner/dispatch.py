@@ -1,10 +1,11 @@
 """The driver's loop without Ray: hand out jobs as room appears, and journal what comes back."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tuner import packing, plans
+from tuner import packing, plans, progress
 from tuner.events import AttemptEnded, AttemptStarted, Checkpointed, Evaluated, Event, Timed
 from tuner.jobs import Finished, Job, Message, Progress
 from tuner.journal import Journal
@@ -18,6 +19,7 @@ MAX_DEATHS = 3
 MAX_TIMED = 12  # of a front
 STALL_SECONDS = 2.0
 START_SECONDS = 120.0  # more for an attempt's first word: it imports torch, and may fetch the corpus
+TIME_MARGIN = 1.2  # on the time that a trial is expected to need
 STOP_SECONDS = 8.0  # that attempts get to store a checkpoint
 _LOST = "The search has been taken over by another driver, or its folder has moved."
 
@@ -43,7 +45,9 @@ class Dispatcher:
         nodes: Callable[[], Sequence[Node]],
         observe: Callable[[Event], None] = lambda event: None,
         card_free_mb: float | None = None,
+        deadline: float = math.inf,  # by `time.monotonic`
     ) -> None:
+        self.deadline = deadline
         self.journal, self.state, self.lease = journal, journal.state, lease
         self.nodes, self.observe, self.card_free_mb = nodes, observe, card_free_mb
         self.retention = Retention(journal.folder, journal.state)
@@ -68,9 +72,8 @@ class Dispatcher:
         # Strictly in turn: smaller shares must not overtake one that is waiting for a whole card.
         if trial is None or not self._has_room(trial):
             return None
-        spec = self.state.spec
-        stops = [stop for stop in spec.stops if stop <= trial.target and stop not in trial.results]
-        return self._hand_out(trial, tuple((stop, spec.questions_at(stop)) for stop in stops))
+        stops = [stop for stop in self.state.stops_of(trial) if stop not in trial.results]
+        return self._hand_out(trial, tuple((stop, self.state.spec.questions_at(stop)) for stop in stops))
 
     def _has_room(self, trial: Trial | None) -> bool:
         options, active = self.state.spec.options, self.active.values()
@@ -80,14 +83,29 @@ class Dispatcher:
         return packing.has_room(self.nodes(), options, [each.job.request for each in active], request)
 
     def _next_to_train(self) -> Trial | None:
-        if waiting := self.state.unfinished.keys() - self.active.keys():
-            return self.state.trials[min(waiting)]
-        if self._idle_at != self.journal.position and (decision := plans.next_decision(self.state)):
+        waiting = [
+            number
+            for number, trial in self.state.unfinished.items()
+            if number not in self.active and (trial.source is not None or not self.state.confirming)
+        ]
+        if waiting:
+            return self.state.all_trials[min(waiting)]
+        if self._idle_at != self.journal.position and (decision := plans.next_decision(self.state, self._in_time)):
             self._record(decision)
             # A trial whose last attempt is still winding down gets its next one afterwards.
             return self._next_to_train()
         self._idle_at = self.journal.position
         return None
+
+    def _in_time(self, trial: Trial | None) -> bool:
+        if self.deadline == math.inf or (needed := progress.seconds_to_finish(self.state, trial)) is None:
+            return True
+        return time.monotonic() + TIME_MARGIN * needed < self.deadline
+
+    @property
+    def out_of_time(self) -> bool:
+        """A search that has no winner yet runs over."""
+        return time.monotonic() > self.deadline and bool(self.state.reached[self.state.spec.budget])
 
     def _next_to_time(self) -> Trial | None:
         return next((trial for trial in to_time_alone(self.state) if trial.alone is None), None)
@@ -100,6 +118,7 @@ class Dispatcher:
             trial=trial.id,
             config=trial.config.model_copy(update={"accumulation": trial.accumulation}),
             stops=stops,
+            confirms=trial.source is not None,
             checkpoints=tuple(sorted(usable, reverse=True)[:8]),
             examples_per_s=trial.examples_per_s,
             request=packing.request_for(options, trial.gpus),
@@ -118,7 +137,7 @@ class Dispatcher:
         active.placed, active.heard = True, time.monotonic()
 
     def receive(self, job: Job, message: Message) -> None:
-        active, trial = self.active[job.trial], self.state.trials[job.trial]
+        active, trial = self.active[job.trial], self.state.all_trials[job.trial]
         active.heard = time.monotonic()
         match message:
             case Progress():
@@ -141,7 +160,7 @@ class Dispatcher:
 
     def ended(self, job: Job, unreported: Finished) -> None:
         """`unreported` is how the attempt ended if it did not say so itself."""
-        finished, trial = self.active.pop(job.trial).finished or unreported, self.state.trials[job.trial]
+        finished, trial = self.active.pop(job.trial).finished or unreported, self.state.all_trials[job.trial]
         if finished.reason == "storage":
             self.stop(f"{self.journal.folder} cannot be used: {finished.message}.")
         if finished.reason == "needs_share":
@@ -228,8 +247,9 @@ class Dispatcher:
 def to_time_alone(state: SearchState) -> list[Trial]:
     """Trials disturb each other's speed, so those whose speed matters are timed again with nothing else running."""
     options = state.spec.options
+    contenders = [repeats[0] for repeats in state.repeats.values() if any(trial.results for trial in repeats)]
+    if state.confirming or options.time_alone == "none":
+        return contenders
     if options.time_alone == "all":
-        return [trial for trial in state.trials if trial.config.seed == state.spec.seed and trial.results]
-    if options.time_alone == "front" and options.objective == "tradeoff":
-        return ranking.front(state)[1][:MAX_TIMED]
-    return []
+        return contenders + [trial for trial in state.trials if trial.config.seed == state.spec.seed and trial.results]
+    return contenders + (ranking.front(state)[1][:MAX_TIMED] if options.objective == "tradeoff" else [])

@@ -8,10 +8,8 @@ from tuner import describe, packing, results
 from tuner.dispatch import Dispatcher
 from tuner.events import Ended, Event, Started
 from tuner.journal import Journal
-from tuner.packing import Node
 from tuner.plans import ranking
 from tuner.signals import on_stop_signal
-from tuner.spec import Options
 from tuner.storage.corpus import open_corpus
 from tuner.storage.lease import Lease
 from tuner.terminal.live import Display
@@ -36,6 +34,7 @@ def drive(
     display: Display,
     started: Started,
     card_free_mb: float | None,
+    deadline: float,
 ) -> Ending:
     from tuner.execution.searcher import run_jobs
 
@@ -49,17 +48,18 @@ def drive(
         ending.signal = ending.signal or number
 
     def tick() -> None:
-        if ending.signal and dispatcher.stopping_since is None:
-            display.say("Stopping: running trials are storing their checkpoints.")
+        if (ending.signal or dispatcher.out_of_time) and dispatcher.stopping_since is None:
+            display.say(f"{'Stopping' if ending.signal else 'Time is up'}: running trials store their checkpoints.")
             dispatcher.stop()
         follower.nudge(folder)
         display.tick(dispatcher)
 
-    dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb)
+    dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb, deadline)
     with on_stop_signal(on_signal):
         try:
             journal.append(started)
-            display.say(*describe.heading(state), _placement(cluster.nodes(), started.options), f"Folder: {folder}", "")
+            placement = describe.placement(cluster.nodes(), started.options)
+            display.say(*describe.heading(state), placement, f"Folder: {folder}", "")
             if packing.request_for(started.options).gpus and card_free_mb is None:
                 display.say("warning: torch sees no GPU on any node, so trials that are given one will use the CPU.")
             with display:
@@ -93,13 +93,3 @@ def _conclude(journal: Journal, cluster: "Cluster", ending: Ending) -> None:
     else:
         journal.append(Ended(state="finished" if has_winner else "failed"))
     journal.write_snapshot()
-
-
-def _placement(nodes: list[Node], options: Options) -> str:
-    request = packing.request_for(options)
-    each = f"{request.cpus:g} core{'s' * (request.cpus != 1)}"
-    if request.gpus:
-        each += (
-            " and " + ("a measured share" if options.gpus_per_trial == "auto" else f"{request.gpus:g}") + " of a GPU"
-        )
-    return f"Hardware: {packing.describe(nodes)}. Up to {packing.slots(nodes, options)} at once, each on {each}."

@@ -17,6 +17,13 @@ class _Event(Config):
     time: float = Field(default_factory=time.time)
 
 
+class Confirmation(Config):
+    """Which trials of the search to train again, and on how many fresh seeds each."""
+
+    contenders: list[int]
+    seeds: int
+
+
 class Started(_Event):
     """A driver took the search over. No attempt of an earlier one is running any more."""
 
@@ -26,12 +33,14 @@ class Started(_Event):
     hardware: str
     tracking_uri: str | None = None  # none if it holds a secret
     retry_failed: bool = False
+    confirm: Confirmation | None = None  # if so, this start runs nothing else
 
 
 class Created(_Event):
     kind: Literal["created"] = "created"
     trial: int
-    phase: str = "search"
+    phase: Literal["search", "confirm"] = "search"
+    source: int | None = None  # the trial that a confirmation repeats
     reference: str | None = None
     point: Settings  # the sampled values, or the reference's own settings
     config: TrainConfig
@@ -43,6 +52,7 @@ class Promoted(_Event):
     trial: int
     target: int
     criterion: Criterion
+    audit: bool = False  # the rule had stopped it; it goes on to show whether that was right
 
 
 class AttemptStarted(_Event):

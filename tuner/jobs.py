@@ -16,6 +16,7 @@ class Job:
     trial: int
     config: TrainConfig
     stops: tuple[tuple[int, str], ...]  # examples, and the questions to score there
+    confirms: bool  # if so, it also answers the held-out questions
     checkpoints: tuple[int, ...]  # newest first
     examples_per_s: float  # as last measured, for an attempt that is restored right at a stop
     request: Request
@@ -45,6 +46,14 @@ class Finished:
     message: str | None = None
     details: str | None = None  # a traceback
     share: float | None = None
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    examples_per_s: float
+    peak_mb: float
+    checkpoint_mb: float
+    device: str
 
 
 Message = AttemptStarted | Checkpointed | Evaluated | Timed | Progress | Finished

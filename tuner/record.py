@@ -25,6 +25,7 @@ class Origin(Config):
     search_file: str | None = None  # none for a bundled one
     overrides: Settings = {}
     data_folder: str | None = None
+    vectors: str | None = None  # as the user gave them
     source_hashes: dict[str, str] = {}
 
 

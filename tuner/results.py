@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from tuner.plans import ranking
-from tuner.state import SearchState
+from tuner.state import SearchState, Trial
 from tuner.storage.checkpoints import checkpoint_name
 from tuner.storage.folder import Folder
 
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
     from qa.data.corpus import Corpus
 
-RESULTS, BEST = "results.parquet", "best"
+RESULTS, BEST, REPORT = "results.parquet", "best", "report.html"
 
 
 def status_json(state: SearchState, live: bool) -> dict[str, Any]:
-    trials = [
-        {
+    def entry(trial: Trial) -> dict[str, Any]:
+        return {
             "id": trial.id,
             "outcome": state.outcome(trial, live),
             "reference": trial.reference,
@@ -28,9 +28,9 @@ def status_json(state: SearchState, live: bool) -> dict[str, Any]:
             "questions": trial.latest.questions if trial.latest else None,
             "message": trial.message,
         }
-        for trial in state.trials
-    ]
-    return {"state": state.status(live), "trials": trials}
+
+    repeats = [entry(trial) | {"source": trial.source} for trial in state.all_trials if trial.source is not None]
+    return {"state": state.status(live), "trials": [entry(trial) for trial in state.trials], "confirmation": repeats}
 
 
 def results_table(state: SearchState, live: bool) -> "pa.Table":

@@ -17,7 +17,7 @@ from tuner.search_file import amend_spec, read_spec
 from tuner.spec import Options, Resources, SearchSpec
 from tuner.state import SearchState
 
-_MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone"}
+_MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
 _REMEDY = "Its trials would no longer compare; start a new search for that."
 
 

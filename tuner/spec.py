@@ -1,16 +1,21 @@
 """A search as it is stored and run: its options, its parameters, and how a point becomes a training config."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.resolve import default_settings, preset_settings, resolve, setting_names
 from qa.settings import Config, Settings
 from tuner.space import MODEL_KEYS, Parameter
+
+MAX_SECONDS = 366 * 86_400
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_AMOUNT = r"(\d+(?:\.\d+)?)(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
 
 
 class Resources(Config):
@@ -57,6 +62,27 @@ class Options(Resources):
     held_out: float = Field(1 / 3, ge=0, le=0.9)
     eval_every: PositiveInt | None = None
     time_alone: Literal["front", "all", "none"] = "front"
+    audit: NonNegativeInt = 0
+    time_budget: str | None = None
+
+    @field_validator("time_budget", mode="before")
+    @classmethod
+    def _check_duration(cls, value: Any) -> Any:
+        if value is not None and not 0 < _seconds(str(value)) <= MAX_SECONDS:
+            raise ValueError(f"time_budget is {value!r}: give up to a year, with units, as in 90s, 10m, 2h or 1h30m.")
+        return value
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.time_budget is None else _seconds(self.time_budget)
+
+
+def _seconds(duration: str) -> float:
+    """Zero for what is not a duration."""
+    text = duration.lower().replace(" ", "")
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        return 0.0
+    return sum(float(number) * _UNITS[unit[0]] for number, unit in re.findall(_AMOUNT, text))
 
 
 class SearchSpec(Config):

@@ -7,9 +7,18 @@ from qa import metrics
 from qa.config import TrainConfig
 from qa.settings import Settings
 from tuner import events
-from tuner.events import AttemptStarted, Evaluated, Event, Failure, Timed
+from tuner.events import AttemptStarted, Confirmation, Evaluated, Event, Failure, Timed
 from tuner.record import SearchRecord
 from tuner.spec import SearchSpec
+
+
+@dataclass
+class Stint:
+    """An attempt's time on a device, by the search's own clock."""
+
+    place: str
+    began: float
+    ended: float
 
 
 @dataclass
@@ -22,6 +31,9 @@ class Trial:
     created: float
     updated: float
     accumulation: int  # the config's, until memory runs out
+    source: int | None = None  # the trial that this one repeats on a fresh seed, for a confirmation
+    audited_from: int | None = None  # the rung at which the rule had stopped it
+    stints: list[Stint] = field(default_factory=list)
     results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
     checkpoints: set[int] = field(default_factory=set)  # every one journalled; the older ones have been deleted
     attempt: AttemptStarted | None = None
@@ -34,7 +46,7 @@ class Trial:
 
     @property
     def name(self) -> str:
-        return self.reference or f"trial-{self.id}"
+        return self.reference or f"trial-{self.id if self.source is None else self.source}"
 
     @property
     def examples(self) -> int:
@@ -53,53 +65,73 @@ class SearchState:
     def __init__(self, record: SearchRecord) -> None:
         self.record = record
         self.spec: SearchSpec = record.spec  # with the options of the latest start
-        self.trials: list[Trial] = []
+        self.all_trials: list[Trial] = []  # by id
+        self.trials: list[Trial] = []  # those of the search itself
+        self.repeats: dict[int, list[Trial]] = defaultdict(list)  # those of confirmations, by source
+        self.confirmation: Confirmation | None = None
+        self.confirming = False  # the latest start is a confirmation's
+        self.concluded = False  # the search itself has finished, and has not been extended since
         self.unfinished: dict[int, Trial] = {}
-        self.reached: dict[int, list[Trial]] = defaultdict(list)  # by stop
+        self.reached: dict[int, list[Trial]] = defaultdict(list)  # by stop; the search's own trials
         self.ended: str | None = None
         self.requested = record.spec.options
         self.tracking_uri: str | None = None
+        self.hardware = ""
         self.updated = record.created
+        self.clock = 0.0  # seconds during which a driver was at work
 
     def apply(self, event: Event) -> None:
+        self.clock += 0 if isinstance(event, events.Started) else max(0, event.time - self.updated)
         self.updated = event.time
         match event:
             case events.Started():
                 self._start(event)
             case events.Ended():
                 self.ended = event.state
+                self.concluded |= event.state == "finished"
             case events.Created():
-                fields = event.trial, event.reference, event.point, event.config, event.target
-                trial = Trial(*fields, created=event.time, updated=event.time, accumulation=event.config.accumulation)
-                self.trials.append(trial)
-                self._index(trial)
+                self._create(event)
             case _:
-                trial = self.trials[event.trial]
+                trial = self.all_trials[event.trial]
                 self._change(trial, event)
                 self._index(trial)
+
+    def _create(self, event: events.Created) -> None:
+        fields = event.trial, event.reference, event.point, event.config, event.target, event.time, event.time
+        trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source)
+        self.all_trials.append(trial)
+        (self.trials if trial.source is None else self.repeats[trial.source]).append(trial)
+        self._index(trial)
 
     def _start(self, event: events.Started) -> None:
         self.spec = self.record.spec.model_copy(update={"options": event.options})
         self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
-        for trial in self.trials:
+        self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
+        self.hardware = event.hardware
+        for trial in self.all_trials:
             trial.attempt, trial.gpus, trial.deaths = None, None, 0
             if event.retry_failed and trial.failure in ("failed", "out_of_memory"):
                 trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
                 self._index(trial)
 
     def _change(self, trial: Trial, event: Event) -> None:
+        if trial.attempt:
+            trial.stints[-1].ended = self.clock
         match event:
             case events.Promoted():
+                trial.audited_from = trial.target if event.audit else None
                 trial.target = event.target
             case events.AttemptStarted():
                 trial.attempt = event
+                trial.stints.append(Stint(event.place, self.clock, self.clock))
             case events.Checkpointed():
                 trial.examples_per_s = event.examples_per_s
                 trial.checkpoints.add(event.examples)
             case events.Evaluated() if event.stop not in trial.results:
                 trial.checkpoints.add(event.examples)
                 trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
-                self.reached[event.stop].append(trial)
+                if trial.source is None:
+                    self.reached[event.stop].append(trial)
             case events.AttemptEnded():
                 trial.attempt, trial.failure, trial.message = None, event.failure, event.message
                 trial.deaths += event.died
@@ -113,8 +145,14 @@ class SearchState:
     def _index(self, trial: Trial) -> None:
         if trial.unfinished:
             self.unfinished[trial.id] = trial
+            self.concluded &= trial.source is not None
         else:
             self.unfinished.pop(trial.id, None)
+
+    def stops_of(self, trial: Trial) -> list[int]:
+        """Where it is evaluated on the way to its target."""
+        stops = self.spec.stops if trial.source is None else [self.spec.budget]
+        return [stop for stop in stops if stop <= trial.target]
 
     def outcome(self, trial: Trial, live: bool) -> str:
         """`live` says whether a driver is at work, which the journal cannot know."""

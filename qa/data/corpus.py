@@ -3,6 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.split import Split
 from qa.data.summary import CorpusInfo
@@ -27,3 +30,22 @@ class Corpus:
     @cached_property
     def dev(self) -> Split:
         return Split.load(self.folder, "dev")
+
+    @cached_property
+    def test(self) -> Split | None:
+        return Split.load(self.folder, "test") if "test" in self.info.splits else None
+
+
+class Miniature(Corpus):
+    """A corpus's lengths without its bulk, to send to another machine and time a model on."""
+
+    def __init__(self, corpus: Corpus, questions: int = 4096) -> None:
+        self.info, self._inputs = corpus.info, corpus.vocabulary.inputs
+        self.train, self.dev = (
+            split.subset(np.arange(len(split))[:: -(-len(split) // questions)]) for split in (corpus.train, corpus.dev)
+        )
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        vector = np.random.default_rng(0).standard_normal(self._inputs.vector_width, np.float32) / 4
+        return Vocabulary(pa.table({}), np.broadcast_to(vector, (self._inputs.vocabulary_size, len(vector))))

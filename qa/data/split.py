@@ -46,6 +46,13 @@ class Split:
         for table in _TABLES:
             write_table(getattr(self, table), folder / f"{name}.{table}.arrow")
 
+    def subset(self, questions: np.ndarray) -> "Split":
+        """These questions, with their passages only."""
+        passages, renumbered = np.unique(self.passage_of[questions], return_inverse=True)
+        column = self.questions.column_names.index("passage")
+        kept = self.questions.take(questions).set_column(column, "passage", pa.array(renumbered, pa.int32()))
+        return Split(self.words, self.passages.take(passages), kept)
+
     @cached_property
     def ids(self) -> list[str]:
         return self.questions["id"].to_pylist()

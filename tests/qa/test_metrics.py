@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from qa import SpanLogits, UserError
 from qa.data.readers import read_examples, read_predictions
 from qa.decode import best_spans
-from qa.evaluation import Predictions
 from qa.metrics import abstain_floor, match, official_scores
+from qa.predictions import Predictions
 from tests.support.data import SHARED, needs_shared
 
 

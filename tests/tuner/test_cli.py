@@ -62,7 +62,7 @@ def test_unknown_places(command):
 @pytest.fixture
 def search(tmp_path, dataset):
     file, data = write_search(tmp_path / "search.yaml", inline.SEARCH), shutil.copytree(dataset, tmp_path / "data")
-    origin = creation.origin_of(spec_of(inline.SEARCH), file, {}, data)
+    origin = creation.origin_of(spec_of(inline.SEARCH), file, {}, data, None)
     folder = inline.create(tmp_path / "run", prepare(data, "none", CorpusConfig())[0], origin=origin)
     inline.run(folder)
     return folder.path

@@ -21,11 +21,14 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import qa
 import tuner
-from qa.errors import UserError
+from qa.config import TrainConfig
+from qa.data.corpus import Corpus, Miniature
+from qa.errors import UserError, summary_of
 from tuner import packing
 from tuner.execution import guardian
 from tuner.execution.environment import allotted_cpus, allotted_memory, scratch_folder, variables
-from tuner.packing import Node
+from tuner.jobs import Rehearsed
+from tuner.packing import Node, Request
 from tuner.spec import Resources
 from tuner.storage.folder import Folder, open_folder
 
@@ -84,13 +87,42 @@ class Cluster:
         finally:
             folder.delete(name)
 
+    def card_mb(self, resources: Resources) -> float | None:
+        """The free memory of a card, without the checks that write to a search's folder."""
+        packing.refuse_impossible(self.nodes(), resources)
+        if not packing.request_for(resources).gpus:
+            return None
+        return min(ray.get(ray.remote(num_gpus=1)(_free_on_cards).remote()), default=None)
+
+    def rehearse(self, corpus: Corpus, configs: Sequence[TrainConfig], request: Request) -> list[Rehearsed | str]:
+        """Time each configuration on a worker, beside the others."""
+        memory = int(request.memory_gb * 2**30)
+        small: Any = ray.put(Miniature(corpus))
+        task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, memory=memory, max_retries=0)(_rehearse)
+        results: list[Rehearsed | str] = []
+        for answer in [task.remote(config, small, request) for config in configs]:
+            try:
+                results.append(ray.get(answer))
+            except RayError as error:
+                results.append(summary_of(error))
+        return results
+
+
+def _rehearse(config: TrainConfig, corpus: Corpus, request: Request) -> Rehearsed | str:
+    from tuner.rehearsal import rehearse  # imports torch, which the driver does without
+
+    restore_home()
+    return rehearse(config, corpus, request)
+
 
 def _probe(uri: str, name: str, wants_gpus: bool) -> list[float]:
     restore_home()
     if open_folder(uri).read(name) is None:
         raise OSError(f"{os.uname().nodename} does not see {uri}. Use storage that all nodes share, or s3://.")
-    if not wants_gpus:
-        return []
+    return _free_on_cards() if wants_gpus else []
+
+
+def _free_on_cards() -> list[float]:
     import torch
 
     return [torch.cuda.mem_get_info(card)[0] / 2**20 for card in range(torch.cuda.device_count())]

@@ -1,50 +1,69 @@
 """Asynchronous successive halving (Li et al. 2018), with rungs counted in examples.
 
 A rung with n results has promoted at most ⌊n / η⌋ of them, best first. References run first, straight to the last
-rung, and are no part of that count.
+rung, and are no part of that count; nor are the stopped trials that an audit runs to the end.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 from tuner.events import Created, Promoted
 from tuner.plans import ranking
+from tuner.spec import SearchSpec
 from tuner.state import SearchState, Trial
 
+InTime = Callable[[Trial | None], bool]  # whether this trial, or a new one, could still finish within the time budget
 
-def next_decision(state: SearchState) -> Created | Promoted | None:
-    spec, number = state.spec, len(state.trials)
-    if number < len(spec.references):
-        name, own = list(spec.references.items())[number]
+
+def next_decision(state: SearchState, in_time: InTime) -> Created | Promoted | None:
+    spec, begun, number = state.spec, len(state.trials), len(state.all_trials)
+    if begun < len(spec.references) and in_time(None):
+        name, own = list(spec.references.items())[begun]
         return Created(trial=number, reference=name, point=own, config=spec.config(own), target=spec.budget)
-    if promotion := _promotion(state, past_quota=False):
+    if promotion := _promotion(state, in_time, past_quota=False):
         return promotion
-    if number < spec.options.trials:
+    if len(spec.references) <= begun < spec.options.trials and in_time(None):
         from tuner.plans.sampling import propose  # Optuna is slow to import, and views never need it
 
         point, config = propose(state)
         return Created(trial=number, point=point, config=config, target=spec.rungs[0])
-    # With few trials, no rung may have earned a promotion. Someone must still reach the last.
-    if not _sampled(state.reached[spec.budget]) and not _sampled(list(state.unfinished.values())):
-        return _promotion(state, past_quota=True)
-    return None
+    if _sampled(list(state.unfinished.values())):
+        return None
+    # With few trials, no rung may have earned a promotion. Someone must still reach the last, even if late.
+    if not _sampled(state.reached[spec.budget]):
+        return _promotion(state, in_time if state.reached[spec.budget] else lambda trial: True, past_quota=True)
+    return _audit(state, in_time)
 
 
-def _promotion(state: SearchState, past_quota: bool) -> Promoted | None:
+def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promoted | None:
     for rung, above in reversed(list(pairwise(state.spec.rungs))):
         results = _sampled(ranking.standing(state, rung))
         promoted = sum(trial.target > rung for trial in results)
         if promoted < len(results) // state.spec.options.eta or past_quota:
             for trial in ranking.for_promotion(state, results, rung):
-                if trial.target == rung:
+                if trial.target == rung and in_time(trial):
                     return Promoted(trial=trial.id, target=above, criterion=ranking.criterion(state, results, rung))
     return None
 
 
+def _audit(state: SearchState, in_time: InTime) -> Promoted | None:
+    """The best trial that each rung stopped, from the first rung up; then the second best, and so on."""
+    audited = [trial.audited_from for trial in state.trials if trial.audited_from]
+    if len(audited) >= state.spec.options.audit:
+        return None
+    for rung in sorted(state.spec.rungs[:-1], key=audited.count):
+        stopped = [trial for trial in state.reached[rung] if trial.target == rung and in_time(trial)]
+        for trial in ranking.by_quality(state, stopped, rung):
+            criterion = ranking.criterion(state, stopped, rung)
+            return Promoted(trial=trial.id, target=state.spec.budget, criterion=criterion, audit=True)
+    return None
+
+
 def _sampled(trials: list[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.reference is None]
+    return [trial for trial in trials if trial.reference is None and trial.source is None and not trial.audited_from]
 
 
-def expected_counts(state: SearchState) -> list[int]:
-    """How many sampled trials will have reached each rung in the end."""
-    sampled, eta = state.spec.options.trials - len(state.spec.references), state.spec.options.eta
-    return [max(min(1, sampled), sampled // eta**level) for level in range(len(state.spec.rungs))]
+def expected_counts(spec: SearchSpec) -> list[int]:
+    """How many sampled trials the rule will have taken to each rung in the end."""
+    sampled, eta = spec.options.trials - len(spec.references), spec.options.eta
+    return [max(min(1, sampled), sampled // eta**level) for level in range(len(spec.rungs))]

@@ -5,6 +5,7 @@ above that floor; below, dev NLL decides.
 """
 
 import math
+import statistics
 from bisect import bisect_right
 from collections.abc import Iterable
 
@@ -69,6 +70,35 @@ def for_promotion(state: SearchState, trials: Iterable[Trial], rung: int) -> lis
 def standing(state: SearchState, rung: int) -> list[Trial]:
     """The trials with a result at this rung, but for those that diverged later."""
     return [trial for trial in state.reached[rung] if trial.failure != "diverged"]
+
+
+def furthest_first(state: SearchState) -> list[Trial]:
+    """The leaderboard. Scores are compared only among trials that got equally far."""
+    return sorted(
+        state.trials,
+        key=lambda trial: (
+            (-trial.latest.stop, quality(state, trial.latest)) if trial.latest else (0, (0, 0)),
+            trial.id,
+        ),
+    )
+
+
+def groups(state: SearchState) -> list[list[Trial]]:
+    """The trials that finished the budget, with those together that differ in their seed alone."""
+    found: dict[tuple[str | None, str], list[Trial]] = {}
+    for trial in sorted(state.reached[state.spec.budget], key=lambda trial: trial.id):
+        found.setdefault((trial.reference, str(trial.point)), []).append(trial)
+    return list(found.values())
+
+
+def mean_result(trials: list[Trial], rung: int) -> Evaluated:
+    results = [trial.results[rung] for trial in trials]
+    means = {name: statistics.fmean(each.metrics[name] for each in results) for name in results[0].metrics}
+    return results[0].model_copy(update={"metrics": means})
+
+
+def ranked_groups(state: SearchState) -> list[list[Trial]]:
+    return sorted(groups(state), key=lambda group: quality(state, mean_result(group, state.spec.budget)))
 
 
 def winner(state: SearchState) -> Trial | None:

@@ -14,7 +14,7 @@ def checkpoint_name(trial: int, examples: int) -> str:
 
 def needed(state: SearchState, trial: Trial) -> set[int]:
     """At most three: the best evaluation's and, while it may train on, the latest and a spare in case that is torn."""
-    best = ranking.best_evaluation(state, trial)
+    best = ranking.best_evaluation(state, trial) if trial.source is None else None
     latest = [] if state.spec.budget in trial.results else sorted(trial.checkpoints)[-2:]
     return {*latest, *([best.examples] if best else [])}
 
@@ -30,7 +30,7 @@ class Retention:
         self.folder, self.state = folder, state
         present = {f"{DIRECTORY}/{name}" for name in folder.list(DIRECTORY)}
         self._stored: dict[int, set[int]] = {}
-        for trial in state.trials:
+        for trial in state.all_trials:
             for examples in trial.checkpoints:
                 if (name := checkpoint_name(trial.id, examples)) in present:
                     present.remove(name)
@@ -39,13 +39,13 @@ class Retention:
             if name.endswith((".safetensors", ".partial")):
                 folder.delete(name)
         for number in list(self._stored):
-            self._keep(state.trials[number], needed(state, state.trials[number]))
+            self._keep(state.all_trials[number], needed(state, state.all_trials[number]))
 
     def journalled(self, trial: Trial, examples: int) -> None:
         self._stored.setdefault(trial.id, set()).add(examples)
         # A trial that is retracing its steps needs what it has just stored, though later ones were journalled.
         self._keep(trial, needed(self.state, trial) | ({examples} if trial.unfinished else set()))
-        idle = [self.state.trials[number] for number in self._stored if number not in self.state.unfinished]
+        idle = [self.state.all_trials[number] for number in self._stored if number not in self.state.unfinished]
         for surplus in self._most_promising_first(idle)[self.state.spec.options.keep_checkpoints :]:
             self._keep(surplus, set())
 

@@ -10,6 +10,8 @@ from qa.data.sources import CORPUS_MANIFEST
 from qa.data.subsets import sample_of, without_held_out
 from qa.errors import UserError
 from qa.files import cache_dir, staged
+from qa.metrics import abstain_floor
+from tuner.record import QuestionSet
 from tuner.spec import Options
 from tuner.storage.folder import Folder, LocalFolder
 
@@ -48,3 +50,10 @@ def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
     """Indices into dev. Without a test file, some articles are held out of all selection."""
     selection = without_held_out(corpus.dev, 0 if "test" in corpus.info.splits else options.held_out)
     return {"selection": selection, "sample": sample_of(corpus.dev, selection, options.dev_sample)}
+
+
+def summarise_questions(corpus: Corpus, options: Options) -> dict[str, QuestionSet]:
+    return {
+        name: QuestionSet(count=len(rows), floor=abstain_floor([corpus.dev.answers[row] for row in rows]))
+        for name, rows in question_sets(corpus, options).items()
+    }

@@ -12,8 +12,9 @@ from qa import metrics
 from qa.console import printable
 from tuner import describe, events, packing, progress
 from tuner.dispatch import Dispatcher
+from tuner.plans import ranking
 from tuner.state import SearchState
-from tuner.terminal.summary import identity_cells, ranked, setting_columns
+from tuner.terminal.summary import identity_cells, setting_columns
 from tuner.terminal.table import SCORES, duration, score_cells, table
 
 REDRAW_SECONDS, PLAIN_SECONDS, UNPLACED_SECONDS = 1.0, 30.0, 45.0
@@ -68,7 +69,7 @@ class Display:
         share, left = progress.estimate(state, running, max(1, packing.slots(dispatcher.nodes(), state.spec.options)))
         bar = "#" * round(_BAR * share) + "." * (_BAR - round(_BAR * share))
         line = f"[{duration(time.monotonic() - self._began)}] {bar} {share:.0%}"
-        line += f", {len(state.trials)} of {state.spec.total_trials} trials begun"
+        line += "" if state.confirming else f", {len(state.trials)} of {state.spec.total_trials} trials begun"
         if dispatcher.stopping_since is not None:
             return f"{line}; storing checkpoints and stopping"
         if any(not each.job.stops for each in active.values()):
@@ -80,7 +81,9 @@ class Display:
 
 def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
     state, rows = dispatcher.state, []
-    for trial in sorted(ranked(state), key=lambda trial: trial.id not in dispatcher.active)[:limit]:
+    repeats = [trial for trial in state.all_trials if trial.source is not None]
+    shown = repeats + ([] if state.confirming else ranking.furthest_first(state))
+    for trial in sorted(shown, key=lambda trial: trial.id not in dispatcher.active)[:limit]:
         now = dispatcher.active[trial.id].progress if trial.id in dispatcher.active and trial.unfinished else None
         measured = trial.latest.metrics if trial.latest else {}
         speed = (now and now.examples_per_s) or measured.get(metrics.TRAIN_SPEED)
@@ -98,10 +101,13 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
     """What to say of an event, and whether it is a warning."""
     if isinstance(event, events.Started | events.Ended):
         return None, False
-    name = state.trials[event.trial].name
+    trial = state.all_trials[event.trial]
+    name = trial.name if trial.source is None else f"{trial.name} on seed {trial.config.seed}"
     match event:
         case events.Created():
-            return f"{name} begins: {describe.assignments(event.point)}", False
+            return f"{name} begins: {describe.assignments(event.point)}".removesuffix(": "), False
+        case events.Promoted() if event.audit:
+            return f"{name} was stopped, and goes on to {event.target:,} examples for the audit", False
         case events.Promoted():
             return f"{name} goes on to {event.target:,} examples (ranked on {event.criterion.upper()})", False
         case events.Evaluated():

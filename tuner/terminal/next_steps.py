@@ -11,6 +11,8 @@ from tuner.tracking.uri import is_server
 def next_commands(folder: Folder, state: SearchState) -> list[str]:
     server = ["--tracking-uri", state.tracking_uri] if state.tracking_uri and is_server(state.tracking_uri) else []
     commands = [["tuner", "ui", str(folder), *server]]
+    if state.concluded and not state.confirmation:
+        commands.insert(0, ["tuner", "confirm", str(folder)])
     if isinstance(folder, LocalFolder) and (folder.path / BEST).is_dir():
         modules = [name.partition(":")[0] for name in state.record.origin.source_hashes]
         allowed = [word for module in modules for word in ("--allow-import", module)]
@@ -21,7 +23,7 @@ def next_commands(folder: Folder, state: SearchState) -> list[str]:
 
 def _resume_flags(state: SearchState) -> list[str]:
     options = state.spec.options
-    if any(trial.failure in ("failed", "out_of_memory") for trial in state.trials):
+    if any(trial.failure in ("failed", "out_of_memory") for trial in state.all_trials):
         return ["--retry-failed"]
     if state.ended != "finished":
         return []

@@ -2,12 +2,17 @@
 
 import re
 import shutil
+import statistics
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from qa import metrics
+from tuner.events import Timed
 
 Row = Mapping[str, str]
+
+_FIGURE = re.compile(r"[+-]?(\d[\d,./%± e+-]*|inf)")
 
 SCORES = {
     "F1": (metrics.F1, ".2f"),
@@ -17,12 +22,44 @@ SCORES = {
 }
 
 
+class Table(NamedTuple):
+    rows: Sequence[Row]
+    columns: Sequence[str]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], columns: Sequence[str]) -> "Table":
+        """Without the empty columns."""
+        return cls(rows, [name for name in columns if any(row.get(name) for row in rows)])
+
+    def is_numeric(self, column: str) -> bool:
+        return _is_numeric([row.get(column, "") for row in self.rows])
+
+
+def _is_numeric(values: Sequence[str]) -> bool:
+    return all(_FIGURE.fullmatch(value) for value in values if value)
+
+
+def spread(values: Sequence[float], form: str) -> str:
+    mean = format(statistics.fmean(values), form)
+    return f"{mean} ± {format(statistics.stdev(values), form)}" if len(values) > 1 else mean
+
+
 def score_cells(measured: Mapping[str, float]) -> dict[str, str]:
     return {label: format(measured[name], form) for label, (name, form) in SCORES.items() if name in measured}
 
 
 def cost_cells(measured: Mapping[str, float]) -> dict[str, str]:
     return {"MFLOPs": f"{measured[metrics.FLOPS] / 1e6:,.1f}"} if measured else {}
+
+
+def alone_cells(timed: Timed | None) -> dict[str, str]:
+    if not timed or not timed.metrics:
+        return {}
+    return {
+        "train/s alone": f"{timed.metrics[metrics.TRAIN_SPEED]:,.0f}",
+        "infer/s alone": f"{timed.metrics[metrics.EVAL_SPEED]:,.0f}",
+        "on": timed.device,
+    }
 
 
 def duration(seconds: float) -> str:
@@ -43,6 +80,6 @@ def _aligned(columns: Sequence[tuple[list[str], list[str]]]) -> list[str]:
     padded = []
     for heading, values in columns:
         width = max(map(len, heading + values))
-        numeric = all(value[:1].isdigit() for value in values if value)
+        numeric = _is_numeric(values)
         padded.append([text.rjust(width) if numeric else text.ljust(width) for text in heading + values])
     return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]

@@ -1,1 +1,1 @@
-"""MLflow, as a mirror of the journal. Only `mirror` and `store` import it, and only in a process of their own."""
+"""MLflow, as a mirror of the journal. It is imported only in a process of its own."""

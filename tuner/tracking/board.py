@@ -1,26 +1,70 @@
-"""The view that MLflow's UI opens on. Left alone, it shows a page about traces, and no metric columns."""
+"""The view that MLflow's UI opens on. Left alone, it shows a page about traces, and no metric columns.
+
+The format is internal to the UI, so tests/tuner/test_browser.py opens it in a real browser.
+"""
 
 import json
+from typing import Any
 
 from qa import metrics
+from tuner.plans import ranking
+from tuner.record import SearchRecord
 from tuner.state import SearchState
 
-TAG = "mlflow.sharedViewState.board"
-_METRICS = (metrics.F1, metrics.EM, metrics.SPAN_F1, metrics.NLL, metrics.TRAIN_SPEED, metrics.FLOPS)
+TAG_PREFIX = "mlflow.sharedViewState."
+SEARCH_TAG = "search_id"
+_METRICS = (metrics.F1, metrics.EM, metrics.TRAIN_SPEED, metrics.NLL, metrics.SPAN_F1, metrics.FLOPS)
 
 
-def link(experiment: str) -> str:
-    return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey=board"
+def key(record: SearchRecord) -> str:
+    """Each search has a view of its own, and later ones sort last."""
+    return f"board-{record.created:.0f}-{record.id[:6]}"
+
+
+def links(base: str, experiment: str, view_key: str) -> list[str]:
+    link = f"{base}/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={view_key}"
+    return [f"  Leaderboard: {link}", f"  Charts:      {link}&compareRunsMode=CHART"]
 
 
 def view(state: SearchState, parent: str) -> str:
+    budget = state.spec.budget
+    # While F1 is at the floor, it would put the trials that only abstain first.
+    quality = metrics.F1 if ranking.criterion(state, state.reached[budget], budget) == "f1" else metrics.NLL
     columns = ["tags.`outcome`", "tags.`examples`", *(f"params.`{name}`" for name in state.spec.space)]
     return json.dumps(
         {
+            "searchFilter": f"tags.{SEARCH_TAG} = '{state.record.id}' and tags.phase = 'search'",
             "selectedColumns": [*columns, *(f"metrics.`{name}`" for name in _METRICS)],
-            "orderByKey": f"metrics.`{metrics.NLL}`",  # F1 would put the trials that only abstain first
-            "orderByAsc": True,
+            "orderByKey": f"metrics.`{quality}`",
+            "orderByAsc": quality == metrics.NLL,
             "runsHiddenMode": "SHOW_ALL",
             "runsExpanded": {parent: True},
+            "compareRunSections": [
+                {"uuid": "search", "name": "Search", "display": True, "isReordered": True, "columns": 2}
+            ],
+            "compareRunCharts": [
+                {"uuid": f"chart-{number}", "metricSectionId": "search", "deleted": False, "isGenerated": False} | chart
+                for number, chart in enumerate(_charts(state, quality))
+            ],
         }
     )
+
+
+def _charts(state: SearchState, quality: str) -> list[dict[str, Any]]:
+    def against(cost: str) -> dict[str, Any]:
+        axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": quality, "type": "METRIC"}}
+        return {"type": "SCATTER", "runsCountToCompare": 100} | axes
+
+    def curve(name: str) -> dict[str, Any]:
+        scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0}
+        return {
+            "type": "LINE",
+            "metricKey": name,
+            "selectedMetricKeys": [name],
+            "xAxisKey": "step",
+            "range": {},
+        } | scales
+
+    parallel = {"type": "PARALLEL", "selectedParams": list(state.spec.space), "selectedMetrics": [quality]}
+    searched = [parallel | {"showAllRuns": False}] if state.spec.space else []
+    return [against(metrics.FLOPS), *searched, curve(metrics.NLL), curve(metrics.F1)]

@@ -14,10 +14,12 @@ from qa import metrics
 from tuner import describe
 from tuner.plans import ranking
 from tuner.state import SearchState, Trial
+from tuner.storage.folder import Folder
 from tuner.tracking import board
+from tuner.tracking.board import SEARCH_TAG
 from tuner.tracking.store import experiment_for
 
-SEARCH_TAG, TRIAL_TAG = "search_id", "trial"
+TRIAL_TAG = "trial"
 _PARENT = ""
 _STATUS = {
     "running": "RUNNING",
@@ -42,7 +44,7 @@ class Mirror:
             self._ids[key], self._tags[key] = run.info.run_id, run.data.tags
             if run.info.lifecycle_stage != "active":
                 self._deleted.add(key)
-        self._show_board = True
+        self._board = ""
 
     def _existing_runs(self) -> Iterator[Run]:
         query, token = f"tags.{SEARCH_TAG} = '{self.state.record.id}'", None
@@ -54,12 +56,18 @@ class Mirror:
 
     def sync(self, live: bool) -> None:
         parent = self._run(_PARENT, self.label, self.state.record.created, {})
-        if self._show_board:
-            self.client.set_experiment_tag(self.experiment, board.TAG, board.view(self.state, parent))
-            self._show_board = False
-        for trial in self.state.trials:
+        if (view := board.view(self.state, parent)) != self._board:
+            self.client.set_experiment_tag(self.experiment, board.TAG_PREFIX + board.key(self.state.record), view)
+            self._board = view
+        for trial in self.state.all_trials:
             self._sync_trial(trial, parent, live)
         self._sync_parent(live)
+
+    def sync_artifacts(self, folder: Folder) -> None:
+        from tuner.tracking.artifacts import log_artifacts  # slow to import
+
+        if _PARENT not in self._deleted:
+            log_artifacts(self.client, self._ids[_PARENT], folder, self.state.spec)
 
     def _sync_parent(self, live: bool) -> None:
         state, record = self.state, self.state.record
@@ -79,6 +87,7 @@ class Mirror:
         key, corpus = str(trial.id), self.state.record.corpus
         tags = {
             "outcome": self.state.outcome(trial, live),
+            "phase": "search" if trial.source is None else "confirm",
             "examples": str(trial.latest.examples if trial.latest else 0),
             "evaluations": str(len(trial.results)),
             "questions": trial.latest.questions if trial.latest else "",

@@ -1,5 +1,6 @@
 """`tuner ui`: bring MLflow up to date from search folders, and serve its UI."""
 
+import json
 import os
 import signal
 import socket
@@ -31,11 +32,29 @@ def serve(folders: Sequence[Folder], given_uri: str | None, port: int, say: Call
     if not is_server(uri):
         _refuse_busy(port)
     base = without_secrets(uri).rstrip("/") if is_server(uri) else f"http://{HOST}:{port}"
-    links = [f"{folder}: {base}{board.link(experiment)}" for folder, experiment in _mirror(folders, uri)]
+    links = [
+        line
+        for folder, experiment in _mirror(folders, uri)
+        for line in [f"{folder}", *board.links(base, experiment, board.key(Journal(folder).state.record))]
+    ]
     if is_server(uri):
         say("\n".join(links) or base)
     else:
-        _run_server(uri, port, lambda: say("\n".join([*(links or [base]), "Ctrl-C stops the UI."])))
+        _run_server(uri, port, lambda: say("\n".join([*(links or _latest_links(base, port)), "Ctrl-C stops the UI."])))
+
+
+def _latest_links(base: str, port: int) -> list[str]:
+    answer = json.loads(_get(port, "/api/2.0/mlflow/experiments/search?max_results=1000", 60) or "{}")
+    boards = [
+        (tag["key"].removeprefix(board.TAG_PREFIX), experiment["experiment_id"], experiment["name"])
+        for experiment in answer.get("experiments", [])
+        for tag in experiment.get("tags", [])
+        if tag["key"].startswith(f"{board.TAG_PREFIX}board")
+    ]
+    if not boards:
+        return [base]
+    key, experiment, name = max(boards)
+    return [f"The latest search, of {name}", *board.links(base, experiment, key)]
 
 
 def _mirror(folders: Sequence[Folder], uri: str) -> list[tuple[Folder, str]]:
@@ -67,7 +86,7 @@ def _run_server(uri: str, port: int, ready: Callable[[], None]) -> None:
         signal.signal(number, signal.default_int_handler)
     server = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
-        while server.poll() is None and not _answers(port):
+        while server.poll() is None and _get(port, "/health", 2) is None:
             time.sleep(0.3)
         if server.poll() is None:
             ready()
@@ -81,12 +100,13 @@ def _run_server(uri: str, port: int, ready: Callable[[], None]) -> None:
                     process.kill()
 
 
-def _answers(port: int) -> bool:
-    connection = HTTPConnection(HOST, port, timeout=2)
+def _get(port: int, path: str, seconds: float) -> bytes | None:
+    connection = HTTPConnection(HOST, port, timeout=seconds)
     try:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.read() if response.status == 200 else None
     except (OSError, HTTPException):
-        return False
+        return None
     finally:
         connection.close()

@@ -1,0 +1,1 @@
+"""What a search shows: intervals, the audit of its stopping, and the recommendation."""

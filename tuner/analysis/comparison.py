@@ -1,0 +1,127 @@
+"""A confirmation's runs, scored on questions that chose nothing, and compared pair by pair."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qa import metrics
+from qa.data.corpus import Corpus
+from qa.predictions import Predictions
+from tuner.analysis.intervals import Interval, difference
+from tuner.events import Timed
+from tuner.state import SearchState, Trial
+from tuner.storage.corpus import question_sets
+from tuner.storage.folder import Folder
+from tuner.storage.predictions import load_predictions
+
+SELECTION_ONLY = "selection questions (none were held out, so the scores flatter)"
+SAME_SPEED = 1.25  # timings that are closer than this are within a machine's own variation
+
+
+@dataclass(frozen=True)
+class Run:
+    threshold: float | None  # fitted on the selection questions
+    held_out: Predictions
+    dev: Predictions
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    trial: Trial
+    runs: list[Run]
+    measured: dict[str, float]  # by its first run
+    alone: Timed | None
+
+    @cached_property
+    def by_question(self) -> dict[str, np.ndarray]:
+        """Held-out scores, each [seeds, questions]."""
+        matches = 100 * np.array([run.held_out.matches(run.threshold) for run in self.runs])
+        return {
+            "F1": matches[..., 1],
+            "EM": matches[..., 0],
+            "NLL": np.array([run.held_out.losses for run in self.runs]),
+        }
+
+    @property
+    def device(self) -> str:
+        """Empty if it has not been timed."""
+        return self.alone.device if self.alone else ""
+
+    @property
+    def speed(self) -> float:
+        return self.alone.metrics.get(metrics.TRAIN_SPEED, 0.0) if self.alone else 0.0
+
+    def mean(self, metric: str) -> float:
+        scores = self.by_question[metric]
+        return math.nan if np.isnan(scores).all() else float(np.nanmean(scores))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    contenders: list[Contender]
+    left_out: list[Trial]  # fewer than two of their runs finished
+    questions: str  # what the held-out questions are
+    paragraphs: np.ndarray
+
+    def between(self, a: Contender, b: Contender, metric: str) -> Interval:
+        return difference(a.by_question[metric], b.by_question[metric], self.paragraphs)
+
+    @cached_property
+    def _abstaining(self) -> np.ndarray:
+        return np.array([[100 * metrics.match("", gold)[1] for gold in self.contenders[0].runs[0].held_out.gold]] * 2)
+
+    @property
+    def floor(self) -> float:
+        return float(self._abstaining.mean())
+
+    @cached_property
+    def metric(self) -> str:
+        """F1 if any model is clearly above always abstaining, else NLL."""
+        gains = [difference(each.by_question["F1"], self._abstaining, self.paragraphs) for each in self.contenders]
+        return "F1" if any(gain.low > 0 for gain in gains) else "NLL"
+
+    @cached_property
+    def ranked(self) -> list[Contender]:
+        return sorted(self.contenders, key=lambda each: each.mean(self.metric), reverse=self.metric == "F1")
+
+    @cached_property
+    def level(self) -> list[Contender]:
+        """The leader, and those that are not clearly behind it."""
+        leader, *others = self.ranked
+        return [leader, *(each for each in others if not self.between(leader, each, self.metric).clear)]
+
+    @cached_property
+    def choice(self) -> Contender:
+        """The cheapest of those: by measured speed where that clearly differs, else by FLOPs."""
+        fastest = self.level
+        if len({each.device for each in self.level}) == 1 and self.level[0].device:
+            fastest = [each for each in self.level if SAME_SPEED * each.speed >= max(one.speed for one in self.level)]
+        return min(fastest, key=lambda each: each.measured[metrics.FLOPS])
+
+
+def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | None:
+    """None until some contender has finished on two seeds."""
+    if state.confirmation is None:
+        return None
+    budget, split = state.spec.budget, corpus.test or corpus.dev
+    rows, questions = np.arange(len(split)), "test questions"
+    if corpus.test is None:
+        held_out = np.delete(rows, question_sets(corpus, state.spec.options)["selection"])
+        rows, questions = (held_out, "held-out questions") if len(held_out) else (rows, SELECTION_ONLY)
+
+    def run(trial: Trial) -> Run:
+        dev = load_predictions(folder, trial.id, "dev", corpus.dev)
+        held_out = load_predictions(folder, trial.id, "test", corpus.test) if corpus.test else dev[rows]
+        return Run(trial.results[budget].threshold if corpus.info.abstains else None, held_out, dev)
+
+    contenders, left_out = [], []
+    for source in (state.all_trials[number] for number in state.confirmation.contenders):
+        finished = [trial for trial in state.repeats[source.id] if budget in trial.results]
+        if len(finished) < 2:
+            left_out.append(source)
+        else:
+            measured = finished[0].results[budget].metrics
+            contenders.append(Contender(source, [*map(run, finished)], measured, state.repeats[source.id][0].alone))
+    return Comparison(contenders, left_out, questions, split.passage_of[rows]) if contenders else None

@@ -1,0 +1,99 @@
+"""Which model, at what cost, and how sure; or why there is nothing to recommend."""
+
+from typing import NamedTuple
+
+from qa import metrics
+from tuner import describe
+from tuner.analysis.comparison import Comparison, Contender
+from tuner.analysis.intervals import Interval
+from tuner.plans import confirm, ranking
+from tuner.state import SearchState, Trial
+
+
+class Recommendation(NamedTuple):
+    trial: Trial | None
+    sentence: str
+    notes: list[str]
+
+
+def recommend(state: SearchState, live: bool, comparison: Comparison | None) -> Recommendation:
+    if reason := _not_ready(state, live):
+        return Recommendation(None, f"No recommendation: {reason}.", [])
+    current = state.confirmation and confirm.request(state, None, []) == state.confirmation
+    found = _confirmed(comparison) if comparison and current else _unconfirmed(state)
+    if state.confirmation and not current:
+        found.notes.append("The search has new finalists since it was confirmed.")
+    if state.confirmation and not comparison:
+        found.notes.append("The confirmation failed: no model finished on two seeds.")
+    if state.record.corpus.generated:
+        found.notes.append("The data is generated, so this says nothing about real questions.")
+    return found
+
+
+def _not_ready(state: SearchState, live: bool) -> str | None:
+    doing = "is still running" if live else "was interrupted, and `python -m tuner resume` goes on with it"
+    if not state.trials:
+        return "the search is empty, as no trial has begun"
+    if state.ended == "failed":
+        return "the search has failed, as no trial finished"
+    if not state.concluded:
+        return f"the search {doing}"
+    if confirm.is_open(state):
+        return f"the confirmation {doing}"
+    return None
+
+
+def _unconfirmed(state: SearchState) -> Recommendation:
+    budget, floor = state.spec.budget, state.record.questions["selection"].floor
+    group = ranking.ranked_groups(state)[0] if state.spec.options.plan == "grid" else None
+    group = group or ranking.by_quality(state, state.reached[budget], budget)[:1]
+    result, name = ranking.mean_result(group, budget), describe.label(group[0])
+    if not ranking.clears_floor(state, result):
+        sentence = (
+            f"No recommendation: after {budget:,} examples, no model is clearly above the {floor:.1f} F1 "
+            "of always abstaining."
+        )
+        return Recommendation(None, sentence, [f"{name} has the lowest dev NLL. A larger budget will tell more."])
+    seeds = "one seed" if len(group) == 1 else f"{len(group)} seeds"
+    sentence = (
+        f"Train {name}: it scores {result.metrics[metrics.F1]:.1f} F1 after {budget:,} examples, against "
+        f"{floor:.1f} for always abstaining, at {result.metrics[metrics.FLOPS] / 1e6:,.1f} MFLOPs an example."
+    )
+    doubt = f"That rests on {seeds}, and on the questions that chose it. `python -m tuner confirm` tests it afresh."
+    return Recommendation(group[0], sentence, [doubt])
+
+
+def _confirmed(comparison: Comparison) -> Recommendation:
+    leader, choice, metric = comparison.ranked[0], comparison.choice, comparison.metric
+    notes = [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
+    rivals = [each for each in comparison.ranked if each is not choice]
+    name, cost = describe.label(choice.trial), _cost(choice)
+    if not rivals:
+        verdict = "no other model could be compared with it"
+    else:
+        rival = rivals[0] if len(comparison.level) == 1 else next(each for each in comparison.level if each in rivals)
+        gap = interval_text(comparison.between(choice, rival, metric), metric)
+        if len(comparison.level) == 1:
+            verdict = f"it is clearly ahead of the next, {rival.trial.name} ({gap})"
+        else:
+            cheaper = "it costs no more" if choice is leader else "it is cheaper"
+            verdict = f"there is no clear difference from {rival.trial.name} ({gap}), and {cheaper}"
+    scored = f"{len(choice.runs)} fresh seeds and {len(comparison.paragraphs):,} {comparison.questions}"
+    if metric == "NLL":
+        sentence = (
+            f"No recommendation: on {scored}, no model is clearly above the {comparison.floor:.1f} F1 "
+            "of always abstaining."
+        )
+        return Recommendation(None, sentence, [f"The one to try with a larger budget is {name}: {verdict}.", *notes])
+    score = f"It scores {choice.mean('F1'):.1f} F1 on {scored}, where always abstaining scores {comparison.floor:.1f}."
+    return Recommendation(choice.trial, f"Train {name}: {verdict}.", [score, cost, *notes])
+
+
+def _cost(contender: Contender) -> str:
+    speed = f", and trains on {contender.speed:,.0f} examples a second ({contender.device})" if contender.device else ""
+    return f"It takes {contender.measured[metrics.FLOPS] / 1e6:,.1f} MFLOPs an example{speed}."
+
+
+def interval_text(interval: Interval, metric: str) -> str:
+    mean, low, high = (format(value, "+.3f" if metric == "NLL" else "+.1f") for value in interval)
+    return f"{mean} {metric}, 95% interval {low} to {high}"
