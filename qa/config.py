@@ -124,6 +124,7 @@ class TrainConfig(Config):
     accumulation: PositiveInt = 1
     average_decay: Rate = 0.9999
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    compile: bool = False
     max_context: int = Field(400, ge=8)
     max_answer: PositiveInt = 30
     windows: bool = False

@@ -5,10 +5,12 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from qa.errors import UserError
 
@@ -43,6 +45,17 @@ def staged(path: Path) -> Iterator[Path]:
         if temporary.is_dir():
             shutil.rmtree(temporary)
         temporary.unlink(missing_ok=True)
+
+
+def cached_folder(path: Path, fill: Callable[[Path], None]) -> Path:
+    """`path`, filled once however many processes ask, and never seen half full."""
+    if not path.is_dir():
+        with staged(path) as temporary, FileLock(path.with_suffix(".lock")):
+            if not path.is_dir():
+                temporary.mkdir()
+                fill(temporary)
+                temporary.rename(path)
+    return path
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -77,6 +77,7 @@ class SearchState:
         self.requested = record.spec.options
         self.tracking_uri: str | None = None
         self.hardware = ""
+        self._nodes: dict[str, int] = {}
         self.updated = record.created
         self.clock = 0.0  # seconds during which a driver was at work
 
@@ -107,7 +108,7 @@ class SearchState:
         self.spec = self.record.spec.model_copy(update={"options": event.options})
         self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
         self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
-        self.hardware = event.hardware
+        self.hardware, self._nodes = event.hardware, {}
         for trial in self.all_trials:
             trial.attempt, trial.gpus, trial.deaths = None, None, 0
             if event.retry_failed and trial.failure in ("failed", "out_of_memory"):
@@ -123,7 +124,7 @@ class SearchState:
                 trial.target = event.target
             case events.AttemptStarted():
                 trial.attempt = event
-                trial.stints.append(Stint(event.place, self.clock, self.clock))
+                trial.stints.append(Stint(self._device(event.place), self.clock, self.clock))
             case events.Checkpointed():
                 trial.examples_per_s = event.examples_per_s
                 trial.checkpoints.add(event.examples)
@@ -141,6 +142,11 @@ class SearchState:
                 trial.alone = event
                 return
         trial.updated = event.time
+
+    def _device(self, place: str) -> str:
+        """Ray names a node afresh at every start, so nodes are numbered as they appear."""
+        node, _, card = place.partition("/")
+        return f"node {self._nodes.setdefault(node, len(self._nodes) + 1)} {card}".strip()
 
     def _index(self, trial: Trial) -> None:
         if trial.unfinished:

@@ -11,6 +11,8 @@ from qa.data.vocabulary import NULL, PADDING, Vocabulary
 from qa.data.windows import Windows
 
 MAX_QUESTION = 128  # tokens; the rest of a longer question is not read
+# A GPU plans its kernels once per shape, so contexts, questions and distinct words are padded to multiples of these.
+BUCKETS = {"cuda": (32, 16, 256)}
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,15 @@ def to_device(values: np.ndarray, device: torch.device) -> Tensor:
 
 
 def collate(split: Split, vocabulary: Vocabulary, windows: Windows, device: torch.device) -> Batch:
+    context_bucket, question_bucket, word_bucket = BUCKETS.get(device.type, (1, 1, 1))
     passages, questions = split.passage_tokens, split.question_tokens
     first = passages.offsets[split.passage_of[windows.question]] + windows.offset
-    context = _pad(passages.values, first, windows.length)
+    context = _pad(passages.values, first, windows.length, context_bucket)
     first, after = questions.offsets[windows.question], questions.offsets[windows.question + 1]
-    question = _pad(questions.values, first, np.minimum(after - first, MAX_QUESTION))
+    question = _pad(questions.values, first, np.minimum(after - first, MAX_QUESTION), question_bucket)
 
     distinct, indices = np.unique(np.concatenate([context, question], axis=1), return_inverse=True)
+    distinct = np.pad(distinct, (0, -len(distinct) % word_bucket), constant_values=PADDING)
     indices = indices.reshape(len(windows), -1)
     same = split.word_folded[context][:, :, None] == split.word_folded[question][:, None, :]  # [B, C, Q]
 
@@ -67,9 +71,10 @@ def collate(split: Split, vocabulary: Vocabulary, windows: Windows, device: torc
     )
 
 
-def _pad(values: np.ndarray, first: np.ndarray, length: np.ndarray) -> np.ndarray:
+def _pad(values: np.ndarray, first: np.ndarray, length: np.ndarray, bucket: int) -> np.ndarray:
     """Stretches of `values` as rows, each after a null token."""
-    steps = np.arange(max(1, length.max()))
+    width = 1 + max(1, length.max())
+    steps = np.arange(width + -width % bucket - 1)
     real = steps < length[:, None]
     rows = np.full((len(first), 1 + len(steps)), PADDING, np.int32)
     rows[:, 0] = NULL

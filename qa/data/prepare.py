@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from qa import metrics
 from qa.config import CorpusConfig
@@ -20,7 +20,7 @@ from qa.data.summary import CorpusInfo, SplitSummary
 from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import UNKNOWN, Vocabulary, spellings
 from qa.errors import UserError
-from qa.files import cache_dir, json_bytes, stable_hash, staged
+from qa.files import cache_dir, cached_folder, json_bytes, stable_hash
 from qa.model_info import is_stored_model
 
 RECIPE = 1  # raise it whenever the same sources would give another corpus
@@ -51,10 +51,7 @@ def prepare(
     folder = cache_dir() / "corpora" / stable_hash(*parts)[:20]
     if not folder.is_dir():
         say(f"Preparing {questions.name} with vectors {words.name}; later runs reuse the result.")
-        with staged(folder) as temporary, FileLock(folder.with_suffix(".lock")):
-            if not folder.is_dir():
-                _build(questions, words, settings, folder.name, temporary)
-                temporary.rename(folder)
+        cached_folder(folder, partial(_build, questions, words, settings, folder.name))
     return Corpus(folder), notices + more
 
 
@@ -80,7 +77,6 @@ def _build(data: DataSource, words: VectorSource, settings: CorpusConfig, finger
     tokenizer = Tokenizer(settings.language)
     tokenized = {name: TokenizedSplit(split, tokenizer) for name, split in examples.items()}
     vocabulary = _vocabulary(words, tokenized, settings.extra_words)
-    folder.mkdir()
     vocabulary.save(folder)
     summaries = {}
     for name, tokens in tokenized.items():

@@ -42,8 +42,8 @@ def is_prepared(data: str | Path | None) -> bool:
 
 def refuse_missing(data: str | Path | None, vectors: str | Path | None) -> None:
     """The checks that need no download, for callers with slow work to do before they prepare."""
-    if data is not None and data != "squad2" and not is_prepared(data):
-        find_data(data)
+    if data is not None and data not in ("squad2", "practice") and not is_prepared(data):
+        _local_files(data)
     known = vectors is None or vectors in download.GLOVE or vectors in download.PIPELINES
     if not known and not is_prepared(data) and not Path(str(vectors)).expanduser().is_file():
         find_vectors(str(vectors))
@@ -55,11 +55,15 @@ def find_data(name: str | Path) -> DataSource:
     if name == "squad2":
         label, files = "squad2", {split: file.fetch() for split, file in download.SQUAD2.items()}
     else:
-        path = Path(name).expanduser()
-        if not path.exists():
-            raise UserError(f"--data {name} does not exist. Give squad2, practice, a file, or a folder of them.")
-        label, files = path.resolve().name, _split_files(path) if path.is_dir() else {WHOLE: path}
+        label, files = Path(name).expanduser().resolve().name, _local_files(name)
     return DataSource(label, stable_hash({split: file_hash(path) for split, path in files.items()}), files)
+
+
+def _local_files(name: str | Path) -> dict[str, Path]:
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise UserError(f"--data {name} does not exist. Give squad2, practice, a file, or a folder of them.")
+    return _split_files(path) if path.is_dir() else {WHOLE: path}
 
 
 def _split_files(folder: Path) -> dict[str, Path]:

@@ -9,8 +9,10 @@ from torch import Tensor, nn
 
 from qa.data.batch import Batch, Words
 from qa.data.split import ALPHABET, OWN_CHARACTERS
+from qa.data.vocabulary import NULL
 
 STEM_LETTERS = 4
+SHARPNESS = 16  # of the soft choice of the best sentence
 _CHARACTERS = [chr(code) if code < OWN_CHARACTERS else "文" for code in range(ALPHABET)]  # other scripts: no case
 
 
@@ -52,9 +54,25 @@ class Overlap(nn.Module):
 
     def forward(self, batch: Batch, question: Tensor) -> tuple[Tensor, Tensor]:
         """What to add to the embedded context and to the embedded `question`."""
+        of_context, of_question = (cues.to(self.context.dtype) for cues in self.cues(batch, question))
+        return (of_context - 0.25) @ self.context, (of_question - 0.5) @ self.question  # roughly centred
+
+    def cues(self, batch: Batch, question: Tensor) -> tuple[Tensor, Tensor]:
+        """[B, C, 7] and [B, Q, 6]: the four kinds of match, how often it repeats, and the cues of sentences."""
+        matches = self._matches(batch)
+        stem = matches[..., 1]
+        repeats = stem.sum(1)  # of each question word, in the context
+        rare = (stem / repeats[:, None, :].clamp(min=1)).amax(2)
+        covered, best, in_best = self._sentences(batch, question, stem)
+        return (
+            torch.cat([matches.amax(2), torch.stack([rare, 2 * covered, best], dim=-1)], dim=-1),
+            torch.cat([matches.amax(1), torch.stack([repeats.log1p() / 2, in_best], dim=-1)], dim=-1),
+        )
+
+    def _matches(self, batch: Batch) -> Tensor:
+        """[B, C, Q, 4]: the same word; the same stem; part of the same pair of stems; the vectors' cosine."""
         c, q, characters = batch.context.tokens, batch.question.tokens, batch.words.characters
-        is_word = characters[:, 0] > 0  # neither padding nor the null token
-        real = is_word[c][:, :, None] & is_word[q][:, None, :]  # [B, C, Q]
+        real = _is_word(batch)[c][:, :, None] & _is_word(batch)[q][:, None, :]
         places = ALPHABET ** torch.arange(STEM_LETTERS, device=c.device)
         stems = (self.lower[characters[:, :STEM_LETTERS]] * places).sum(1)
         exact = ((c[:, :, None] == q[:, None, :]) & real).float()
@@ -63,20 +81,21 @@ class Overlap(nn.Module):
         pair = torch.maximum(F.pad(pair, (1, 0, 1, 0)), F.pad(pair, (0, 1, 0, 1)))
         unit = F.normalize(batch.words.vectors, dim=-1)
         near = torch.maximum((unit[c] @ unit[q].transpose(1, 2)).float() * real, exact)
+        return torch.stack([exact, stem, pair, near], dim=-1)
 
-        stop = (characters[:, 1] == 0) & sum(characters[:, 0] == ord(mark) for mark in ".?!").bool()  # type: ignore[union-attr]
-        sentence = stop[c].cumsum(1) - stop[c].long()
-        together = (sentence[:, :, None] == sentence[:, None, :]).float()  # [B, C, C]
-        in_sentence = (together @ stem).float().clamp(max=1) * real
-        weight = (question @ self.importance).float().sigmoid() * is_word[q]
-        covered = (in_sentence * weight[:, None, :]).sum(2) / (weight.sum(1, keepdim=True) + 1e-3)  # [B, C]
-        behind = covered.amax(1, keepdim=True) - covered
-        best = (-16 * behind).exp() * is_word[c]
-        in_best = (best[:, :, None] * in_sentence).sum(1) / (best.sum(1, keepdim=True) + 1e-3)  # [B, Q]
+    def _sentences(self, batch: Batch, question: Tensor, stem: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The share of the question in each token's sentence; how near that is to the best; what the best one has."""
+        c, q, characters = batch.context.tokens, batch.question.tokens, batch.words.characters
+        is_stop = (characters[:, 1] == 0) & torch.stack([characters[:, 0] == ord(mark) for mark in ".?!"]).any(0)
+        sentence = is_stop[c].cumsum(1) - is_stop[c].long()
+        together = (sentence[:, :, None] == sentence[:, None, :]) & _is_word(batch)[c][:, :, None]  # [B, C, C]
+        in_sentence = (together.float() @ stem).float().clamp(max=1)  # [B, C, Q]
+        weight = (question @ self.importance).float().sigmoid() * _is_word(batch)[q]
+        covered = (in_sentence * weight[:, None, :]).sum(2) / (weight.sum(1, keepdim=True) + 1e-3)
+        best = (SHARPNESS * (covered - covered.amax(1, keepdim=True))).exp() * _is_word(batch)[c]
+        return covered, best, (best[:, :, None] * in_sentence).sum(1) / (best.sum(1, keepdim=True) + 1e-3)
 
-        kinds = torch.stack([exact, stem, pair, near], dim=-1)
-        repeats = (stem.sum(1) + 1).log()  # of each question word, in the context
-        rare = (stem / stem.sum(1, keepdim=True).clamp(min=1)).amax(2)
-        of_context = torch.cat([kinds.amax(2), torch.stack([rare, 2 * covered, best], dim=-1)], dim=-1)
-        of_question = torch.cat([kinds.amax(1), torch.stack([repeats / 2, in_best], dim=-1)], dim=-1)
-        return (of_context - 0.25) @ self.context, (of_question - 0.5) @ self.question
+
+def _is_word(batch: Batch) -> Tensor:
+    """[U]: neither padding nor the null token."""
+    return batch.words.ids > NULL

@@ -137,3 +137,9 @@ class Encoder(nn.Module):
             else:
                 x = step(x, mask)
         return self.norm(x)
+
+    def compile_sublayers(self) -> None:
+        """One graph for each kind of body, at all lengths. Layer dropout is decided outside, and recompiles none."""
+        for module in self.modules():
+            if isinstance(module, Sublayer):
+                module.body.compile(dynamic=True)

@@ -70,7 +70,7 @@ def _restore(trainer: Trainer, output: Path) -> None:
         record = read_manifest(output / RECORD, "training run", FORMAT_VERSION)
         old, new = validate(TrainConfig, record["config"]).settings() | record["sources"], config.settings() | sources
         # A decaying rate has already been spent against the old length.
-        free = ["accumulation", *(["budget", "epochs"] if config.optimizer.schedule == "constant" else [])]
+        free = ["accumulation", "compile", *(["budget", "epochs"] if config.optimizer.schedule == "constant" else [])]
         old |= {name: new[name] for name in free}
         refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")
     if (output / CHECKPOINT).is_file():

@@ -52,6 +52,8 @@ class Trainer:
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
         self._encoders = [module for module in self.model.modules() if isinstance(module, Encoder)]
+        for encoder in self._encoders if config.compile else []:  # the average, copied above, stays eager
+            encoder.compile_sublayers()
 
     def start_from(self, weights: bytes, file: object) -> None:
         """Replace the random start with a stored model's weights."""

@@ -18,6 +18,9 @@ COMMON = {
     "model.character_dropout": 0.3,
     "model.characters": False,
     "model.match": True,
+    "model.overlap": True,
+    "model.word_shape": True,
+    "model.answerability": True,
     "model.interaction": "coattention",
     "model.share_encoder": False,
 }

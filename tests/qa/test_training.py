@@ -29,7 +29,11 @@ def assert_identical(first, second):
     torch.testing.assert_close(first, second, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("settings", [QANET, BIDAF, QANET | {"precision": "fp16"}], ids=["adam", "adadelta", "scaled"])
+@pytest.mark.parametrize(
+    "settings",
+    [QANET, BIDAF, QANET | {"precision": "fp16"}, QANET | {"optimizer": "muon"}],
+    ids=["adam", "adadelta", "scaled", "muon"],
+)
 def test_a_restored_run_equals_an_undisturbed_one(settings, corpus):
     whole = trainer_for(corpus, settings)
     whole.train_until(620)  # into the second epoch

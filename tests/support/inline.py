@@ -6,9 +6,11 @@ from tests.support.searches import TRIVIAL, spec_of
 from tuner import creation
 from tuner.attempt import run_attempt
 from tuner.dispatch import Dispatcher
-from tuner.events import Started
+from tuner.events import Ended, Started
 from tuner.journal import Journal
 from tuner.packing import Node
+from tuner.plans.confirm import request
+from tuner.plans.ranking import winner
 from tuner.record import Origin
 from tuner.storage.folder import open_folder
 from tuner.storage.lease import Lease
@@ -38,11 +40,11 @@ def create(path, corpus, document=SEARCH, origin=None):
 
 
 @contextmanager
-def dispatcher_for(folder, nodes=ONE_CORE, retry_failed=False, observe=lambda event: None, **options):
+def dispatcher_for(folder, nodes=ONE_CORE, retry_failed=False, observe=lambda event: None, confirm=None, **options):
     journal = Journal(folder)
     with Lease(folder, None) as lease:
         options = journal.state.spec.options.model_copy(update=options)
-        journal.append(Started(options=options, hardware="inline", retry_failed=retry_failed))
+        journal.append(Started(options=options, hardware="inline", retry_failed=retry_failed, confirm=confirm))
         yield Dispatcher(journal, lease, lambda: nodes, observe)
 
 
@@ -52,6 +54,17 @@ def run(folder, **options):
             dispatcher.placed(job)
             dispatcher.ended(job, run_attempt(job, lambda message, job=job: dispatcher.receive(job, message), "here"))
         return dispatcher
+
+
+def finish(folder, **options):
+    """Run, and end as the driver does."""
+    journal = run(folder, **options).journal
+    journal.append(Ended(state="finished" if winner(journal.state) else "failed"))
+    return journal.state
+
+
+def confirm(folder, seeds=None, include=(), **options):
+    return finish(folder, confirm=request(Journal(folder).state, seeds, include), **options)
 
 
 def fingerprint(folder):

@@ -57,11 +57,11 @@ def evaluated(state, trial, stop, measured):
     )
 
 
-def play(document, score, slots=1, state=None):
+def play(document, score, slots=1, state=None, in_time=lambda trial: True):
     """Run the plan to its end; the oldest job finishes first. A `score(trial, stop)` of None diverges."""
     state, running = state or SearchState(record_of(document)), []
     while True:
-        while len(running) < slots and (decision := plans.next_decision(state)):
+        while len(running) < slots and (decision := plans.next_decision(state, in_time)):
             state.apply(decision)
             running.append(state.trials[decision.trial])
         if not running:

@@ -13,11 +13,16 @@ import pytest
 
 import qa
 import tuner
+from qa.data import practice
+from tests.support.browser import needs_chromium, page_of
 from tests.support.commands import Shell, status, wait_for
 from tests.support.data import ROOT
 from tests.support.servers import free_ports, request
 from tests.support.tracking import assert_mirrored
-from tuner.search_file import bundled
+from tuner.journal import Journal
+from tuner.search_file import bundled, load_spec
+from tuner.storage.folder import open_folder
+from tuner.tracking.ui import _latest_links
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +84,7 @@ def test_the_network_guard_notices(shell):
 
 def test_it_leaves_nothing_behind(smoke):
     assert smoke.left_over == []
-    assert {path.name for path in smoke.folder.iterdir()} == {"runs", "mlflow.db"}
+    assert {path.name for path in smoke.folder.iterdir()} == {"runs", "mlflow.db", "mlartifacts"}
     assert list(smoke.home.iterdir()) == []
     scratch = re.search(r"\S*qa-tuner-[^/\s]+(?=/)", (smoke.search / "logs/ray-1.log").read_text())[0]
     assert not Path(scratch).exists()
@@ -96,18 +101,89 @@ def test_the_winner_answers_without_the_cache_or_the_search(smoke, tmp_path):
     assert span in out
 
 
-def test_the_ui_rebuilds_the_runs_of_a_copied_folder(smoke, shell, store):
-    copy, [port] = shutil.copytree(smoke.search, shell.folder / "copy"), free_ports(1)
-    process = shell.start("-m", "tuner", "ui", "copy", "--port", port, "--tracking-uri", "sqlite:///mlflow.db")
+def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, shell):
+    parent, _ = assert_mirrored(smoke.folder / "mlflow.db", smoke.search)
+    artifacts = smoke.folder / "mlartifacts" / parent["id"] / "artifacts"
+    assert (artifacts / "report.html").read_bytes() == (smoke.search / "report.html").read_bytes()
+    assert (
+        load_spec(artifacts / "search.yaml", "cpu", {}).settings()
+        == Journal(open_folder(smoke.search)).state.spec.settings()
+    )
+    rows = [
+        {"id": each.id, "context": each.context, "question": each.question} for each in practice.generate("dev")[:200]
+    ]
+    questions, output = shell.folder / "questions.jsonl", shell.folder / "answers.json"
+    questions.write_text("\n".join(map(json.dumps, rows)))
+    shell.run("-m", "qa", "predict", smoke.search / "best", questions, "--output", output)
+    code = f"""
+import json, mlflow, pandas
+model = mlflow.pyfunc.load_model("runs:/{parent["id"]}/model")
+print(json.dumps(model.predict(pandas.read_json({str(questions)!r}, lines=True)[["context", "question"]])))
+"""
+    served = json.loads(smoke.run("-c", code, MLFLOW_DISABLE_TELEMETRY="true").out)
+    assert served == list(json.loads(output.read_text()).values())
+    assert any(served)
+
+
+@needs_chromium
+def test_the_report_shows_its_charts_in_a_browser(smoke):
+    with page_of(width=900) as page:
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto((smoke.search / "report.html").as_uri())
+        assert page.inner_text("body").startswith(page.inner_text("h1"))
+        assert page.inner_text("h1") in smoke.result.out
+        for name in ("front", "curves", "heat_map", "effects", "timeline"):
+            assert page.locator(f"#{name} svg").bounding_box()["height"] > 80
+        assert "always abstaining" in page.text_content("#curves")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 900
+        assert len(requested) == 1
+
+
+@pytest.fixture(scope="module")
+def ui(smoke, blank_store, tmp_path_factory):
+    """`tuner ui` on a copy of the folder, with an empty store."""
+    shell = Shell(tmp_path_factory.mktemp("ui"))
+    shutil.copy(blank_store, shell.folder / "mlflow.db")
+    shutil.copytree(smoke.search, shell.folder / "copy")
+    [shell.port] = free_ports(1)
+    process = shell.start("-m", "tuner", "ui", "copy", "--port", shell.port, "--tracking-uri", "sqlite:///mlflow.db")
     wait_for(lambda: process.poll() is not None or "Ctrl-C" in process.log.read_text())
-    experiment = re.search(rf"http://127.0.0.1:{port}/#/experiments/(\d+)/runs", process.log.read_text())[1]
-    served = request(port, "/api/2.0/mlflow/runs/search", "POST", {"experiment_ids": [experiment]})
-    assert len(json.loads(served)["runs"]) == 6
-    assert_mirrored(store, copy)
-    assert "Choose another with --port" in shell.run("-m", "tuner", "ui", "--port", port, code=2).err
+    shell.links = re.findall(r"http://\S+", process.log.read_text())
+    yield shell
     process.send_signal(signal.SIGINT)
     shell.finish(process)
     wait_for(lambda: not shell.processes(), 10)
+    shell.close()
+
+
+def test_the_ui_rebuilds_the_runs_of_a_copied_folder(ui):
+    experiment = re.match(rf"http://127.0.0.1:{ui.port}/#/experiments/(\d+)/runs", ui.links[0])[1]
+    served = request(ui.port, "/api/2.0/mlflow/runs/search", "POST", {"experiment_ids": [experiment]})
+    assert len(json.loads(served)["runs"]) == 6
+    assert_mirrored(ui.folder / "mlflow.db", ui.folder / "copy")
+    assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
+    assert [line.split()[-1] for line in _latest_links(f"http://127.0.0.1:{ui.port}", ui.port)[1:]] == ui.links
+
+
+@needs_chromium
+def test_the_ui_opens_on_a_sorted_leaderboard_and_on_charts(ui, smoke):
+    trials = status(smoke.search)["trials"]
+    sign, metric = (1, "dev/nll") if "by dev NLL" in smoke.result.out else (-1, "dev/f1")
+    expected = [f"{trial['id']}:" for trial in sorted(trials, key=lambda trial: sign * trial["metrics"][metric])]
+    with page_of(width=3200) as page:
+        page.goto(ui.links[0])
+        page.wait_for_selector(".ag-header-cell:has-text('model.heads')")
+        page.wait_for_selector(".ag-row a:has-text('0: bidaf')")
+        headings = set(page.locator(".ag-header-cell").all_inner_texts())
+        assert headings >= {"dev/em", "dev/f1", "speed/train_examples_per_s", *trials[1]["config"]}
+        names = sorted(page.locator(".ag-row a").all(), key=lambda name: name.bounding_box()["y"])
+        assert [name.inner_text().split()[0] for name in names] == [*expected, "copy"]
+
+        page.goto("about:blank")
+        page.goto(ui.links[1])
+        page.wait_for_selector(".js-plotly-plot .xtitle:has-text('cost/flops_per_example')")
+        page.wait_for_selector(".parcoords :text('model.blocks')", state="attached")
 
 
 def test_a_grid_runs_through_the_python_api(shell, store, corpus):
@@ -115,11 +191,24 @@ def test_a_grid_runs_through_the_python_api(shell, store, corpus):
 import qa, tuner
 result = tuner.run_search("bidaf_variants", profile="smoke", data={str(corpus.folder)!r}, settings={{"seeds": 1}})
 again = tuner.resume_search(result.folder, settings={{"seeds": 2}})
+tuner.confirm_search(result.folder, seeds=2)
 print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best)).__name__)
 """
     result = shell.run("-c", code)
     assert result.out.splitlines()[-1] == "8 Model"
     assert sum(line.count("±") == 4 for line in result.out.splitlines()) == 4
+    assert sum(line.count("±") == 6 for line in result.out.splitlines()) == 3
+    [folder] = (shell.folder / "runs").iterdir()
+    assert len(assert_mirrored(store, folder)[1]) == 8 + 6
+
+
+def test_a_dry_run_writes_nothing(shell, corpus):
+    arguments = ["--profile", "smoke", "--data", corpus.folder, "--set", "time_budget=1h", "--dry-run"]
+    out = shell.run("-m", "tuner.search", "bidaf_variants", *arguments).out
+    for text in ("To fit 1h: seeds=10.", "4 configurations, 10 seed(s)", "at once", "Time: ", "Memory: ", "Disk: "):
+        assert text in out
+    assert list(shell.folder.iterdir()) == []
+    assert shell.processes() == []
 
 
 @pytest.mark.slow

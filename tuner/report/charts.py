@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullLocator
+from matplotlib.ticker import NullLocator
 
 from qa import metrics
 from tuner import describe
@@ -70,16 +70,26 @@ def quality_and_cost(state: SearchState) -> Figure | None:
     for each, name in zip(axes, shown, strict=True):
         points = {t.id: (t.results[rung].metrics[metrics.FLOPS] / 1e6, t.results[rung].metrics[name]) for t in trials}
         line = np.array(sorted(points[trial.id] for trial in front)).T
-        each.plot(*line, "o-", color=INK, linewidth=1, markersize=11, fillstyle="none", label="the front")
+        joined = "o-" if name.endswith(ranking.criterion(state, front, rung)) else "o"
+        each.plot(*line, joined, color=INK, linewidth=1, markersize=11, fillstyle="none", label="the front")
         costs, scores = zip(*points.values(), strict=True)
         each.scatter(costs, scores, c=[colours.get(number, GREY) for number in points], zorder=3)
-        for trial in trials if len(trials) <= MAX_LABELS else front[:MAX_LABELS]:
-            each.annotate(caption(trial.name), points[trial.id], (7, 5), textcoords="offset points", fontsize=8)
+        named = [*front, *(trial for trial in trials if trial.id in colours), *trials]
+        _label_apart(each, {caption(trial.name): points[trial.id] for trial in named})
         each.set(title=TITLES[name], xlabel="MFLOPs per example")
         each.margins(0.17)
     _floor(axes[0], state, [rung])
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
+
+
+def _label_apart(axes: Axes, points: dict[str, tuple[float, float]]) -> None:
+    """In order, but for those whose label would cover an earlier one."""
+    room, placed = np.ptp([*points.values()], axis=0) * (0.2, 0.07) + 1e-9, list[tuple[float, float]]()
+    for text, point in points.items():
+        if len(placed) < MAX_LABELS and all((abs(np.subtract(point, other)) > room).any() for other in placed):
+            axes.annotate(text, point, (8, 4), textcoords="offset points", fontsize=8)
+            placed.append(point)
 
 
 def curves(state: SearchState) -> Figure | None:
@@ -97,10 +107,11 @@ def curves(state: SearchState) -> Figure | None:
         for rung in state.spec.rungs:
             each.axvline(rung, color=GREY, linestyle=":", linewidth=1, zorder=0)
         each.set(title=title, xlabel="examples seen")
+        each.locator_params("x", nbins=3)
         if len(state.spec.rungs) > 1:
             each.set(xscale="log", xticks=state.spec.rungs)
             each.xaxis.set_minor_locator(NullLocator())
-        each.xaxis.set_major_formatter(EngFormatter(places=1, sep=""))
+        each.xaxis.set_major_formatter(lambda examples, place: f"{examples:,.0f}")
     _floor(axes[0], state, state.spec.stops)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
@@ -124,6 +135,8 @@ def heads_by_blocks(state: SearchState) -> Figure | None:
         dark = sum(image.to_rgba(means[row, column])[:3]) < 1.6
         text = f"{means[row, column]:.2f}" + (f" ({len(values)})" if len(values) > 1 else "")
         axes.text(column, row, text, ha="center", va="center", color="white" if dark else "black")
+    for row, column in np.argwhere(np.isnan(means)):
+        axes.text(column, row, "not tried", ha="center", va="center", color=GREY)
     axes.set_xticks(range(len(blocks)), map(str, blocks))
     axes.set_yticks(range(len(heads)), map(str, heads))
     axes.set(xlabel="blocks", ylabel="heads", title=TITLES[name])
@@ -178,7 +191,7 @@ def timeline(state: SearchState) -> Figure | None:
         free.append((trial, stint.began, stint.ended))
     if not lanes:
         return None
-    rows = [(f"{place} · {n}", lane) for place, own in lanes.items() for n, lane in enumerate(own, 1)]
+    rows = [(f"{place}, slot {n}", lane) for place, own in lanes.items() for n, lane in enumerate(own, 1)]
     figure, [axes] = panels(1, min(12, 0.8 + 0.3 * len(rows)))
     figure.set_figwidth(WIDTH)
     colours = highlighted(state)
@@ -187,8 +200,10 @@ def timeline(state: SearchState) -> Figure | None:
         bars = [(began / 60, (ended - began) / 60) for _, began, ended in lane]
         axes.broken_barh(bars, (row - 0.4, 0.8), facecolors=fills, edgecolor="white", linewidth=0.5)
         for trial, began, ended in lane:
-            if ended - began > 0.02 * state.clock:
-                axes.text((began + ended) / 120, row, str(trial.id), ha="center", va="center", fontsize=8)
+            if ended - began > 0.012 * state.clock:
+                number = trial.id if trial.source is None else trial.source
+                ink = "white" if number in colours else "black"
+                axes.text((began + ended) / 120, row, str(number), ha="center", va="center", fontsize=8, color=ink)
     axes.set_yticks(range(len(rows)), [caption(name) for name, _ in rows])
     axes.set(xlabel="minutes at work", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
     return figure

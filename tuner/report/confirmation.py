@@ -29,8 +29,17 @@ def scores(comparison: Comparison, all_of_dev: bool) -> Table:
         for heading, (results, key) in cells.items():
             form = ".3f" if key == "nll" else ".2f"
             row[heading] = spread([each[key] for each in results], form) if key in results[0] else ""
-        row |= cost_cells(contender.measured) | alone_cells(contender.alone)
-        rows.append(row | {"settings": describe.assignments(contender.trial.point)})
+        rows.append(row)
+    return Table.of(rows, list(rows[0]))
+
+
+def costs(comparison: Comparison) -> Table:
+    rows = [
+        {"model": each.trial.name, "settings": describe.assignments(each.trial.point)}
+        | cost_cells(each.measured)
+        | alone_cells(each.alone)
+        for each in comparison.ranked
+    ]
     return Table.of(rows, list(dict.fromkeys(name for row in rows for name in row)))
 
 

@@ -1,10 +1,12 @@
 """Writing `report.html`, one page that needs no other file, and the tables beside it."""
 
+import re
 import time
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from qa.console import printable
 from tuner import describe, reproduce
@@ -30,6 +32,7 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
         for suffix, written in export.FORMATS.items():
             folder.write(f"{TABLES}/{name}.{suffix}", written(table).encode())
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown)
+    environment.filters["with_code"] = _with_code
     page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     html = page.render(
         tables=tables, export=export, **_facts(findings), **_charts(findings), **_answers(folder, findings)
@@ -42,10 +45,16 @@ def _shown(value: object) -> object:
     return printable(value) if type(value) is str else value
 
 
+def _with_code(text: str) -> Markup:
+    """A sentence written for the terminal, with its `commands` set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+
+
 def _exported(findings: Findings) -> dict[str, Table]:
     tables = {"ablation": summary.means(findings.state)} if findings.state.spec.options.plan == "grid" else {}
     if comparison := findings.comparison:
         tables["held_out"] = confirmation.scores(comparison, all_of_dev=False)
+        tables["costs"] = confirmation.costs(comparison)
         tables["dev"] = confirmation.scores(comparison, all_of_dev=True)
         tables["differences"] = confirmation.differences(comparison)
     return {name: table for name, table in tables.items() if table.rows}

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from qa.data.corpus import Corpus
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.subsets import sample_of, without_held_out
 from qa.errors import UserError
-from qa.files import cache_dir, staged
+from qa.files import cache_dir, cached_folder
 from qa.metrics import abstain_floor
 from tuner.record import QuestionSet
 from tuner.spec import Options
@@ -34,16 +33,12 @@ def open_corpus(folder: Folder, fingerprint: str) -> Corpus:
 
 
 def _cached(folder: Folder, fingerprint: str) -> Path:
-    path = cache_dir() / "corpora" / fingerprint
-    if not path.is_dir():
-        with staged(path) as temporary, FileLock(path.with_suffix(".lock")):
-            if not path.is_dir():
-                temporary.mkdir()
-                for name in folder.list(DIRECTORY):
-                    (temporary / name).write_bytes(folder.read(f"{DIRECTORY}/{name}") or b"")
-                Corpus(temporary)  # refuses an incomplete one
-                temporary.rename(path)
-    return path
+    def fetch(path: Path) -> None:
+        for name in folder.list(DIRECTORY):
+            (path / name).write_bytes(folder.read(f"{DIRECTORY}/{name}") or b"")
+        Corpus(path)  # refuses an incomplete one
+
+    return cached_folder(cache_dir() / "corpora" / fingerprint, fetch)
 
 
 def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:

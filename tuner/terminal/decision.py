@@ -14,6 +14,7 @@ def decision_lines(findings: Findings) -> list[str]:
         title = f"Mean ± SD over fresh seeds, on {len(comparison.paragraphs):,} {comparison.questions}:"
         rows, columns = confirmation.differences(comparison)
         sections.append([title, *table(*confirmation.scores(comparison, all_of_dev=False))])
+        sections.append(table(*confirmation.costs(comparison)))
         sections.append(table([row for row in rows if row["metric"] in ("F1", "NLL")], columns))
     sections.append([findings.recommendation.sentence, *findings.recommendation.notes])
     return [line for section in sections if section for line in ["", *section]]

@@ -1,6 +1,6 @@
 """The view that MLflow's UI opens on. Left alone, it shows a page about traces, and no metric columns.
 
-The format is internal to the UI, so tests/tuner/test_browser.py opens it in a real browser.
+The format is internal to the UI, so tests/tuner/test_smoke.py opens it in a real browser.
 """
 
 import json
@@ -13,7 +13,7 @@ from tuner.state import SearchState
 
 TAG_PREFIX = "mlflow.sharedViewState."
 SEARCH_TAG = "search_id"
-_METRICS = (metrics.F1, metrics.EM, metrics.TRAIN_SPEED, metrics.NLL, metrics.SPAN_F1, metrics.FLOPS)
+_METRICS = (metrics.F1, metrics.EM, metrics.TRAIN_SPEED, metrics.NLL)
 
 
 def key(record: SearchRecord) -> str:
@@ -33,12 +33,13 @@ def view(state: SearchState, parent: str) -> str:
     columns = ["tags.`outcome`", "tags.`examples`", *(f"params.`{name}`" for name in state.spec.space)]
     return json.dumps(
         {
-            "searchFilter": f"tags.{SEARCH_TAG} = '{state.record.id}' and tags.phase = 'search'",
+            "searchFilter": f"tags.{SEARCH_TAG} = '{state.record.id}' and tags.phase != 'confirm'",
             "selectedColumns": [*columns, *(f"metrics.`{name}`" for name in _METRICS)],
             "orderByKey": f"metrics.`{quality}`",
             "orderByAsc": quality == metrics.NLL,
             "runsHiddenMode": "SHOW_ALL",
             "runsExpanded": {parent: True},
+            "isAccordionReordered": True,  # or the section below is sorted in among the automatic ones
             "compareRunSections": [
                 {"uuid": "search", "name": "Search", "display": True, "isReordered": True, "columns": 2}
             ],

@@ -74,6 +74,7 @@ class Mirror:
         winner = ranking.winner(state)
         tags = {
             "outcome": state.status(live),
+            "phase": "parent",
             "winner": winner.name if winner else "",
             "data": record.corpus.label,
             "vectors": record.corpus.vectors,
