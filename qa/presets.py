@@ -33,12 +33,17 @@ _FAST: Settings = {
     "model.width": 64,
     "model.characters": False,
     "model.match": True,
-    "model.dropout": 0.0,  # in a run this short, dropout only slows learning
-    "model.word_dropout": 0.0,
-    "optimizer.lr": 5e-3,
+    "model.overlap": True,
+    "model.word_shape": True,
+    "model.answerability": True,
+    "model.dropout": 0.0,  # in a run this short, dropout between layers only slows learning
+    "model.word_dropout": 0.1,
+    "optimizer.name": "muon",
+    "optimizer.lr": 1e-2,
+    "optimizer.weight_decay": 0.05,
     "optimizer.warmup": 1000,
     "optimizer.schedule": "linear",
-    "batch_size": 16,
+    "batch_size": 32,
     "average_decay": 0.999,
     "max_answer": 15,
     "windows": True,
@@ -65,5 +70,5 @@ PRESETS: dict[str, Settings] = PAPER_PRESETS | {
     "qanet_fast": _QANET
     | _FAST
     | {"model.heads": 2, "model.blocks": 1, "model.position_scale": 0.3, "model.final_norm": True},
-    "bidaf_fast": {"model.name": "bidaf", "model.fusion": True} | _FAST,
+    "bidaf_fast": {"model.name": "bidaf", "model.fusion": True, "model.layers": 1} | _FAST,
 }
