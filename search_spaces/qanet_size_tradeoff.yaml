@@ -19,7 +19,9 @@ profiles:
 
   cpu:
     preset: qanet_fast
-    budget: 15_552
+    model.word_dropout: 0.0  # no example is seen twice
+    model.answerability: false  # it pays only with a fitted threshold, and rungs rank without one
+    budget: 11_520
     trials: 10
     references: {bidaf: bidaf_fast}
     space:

@@ -78,7 +78,9 @@ def confirm_search(
     """`python -m tuner confirm`. Its tables are then in the folder's `tables/`."""
     from tuner.launch import resume
     from tuner.plans.confirm import request
+    from tuner.resumption import refuse_all_but_resources
 
+    refuse_all_but_resources(settings or {})
     outcome = resume(
         folder,
         overrides=settings or {},
@@ -116,6 +118,8 @@ def _result(outcome: "Outcome") -> SearchResult:
         leave(ending.signal)
     if ending.problem:
         raise SearchError(ending.problem)
+    if state.confirming and not any(trial.results for repeats in state.repeats.values() for trial in repeats):
+        raise SearchError(f"No run of the confirmation finished. Tracebacks are in {folder}/logs.")
     if (best := winner(state)) is None:
         raise SearchError(f"No trial finished. Tracebacks are in {folder}/logs.")
     path, separator, options = folder.uri.partition("?") if "://" in folder.uri else (folder.uri, "", "")

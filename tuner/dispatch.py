@@ -247,7 +247,8 @@ class Dispatcher:
 def to_time_alone(state: SearchState) -> list[Trial]:
     """Trials disturb each other's speed, so those whose speed matters are timed again with nothing else running."""
     options = state.spec.options
-    contenders = [repeats[0] for repeats in state.repeats.values() if any(trial.results for trial in repeats)]
+    finished = ([trial for trial in repeats if trial.results] for repeats in state.repeats.values())
+    contenders = [trials[0] for trials in finished if trials]
     if state.confirming or options.time_alone == "none":
         return contenders
     if options.time_alone == "all":

@@ -167,7 +167,9 @@ def _forecast(
     spec: SearchSpec, corpus: Corpus, cluster: "Cluster", card_mb: float | None, display: Display
 ) -> Forecast:
     display.say("Timing a few steps on this hardware.")
-    return forecast.measure(spec, corpus, cluster.nodes(), card_mb, partial(cluster.rehearse, corpus))
+    return forecast.measure(
+        spec, corpus, cluster.nodes(), card_mb, partial(cluster.rehearse, corpus, spec.options.hang_seconds)
+    )
 
 
 def _fitted(

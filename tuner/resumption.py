@@ -30,6 +30,8 @@ def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
     check_names(spec)
     refuse_changes("The search", _decisive(state.spec), _decisive(spec), _REMEDY)
     size, other = ("trials", "seeds") if spec.options.plan == "asha" else ("seeds", "trials")
+    if spec.options.plan == "grid" and spec.options.audit:
+        raise UserError("audit does not apply under `plan: grid`, which stops no trial.")
     if other in overrides:
         raise UserError(f"{other} does not apply under `plan: {spec.options.plan}`. Extend it with --set {size}=N.")
     if spec.total_trials < max(len(state.trials), len(spec.references)):
@@ -37,6 +39,12 @@ def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
             f"{size} is the total: it cannot leave out a reference, or any of the {len(state.trials)} begun."
         )
     return spec.options
+
+
+def refuse_all_but_resources(overrides: Mapping[str, Any]) -> None:
+    for name in overrides.keys() - Resources.model_fields.keys():
+        hint = " Use --seeds." if name == "seeds" else ""
+        raise UserError(f"A confirmation may change only how trials use the hardware, not {name}.{hint}")
 
 
 def refuse_changed_inputs(record: SearchRecord) -> None:

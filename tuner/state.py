@@ -111,7 +111,8 @@ class SearchState:
         self.hardware, self._nodes = event.hardware, {}
         for trial in self.all_trials:
             trial.attempt, trial.gpus, trial.deaths = None, None, 0
-            if event.retry_failed and trial.failure in ("failed", "out_of_memory"):
+            in_reach = trial.source is not None or not self.confirming
+            if event.retry_failed and in_reach and trial.failure in ("failed", "out_of_memory"):
                 trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
                 self._index(trial)
 

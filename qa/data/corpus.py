@@ -33,7 +33,7 @@ class Corpus:
 
     @cached_property
     def test(self) -> Split | None:
-        return Split.load(self.folder, "test") if "test" in self.info.splits else None
+        return Split.load(self.folder, "test") if self.info.has_test else None
 
 
 class Miniature(Corpus):

@@ -39,6 +39,11 @@ class CorpusInfo(Config):
         """A model that never saw an unanswerable question always answers."""
         return self.splits["train"].unanswerable > 0
 
+    @property
+    def has_test(self) -> bool:
+        """A test file whose answers are withheld, and so all empty, can score nothing."""
+        return "test" in self.splits and self.splits["test"].unanswerable < self.splits["test"].questions
+
     def warnings(self) -> list[str]:
         shared = [
             f"{name}: {split.passages_in_train:,} of its passages are also in train, so its scores will flatter."
@@ -52,7 +57,8 @@ class CorpusInfo(Config):
             for name, split in self.splits.items()
             if (ids := split.not_found)
         ]
-        return shared + lost
+        blank = ["test: no question has an answer, so it is not used."] * ("test" in self.splits and not self.has_test)
+        return shared + lost + blank
 
     def describe(self) -> list[str]:
         lines = [f"Data: {self.label}. Vectors: {self.vectors}."]

@@ -1,5 +1,7 @@
 """The audit of early stopping, on made-up curves."""
 
+import pytest
+
 from tests.support.searches import BASE, play, scores
 from tuner.analysis import audit
 from tuner.plans import ranking
@@ -14,13 +16,13 @@ def misleading(trial, stop):
 
 
 def test_rungs_that_agree_are_trusted_and_few_trials_tell_nothing():
-    state = play(BASE | {"trials": 18}, steady)
+    state = play(BASE | {"trials": 19, "references": ["bidaf"]}, steady)
     first, second, _ = audit.agreements(state)
     assert (first.trials, round(first.correlation, 6), second.trials, second.correlation) == (6, 1, 2, None)
     told = "\n".join(audit.findings(state))
     assert "too few trials to tell (2 reached both)" in told
     assert "Warning" not in told
-    assert audit.examples_saved(state) == (12 * 100 + 4 * 300 + 2 * 900, 18 * 900)
+    assert audit.examples_saved(state) == (12 * 100 + 4 * 300 + 3 * 900, 19 * 900)
 
 
 def test_a_first_rung_that_misleads_is_warned_of():
@@ -44,3 +46,9 @@ def test_an_audit_runs_the_nearest_misses_to_the_end_and_changes_no_other_decisi
     assert "a stopped trial beat every promoted one" in audit.findings(audited)[-1]
     assert "beat every" not in "".join(audit.findings(play(BASE | {"audit": 2}, steady)))
     assert len(play(BASE | {"audit": 99}, steady).reached[900]) == 9
+
+
+@pytest.mark.parametrize("trials", range(9, 16))
+def test_an_audit_earns_no_one_else_a_promotion(trials):
+    plain, audited = (play(BASE | {"trials": trials, "audit": count}, steady) for count in (0, 2))
+    assert [trial.audited_from or trial.target for trial in audited.trials] == [trial.target for trial in plain.trials]

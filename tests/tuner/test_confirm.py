@@ -2,10 +2,12 @@
 
 import csv
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import tuner
 from qa import UserError, metrics
 from qa.config import CorpusConfig
 from qa.data import practice
@@ -13,7 +15,7 @@ from qa.data.prepare import prepare
 from qa.predictions import Predictions
 from tests.support import inline
 from tests.support.commands import status
-from tests.support.data import write_dataset
+from tests.support.data import write_dataset, write_squad
 from tests.support.searches import BASE, play, scores
 from tuner.analysis.comparison import Comparison, Contender, Run
 from tuner.analysis.recommendation import _confirmed
@@ -21,6 +23,7 @@ from tuner.events import Checkpointed, Timed
 from tuner.journal import Journal
 from tuner.plans.confirm import request
 from tuner.report.page import write_report
+from tuner.spec import Options
 from tuner.storage.corpus import question_sets
 from tuner.storage.folder import open_folder
 
@@ -99,28 +102,55 @@ def test_a_test_file_takes_the_place_of_held_out_articles(tmp_path):
     assert (comparison.questions, len(comparison.contenders)) == ("test questions", 2)
     assert comparison.choice.runs[0].held_out.ids == [each.id for each in generated[400:440]]
 
+    write_squad(data / "test.json", [replace(each, answers=()) for each in generated[400:440]])
+    withheld = prepare(data, "none", CorpusConfig())[0]
+    assert (withheld.test, withheld.info.warnings()[-1]) == (
+        None,
+        "test: no question has an answer, so it is not used.",
+    )
+    assert len(question_sets(withheld, Options())["selection"]) < len(withheld.dev)
+
 
 def test_mistakes_are_refused(folder, corpus, tmp_path):
     state = Journal(folder).state
     for seeds, include, message in ((1, [], "give 2 to 100"), (3, ["99"], "99")):
         with pytest.raises(UserError, match=message):
             request(state, seeds, include)
+    with pytest.raises(UserError, match="Use --seeds"):
+        tuner.confirm_search(folder.path, settings={"seeds": 5})
     with pytest.raises(UserError, match="Only a finished search"):
         request(Journal(inline.create(tmp_path / "new", corpus)).state, None, [])
 
 
-def made_up(*models):
+def test_failed_runs_give_no_recommendation_until_they_are_retried(corpus, tmp_path, monkeypatch):
+    references = {"base": {"model.size": 1}, "broken": {"model.behaviour": "raise"}}
+    folder = inline.create(tmp_path, corpus, SEARCH | {"references": references})
+    inline.finish(folder)
+    with monkeypatch.context() as patch:
+        patch.setattr("tests.support.models.Trivial._misbehave", lambda self, logits: 1 / 0)
+        state = inline.confirm(folder, 2)
+    assert "the confirmation failed" in write_report(folder, state, live=False).recommendation.sentence
+    state = inline.confirm(folder, retry_failed=True)
+    assert len(write_report(folder, state, live=False).comparison.contenders) == 2
+    assert state.trials[1].failure == "failed"
+
+
+def made_up(*models, lost=None):
     """From (share of answerable questions answered right, FLOPs, speed) for each model. Half have no answer."""
     trials, rng, gold = play(BASE, lambda trial, stop: scores(1)).trials, np.random.default_rng(0), [["x"], []] * 500
     contenders = []
-    for trial, (share, flops, speed) in zip(trials, models, strict=False):
+    for trial, (shares, flops, speed) in zip(trials, models, strict=False):
         found = [
             Predictions([*map(str, range(1000))], gold, ["x"] * 1000, margins, 4 + rng.random(1000) - share, True)
-            for _ in range(3)
+            for share in (shares if isinstance(shares, tuple) else [shares] * 3)
             for margins in [np.where((rng.random(1000) < share) & (np.arange(1000) % 2 == 0), 1.0, -1.0)]
         ]
         alone = Timed(trial=trial.id, device="CPU", metrics={metrics.TRAIN_SPEED: speed})
-        contenders.append(Contender(trial, [Run(0.0, each, each) for each in found], {metrics.FLOPS: flops}, alone))
+        contenders.append(
+            Contender(
+                trial, [Run(0.0, each, each) for each in found], {metrics.FLOPS: flops}, alone, int(trial.id == lost)
+            )
+        )
     return _confirmed(Comparison(contenders, [], "held-out questions", np.arange(1000) // 5))
 
 
@@ -135,6 +165,13 @@ def test_without_a_clear_difference_the_cheaper_is_recommended(cheap, dear):
     found = made_up((0.71, *dear), (0.70, *cheap), (0.2, 0.1, 900))
     assert found.trial.id == 1
     assert "no clear difference from trial-0" in found.sentence
+
+
+def test_an_unsteady_model_does_not_win_on_cost():
+    assert made_up((0.3, 9, 10), ((0.3, 0.0, 0.0), 1, 100)).trial.id == 0
+    found = made_up((0.7, 9, 10), (0.7, 1, 100), lost=1)
+    assert found.trial.id == 0
+    assert "1 of 4 runs of trial-1 diverged or failed" in found.notes[-1]
 
 
 def test_models_at_the_floor_are_not_recommended():

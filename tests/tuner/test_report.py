@@ -51,8 +51,9 @@ def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_pa
         inline.run(folder, observe=kill)
     assert opening(folder, live=True) == (None, "No recommendation: the search is still running.")
     assert opening(folder)[1].startswith("No recommendation: the search was interrupted")
-    inline.finish(folder)
+    inline.finish(folder, trials=7)
     assert opening(folder)[0] is None
+    assert b"--set trials=7" in folder.read("report.html")
     assert "always abstaining" in opening(folder)[1]
 
     failing = inline.create(tmp_path / "b", corpus, inline.SEARCH | {"model.behaviour": "raise"})
@@ -61,8 +62,9 @@ def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_pa
     assert b"a fault in the model" in failing.read("report.html")
 
 
-def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it():
-    state = play(BASE | {"preset": "qanet_fast", "seed": 4}, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6))
+@pytest.mark.parametrize("model", [{"preset": "qanet_fast", "seed": 4}, {"model": "bidaf", "model.width": 128}])
+def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it(model):
+    state = play(BASE | model, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6))
     state.apply(Ended(state="finished"))
     trial, sentence, notes = recommend(state, False, None)
     assert sentence.startswith(f"Train {trial.name} (lr=")

@@ -21,11 +21,11 @@ class Agreement(NamedTuple):
 
 
 def agreements(state: SearchState) -> list[Agreement]:
-    """Each rung with the next, and the first with the last."""
+    """Each rung with the next, and the first with the last. References, far apart and never stopped, would flatter."""
     rungs = state.spec.rungs
     found = []
     for rung, later in [*pairwise(rungs), *([(rungs[0], rungs[-1])] if len(rungs) > 2 else [])]:
-        trials = [trial for trial in state.reached[later] if rung in trial.results]
+        trials = [trial for trial in state.reached[later] if rung in trial.results and not trial.reference]
         enough = len(trials) >= ENOUGH
         correlation = float(np.corrcoef([_places(state, trials, at) for at in (rung, later)])[0, 1]) if enough else None
         found.append(Agreement(rung, later, len(trials), correlation))
@@ -62,6 +62,9 @@ def _audited(state: SearchState) -> list[str]:
     ]
     if finishers and finishers[0].audited_from:
         lines.append("Warning: a stopped trial beat every promoted one, so the rungs are too early to trust.")
+    lines += [
+        f"{each.name} did not finish its audit." for each in state.trials if each.audited_from and each not in finishers
+    ]
     return lines or ["No stopped trial has been run to the end; `resume --set audit=2` does that for two."]
 
 

@@ -33,6 +33,7 @@ class Contender:
     runs: list[Run]
     measured: dict[str, float]  # by its first run
     alone: Timed | None
+    lost: int = 0  # runs that diverged or failed
 
     @cached_property
     def by_question(self) -> dict[str, np.ndarray]:
@@ -77,10 +78,15 @@ class Comparison:
         return float(self._abstaining.mean())
 
     @cached_property
+    def above_floor(self) -> list[Contender]:
+        gains = {
+            each: difference(each.by_question["F1"], self._abstaining, self.paragraphs) for each in self.contenders
+        }
+        return [each for each, gain in gains.items() if gain.low > 0]
+
+    @property
     def metric(self) -> str:
-        """F1 if any model is clearly above always abstaining, else NLL."""
-        gains = [difference(each.by_question["F1"], self._abstaining, self.paragraphs) for each in self.contenders]
-        return "F1" if any(gain.low > 0 for gain in gains) else "NLL"
+        return "F1" if self.above_floor else "NLL"
 
     @cached_property
     def ranked(self) -> list[Contender]:
@@ -94,10 +100,14 @@ class Comparison:
 
     @cached_property
     def choice(self) -> Contender:
-        """The cheapest of those: by measured speed where that clearly differs, else by FLOPs."""
-        fastest = self.level
-        if len({each.device for each in self.level}) == 1 and self.level[0].device:
-            fastest = [each for each in self.level if SAME_SPEED * each.speed >= max(one.speed for one in self.level)]
+        """The cheapest of those: by measured speed where that clearly differs, else by FLOPs.
+
+        An unsteady model is never clearly behind, so it must also clear the floor itself, and have lost no run.
+        """
+        sound = [each for each in self.level if each in self.above_floor] or self.above_floor or self.level
+        fastest = [each for each in sound if not each.lost] or sound
+        if len({each.device for each in fastest}) == 1 and fastest[0].device:
+            fastest = [each for each in fastest if SAME_SPEED * each.speed >= max(one.speed for one in fastest)]
         return min(fastest, key=lambda each: each.measured[metrics.FLOPS])
 
 
@@ -123,5 +133,6 @@ def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | 
             left_out.append(source)
         else:
             measured = finished[0].results[budget].metrics
-            contenders.append(Contender(source, [*map(run, finished)], measured, state.repeats[source.id][0].alone))
+            alone, lost = finished[0].alone, sum(bool(trial.failure) for trial in state.repeats[source.id])
+            contenders.append(Contender(source, [*map(run, finished)], measured, alone, lost))
     return Comparison(contenders, left_out, questions, split.passage_of[rows]) if contenders else None

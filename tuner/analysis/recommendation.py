@@ -19,27 +19,27 @@ class Recommendation(NamedTuple):
 def recommend(state: SearchState, live: bool, comparison: Comparison | None) -> Recommendation:
     if reason := _not_ready(state, live):
         return Recommendation(None, f"No recommendation: {reason}.", [])
+    if state.confirmation and not comparison:
+        return Recommendation(None, "No recommendation: the confirmation failed, as no model finished two runs.", [])
     current = state.confirmation and confirm.request(state, None, []) == state.confirmation
     found = _confirmed(comparison) if comparison and current else _unconfirmed(state)
     if state.confirmation and not current:
         found.notes.append("The search has new finalists since it was confirmed.")
-    if state.confirmation and not comparison:
-        found.notes.append("The confirmation failed: no model finished on two seeds.")
     if state.record.corpus.generated:
         found.notes.append("The data is generated, so this says nothing about real questions.")
     return found
 
 
 def _not_ready(state: SearchState, live: bool) -> str | None:
-    doing = "is still running" if live else "was interrupted, and `python -m tuner resume` goes on with it"
+    doing = "is still running" if live else "was interrupted, and `python -m tuner {}` goes on with it"
     if not state.trials:
         return "the search is empty, as no trial has begun"
     if state.ended == "failed":
         return "the search has failed, as no trial finished"
     if not state.concluded:
-        return f"the search {doing}"
+        return f"the search {doing.format('resume')}"
     if confirm.is_open(state):
-        return f"the confirmation {doing}"
+        return f"the confirmation {doing.format('confirm')}"
     return None
 
 
@@ -64,20 +64,14 @@ def _unconfirmed(state: SearchState) -> Recommendation:
 
 
 def _confirmed(comparison: Comparison) -> Recommendation:
-    leader, choice, metric = comparison.ranked[0], comparison.choice, comparison.metric
+    choice, metric = comparison.choice, comparison.metric
     notes = [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
-    rivals = [each for each in comparison.ranked if each is not choice]
-    name, cost = describe.label(choice.trial), _cost(choice)
-    if not rivals:
-        verdict = "no other model could be compared with it"
-    else:
-        rival = rivals[0] if len(comparison.level) == 1 else next(each for each in comparison.level if each in rivals)
-        gap = interval_text(comparison.between(choice, rival, metric), metric)
-        if len(comparison.level) == 1:
-            verdict = f"it is clearly ahead of the next, {rival.trial.name} ({gap})"
-        else:
-            cheaper = "it costs no more" if choice is leader else "it is cheaper"
-            verdict = f"there is no clear difference from {rival.trial.name} ({gap}), and {cheaper}"
+    notes += [
+        f"{each.lost} of {each.lost + len(each.runs)} runs of {each.trial.name} diverged or failed; its mean flatters."
+        for each in comparison.contenders
+        if each.lost
+    ]
+    name, cost, verdict = describe.label(choice.trial), _cost(choice), _verdict(comparison)
     scored = f"{len(choice.runs)} fresh seeds and {len(comparison.paragraphs):,} {comparison.questions}"
     if metric == "NLL":
         sentence = (
@@ -87,6 +81,22 @@ def _confirmed(comparison: Comparison) -> Recommendation:
         return Recommendation(None, sentence, [f"The one to try with a larger budget is {name}: {verdict}.", *notes])
     score = f"It scores {choice.mean('F1'):.1f} F1 on {scored}, where always abstaining scores {comparison.floor:.1f}."
     return Recommendation(choice.trial, f"Train {name}: {verdict}.", [score, cost, *notes])
+
+
+def _verdict(comparison: Comparison) -> str:
+    choice, metric = comparison.choice, comparison.metric
+    rival = next((each for each in [*comparison.level, *comparison.ranked] if each is not choice), None)
+    if rival is None:
+        return "no other model could be compared with it"
+    gap = comparison.between(choice, rival, metric)
+    against = f"{rival.trial.name} ({interval_text(gap, metric)})"
+    if gap.clear and choice is comparison.ranked[0]:
+        return f"it is clearly ahead of the next, {against}"
+    if gap.clear:
+        return f"it is behind {against}, whose runs are too unsteady to rely on"
+    unsteady = rival.lost > choice.lost or (metric == "F1" and rival not in comparison.above_floor)
+    cheaper = "it costs no more" if choice is comparison.ranked[0] else "it is cheaper"
+    return f"there is no clear difference from {against}, and {'it is the safer choice' if unsteady else cheaper}"
 
 
 def _cost(contender: Contender) -> str:

@@ -94,15 +94,20 @@ class Cluster:
             return None
         return min(ray.get(ray.remote(num_gpus=1)(_free_on_cards).remote()), default=None)
 
-    def rehearse(self, corpus: Corpus, configs: Sequence[TrainConfig], request: Request) -> list[Rehearsed | str]:
-        """Time each configuration on a worker, beside the others."""
+    def rehearse(
+        self, corpus: Corpus, seconds: float, configs: Sequence[TrainConfig], request: Request
+    ) -> list[Rehearsed | str]:
+        """Time each configuration on a worker, beside the others, and give each up to `seconds`."""
         memory = int(request.memory_gb * 2**30)
         small: Any = ray.put(Miniature(corpus))
         task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, memory=memory, max_retries=0)(_rehearse)
         results: list[Rehearsed | str] = []
         for answer in [task.remote(config, small, request) for config in configs]:
             try:
-                results.append(ray.get(answer))
+                results.append(ray.get(answer, timeout=seconds + _CHECK_SECONDS))
+            except GetTimeoutError:
+                ray.cancel(answer, force=True)
+                results.append(f"It hung, or found no room on the cluster, for {seconds:g} s.")
             except RayError as error:
                 results.append(summary_of(error))
         return results

@@ -1,7 +1,7 @@
 """Asynchronous successive halving (Li et al. 2018), with rungs counted in examples.
 
 A rung with n results has promoted at most ⌊n / η⌋ of them, best first. References run first, straight to the last
-rung, and are no part of that count; nor are the stopped trials that an audit runs to the end.
+rung, and are no part of that count; nor is what a stopped trial scores when an audit runs it to the end.
 """
 
 from collections.abc import Callable
@@ -37,8 +37,8 @@ def next_decision(state: SearchState, in_time: InTime) -> Created | Promoted | N
 
 def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promoted | None:
     for rung, above in reversed(list(pairwise(state.spec.rungs))):
-        results = _sampled(ranking.standing(state, rung))
-        promoted = sum(trial.target > rung for trial in results)
+        results = [trial for trial in ranking.standing(state, rung) if _earned(trial) >= rung]
+        promoted = sum(_earned(trial) > rung for trial in results)
         if promoted < len(results) // state.spec.options.eta or past_quota:
             for trial in ranking.for_promotion(state, results, rung):
                 if trial.target == rung and in_time(trial):
@@ -57,6 +57,11 @@ def _audit(state: SearchState, in_time: InTime) -> Promoted | None:
             criterion = ranking.criterion(state, stopped, rung)
             return Promoted(trial=trial.id, target=state.spec.budget, criterion=criterion, audit=True)
     return None
+
+
+def _earned(trial: Trial) -> int:
+    """How far the rule itself has taken a trial."""
+    return 0 if trial.reference else trial.audited_from or trial.target
 
 
 def _sampled(trials: list[Trial]) -> list[Trial]:

@@ -120,7 +120,8 @@ def curves(state: SearchState) -> Figure | None:
 def heads_by_blocks(state: SearchState) -> Figure | None:
     rung = fullest_rung(state)
     name, cells = telling_metric(state, rung), defaultdict(list)
-    for trial in ranking.standing(state, rung):
+    trials = ranking.standing(state, rung)
+    for trial in [trial for trial in trials if not trial.reference] or trials:  # a reference may differ in much else
         if (model := trial.config.model).name == "qanet":
             sizes = model.model_dump()
             cells[sizes["heads"], sizes["blocks"]].append(trial.results[rung].metrics[name])

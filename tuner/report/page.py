@@ -81,7 +81,7 @@ def _facts(findings: Findings) -> dict[str, Any]:
         "saved": audit.examples_saved(state),
         "worked": duration(state.clock),
         "updated": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(state.updated)),
-        "search_command": reproduce.search_command(state.record),
+        "search_command": reproduce.search_command(state.record, state.spec),
         "train_command": chosen and reproduce.train_command(state.record, chosen),
         "search_file": reproduce.search_file(state.spec),
     }

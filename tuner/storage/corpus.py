@@ -43,7 +43,7 @@ def _cached(folder: Folder, fingerprint: str) -> Path:
 
 def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
     """Indices into dev. Without a test file, some articles are held out of all selection."""
-    selection = without_held_out(corpus.dev, 0 if "test" in corpus.info.splits else options.held_out)
+    selection = without_held_out(corpus.dev, 0 if corpus.info.has_test else options.held_out)
     return {"selection": selection, "sample": sample_of(corpus.dev, selection, options.dev_sample)}
 
 

@@ -2,6 +2,7 @@
 
 import shlex
 
+from tuner.plans import confirm
 from tuner.results import BEST
 from tuner.state import SearchState
 from tuner.storage.folder import Folder, LocalFolder
@@ -11,7 +12,7 @@ from tuner.tracking.uri import is_server
 def next_commands(folder: Folder, state: SearchState) -> list[str]:
     server = ["--tracking-uri", state.tracking_uri] if state.tracking_uri and is_server(state.tracking_uri) else []
     commands = [["tuner", "ui", str(folder), *server]]
-    if state.concluded and not state.confirmation:
+    if state.concluded and (not state.confirmation or confirm.is_open(state)):
         commands.insert(0, ["tuner", "confirm", str(folder)])
     if isinstance(folder, LocalFolder) and (folder.path / BEST).is_dir():
         modules = [name.partition(":")[0] for name in state.record.origin.source_hashes]
