@@ -35,10 +35,12 @@ def run_search(
     tracking_uri: str | None = None,
 ) -> SearchResult:
     """`python -m tuner.search`, with `settings` for `--set`. An interrupted search raises KeyboardInterrupt."""
-    from tuner.launch import Wish, start
+    from tuner.wish import Wish
 
-    wish = Wish(space, profile, data, vectors, overrides_of(settings, trials), address)
-    return _result(start(wish, output, tracking_uri))
+    wish = Wish(space, profile, data, vectors, overrides_of(settings, trials))
+    from tuner.launch import start
+
+    return _result(start(wish, output, address, tracking_uri))
 
 
 def resume_search(

@@ -37,9 +37,10 @@ def search(
     """Run a search."""
     settings = parse_assignments(assignments or [])
     if dry_run:
-        from tuner import launch
+        from tuner.dry_run import dry_run as foresee
+        from tuner.wish import Wish
 
-        launch.dry_run(launch.Wish(space, profile, data, vectors, api.overrides_of(settings, trials), address))
+        foresee(Wish(space, profile, data, vectors, api.overrides_of(settings, trials)), address)
         return
     api.run_search(
         space,

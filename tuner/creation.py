@@ -78,9 +78,9 @@ def _representatives(spec: SearchSpec) -> list[Settings]:
     return [*spec.references.values(), *example_points(spec)]
 
 
-def own_models(spec: SearchSpec) -> list[str]:
-    """The factories of the user's own that the search names."""
-    return sorted({spec.model_of(own) for own in _representatives(spec)} - BUILT_IN.keys())
+def own_models(*specs: SearchSpec) -> list[str]:
+    """The factories of the user's own that these searches name."""
+    return sorted({spec.model_of(own) for spec in specs for own in _representatives(spec)} - BUILT_IN.keys())
 
 
 def try_on_corpus(spec: SearchSpec, corpus: Corpus) -> None:

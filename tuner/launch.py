@@ -3,45 +3,32 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stderr
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from qa import custom
-from qa.data import sources
-from qa.data.corpus import Corpus
 from qa.errors import UserError
-from qa.settings import Settings
-from tuner import creation, describe, forecast, packing, resumption
+from tuner import creation, dry_run, forecast, packing, resumption
 from tuner.driver import Ending, drive
 from tuner.events import Confirmation, Started
 from tuner.execution import environment
-from tuner.forecast import Forecast
+from tuner.execution.connection import connected, surroundings
 from tuner.journal import Journal
 from tuner.results import REPORT
-from tuner.search_file import amend_spec, find_space, load_spec
-from tuner.signals import leave, on_stop_signal
-from tuner.spec import SearchSpec
+from tuner.search_file import amend_spec
 from tuner.state import SearchState
 from tuner.storage import lease
 from tuner.storage.corpus import open_corpus
 from tuner.storage.folder import Folder, reach_folder
-from tuner.terminal.dry_run import forecast_lines
 from tuner.terminal.live import Display
 from tuner.terminal.next_steps import next_commands
 from tuner.terminal.summary import summary
 from tuner.tracking.follower import Follower
 from tuner.tracking.uri import storable, tracking_uri, without_secrets
-
-if TYPE_CHECKING:
-    from tuner.execution.cluster import Cluster
+from tuner.wish import Wish
 
 TRACKING_SECONDS, TRACKING_SECONDS_WHEN_STOPPING = 90.0, 3.0
-
-Candidates = dict[str, SearchSpec | UserError]  # by profile
 
 
 class Outcome(NamedTuple):
@@ -50,66 +37,31 @@ class Outcome(NamedTuple):
     ending: Ending
 
 
-@dataclass(frozen=True)
-class Wish:
-    """A new search, as the user asked for it."""
-
-    space: str | Path
-    profile: str | None
-    data: str | Path | None
-    vectors: str | Path | None
-    overrides: Mapping[str, Any]
-    address: str | None
-
-
-def start(wish: Wish, output: str | Path | None, tracking: str | None) -> Outcome:
-    began, file = time.monotonic(), find_space(wish.space)
-    specs = _candidate_specs(file, wish)
-    folder = creation.unoccupied_folder(output, file.stem)
+def start(wish: Wish, output: str | Path | None, address: str | None, tracking: str | None) -> Outcome:
+    folder = creation.unoccupied_folder(output, wish.file.stem)
     claim = lease.refuse_if_held(folder)
-    uri, address = tracking_uri(tracking), environment.cluster_address(wish.address)
+    uri, address = tracking_uri(tracking), environment.cluster_address(address)
     terminal, display = sys.stderr, Display(sys.stdout)
-    with _surroundings(address), Follower(uri) as follower:
-        with _cluster(address, _factories(specs)) as cluster:
-            spec, overrides = _spec_for(cluster, specs, wish), dict(wish.overrides)
+    with surroundings(address), Follower(uri) as follower:
+        with connected(address, creation.own_models(*wish.specs.values())) as cluster:
+            spec, fitted = wish.spec_for(cluster.nodes()), {}
             with creation.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
                 card_free_mb = cluster.check_nodes(folder, spec.options)
                 corpus, notices = creation.corpus_for(spec, wish.data, wish.vectors, display.say)
                 if spec.options.seconds:
-                    expected = _forecast(spec, corpus, cluster, card_free_mb, display)
-                    spec, fitted = _fitted(spec, expected, time.monotonic() - began, wish, display)
-                    overrides |= fitted
-            origin = creation.origin_of(spec, file, overrides, wish.data, wish.vectors)
+                    expected = dry_run.timed(spec, corpus, cluster, card_free_mb, display)
+                    fitted = dry_run.fitting(spec, expected, wish.elapsed, wish, display)
+                    spec = amend_spec(spec, fitted)
+            origin = creation.origin_of(spec, wish.file, wish.overrides | fitted, wish.data, wish.vectors)
             with lease.Lease(folder, claim) as held:
                 creation.create(folder, spec, corpus, notices, origin)
                 journal = Journal(folder)
                 started = Started(
                     options=spec.options, hardware=packing.describe(cluster.nodes()), tracking_uri=storable(uri)
                 )
-                deadline = _deadline(started, began)
+                deadline = _deadline(started, wish.began)
                 ending = drive(journal, held, cluster, follower, display, started, card_free_mb, deadline)
         return _report(journal, ending, follower, display)
-
-
-def dry_run(wish: Wish) -> None:
-    began = time.monotonic()
-    specs, address = _candidate_specs(find_space(wish.space), wish), environment.cluster_address(wish.address)
-    terminal, display = sys.stderr, Display(sys.stdout)
-    with _surroundings(address), _cluster(address, _factories(specs)) as cluster:
-        spec, lead = (
-            _spec_for(cluster, specs, wish),
-            time.monotonic() - began,
-        )  # the corpus will be in the cache by then
-        card_mb = cluster.card_mb(spec.options)
-        with redirect_stderr(terminal):
-            corpus, notices = creation.corpus_for(spec, wish.data, wish.vectors, display.say)
-        timing_began = time.monotonic()
-        expected = _forecast(spec, corpus, cluster, card_mb, display)
-        if spec.options.seconds:
-            lead += time.monotonic() - timing_began
-            spec, _ = _fitted(spec, expected, lead, wish, display)
-        display.say(*describe.heading_of(spec, corpus.info, notices), describe.placement(cluster.nodes(), spec.options))
-        display.say(*forecast_lines(spec, expected, lead))
 
 
 def resume(
@@ -131,8 +83,8 @@ def resume(
     claim = lease.refuse_if_held(folder)
     confirm(journal.state)  # refuses before Ray starts
     display = Display(sys.stdout)
-    with _surroundings(address), Follower(uri) as follower:
-        with _cluster(address, list(record.origin.source_hashes)) as cluster:
+    with surroundings(address), Follower(uri) as follower:
+        with connected(address, list(record.origin.source_hashes)) as cluster:
             options, notices = resumption.fit_to_hardware(requested, overrides, cluster.nodes())
             card_free_mb = cluster.check_nodes(folder, options)
             with lease.Lease(folder, claim) as held:
@@ -161,66 +113,6 @@ def _purpose(state: SearchState, asked: Confirmation | None) -> str:
 def _deadline(started: Started, began: float) -> float:
     seconds = started.options.seconds
     return math.inf if seconds is None or started.confirm else began + seconds - forecast.ENDING_SECONDS
-
-
-def _forecast(
-    spec: SearchSpec, corpus: Corpus, cluster: "Cluster", card_mb: float | None, display: Display
-) -> Forecast:
-    display.say("Timing a few steps on this hardware.")
-    return forecast.measure(
-        spec, corpus, cluster.nodes(), card_mb, partial(cluster.rehearse, corpus, spec.options.hang_seconds)
-    )
-
-
-def _fitted(
-    spec: SearchSpec, expected: Forecast, spent: float, wish: Wish, display: Display
-) -> tuple[SearchSpec, Settings]:
-    changes = forecast.fit(spec, expected, (spec.options.seconds or 0) - spent, wish.overrides)
-    display.say(f"To fit {spec.options.time_budget}: {describe.assignments(changes, ', ')}.")
-    return amend_spec(spec, changes), changes
-
-
-def _candidate_specs(file: Path, wish: Wish) -> Candidates:
-    """The default profile depends on what Ray sees. A mistake under both need not wait for that."""
-    specs: Candidates = {}
-    for name in [wish.profile] if wish.profile else ["cpu", "gpu"]:
-        try:
-            specs[name] = load_spec(file, name, wish.overrides)
-        except UserError as error:
-            specs[name] = error
-    errors = [spec for spec in specs.values() if isinstance(spec, UserError)]
-    if len(errors) == len(specs):
-        raise errors[0]
-    sources.refuse_missing(wish.data, wish.vectors)
-    return specs
-
-
-def _factories(specs: Candidates) -> list[str]:
-    return [name for spec in specs.values() if isinstance(spec, SearchSpec) for name in creation.own_models(spec)]
-
-
-def _spec_for(cluster: "Cluster", specs: Candidates, wish: Wish) -> SearchSpec:
-    spec = specs[wish.profile or ("gpu" if any(node.gpus for node in cluster.nodes()) else "cpu")]
-    if isinstance(spec, UserError):
-        raise spec
-    return spec
-
-
-@contextmanager
-def _surroundings(address: str | None) -> Iterator[None]:
-    quiet = environment.ALWAYS | ({} if address else environment.LOCAL_ONLY)
-    with environment.variables(quiet), on_stop_signal(leave):
-        yield
-
-
-@contextmanager
-def _cluster(address: str | None, factories: Sequence[str]) -> Iterator["Cluster"]:
-    from tuner.execution.cluster import open_cluster
-
-    with ExitStack() as stack:
-        cluster = stack.enter_context(open_cluster(address, sorted({custom.source_path(name) for name in factories})))
-        stack.enter_context(on_stop_signal(leave))  # Ray has installed its own
-        yield cluster
 
 
 def _report(journal: Journal, ending: Ending, follower: Follower, display: Display) -> Outcome:

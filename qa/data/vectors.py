@@ -74,6 +74,8 @@ def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[int,
     """Line number, word and unparsed values. The first line fixes the width; a word may contain spaces."""
     width = 0
     for number, raw in enumerate(iter(partial(file.readline, limits.VECTOR_LINE_BYTES), b""), 1):
+        if number == 1 and b"\r" in raw.strip() and b"\0" not in raw:
+            raise UserError(f"{path}: its lines end in CR alone. Save it with LF or CRLF.")
         if len(raw) == limits.VECTOR_LINE_BYTES:
             raise UserError(f"{path}, line {number}: over the limit of {len(raw):,} bytes. Is it a text file?")
         line = raw.removeprefix(codecs.BOM_UTF8).strip().replace(b"\t", b" ")
