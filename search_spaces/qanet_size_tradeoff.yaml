@@ -21,7 +21,7 @@ profiles:
     preset: qanet_fast
     model.word_dropout: 0.0  # no example is seen twice
     model.answerability: false  # it pays only with a fitted threshold, and rungs rank without one
-    budget: 11_520
+    budget: 15_552
     trials: 10
     references: {bidaf: bidaf_fast}
     space:

@@ -54,6 +54,7 @@ def test_wanted_words_and_the_first_few_are_kept(tmp_path):
         (b"a,1,2\n", "line 1: expected a word and its numbers"),
         (b"\xff\xfe 1 2\n", "not UTF-8"),
         (b"", "no vectors"),
+        (b"a 1 2\rb 3 4\r", "lines end in CR alone"),
     ],
 )
 def test_broken_files_are_reported_by_line(tmp_path, text, message):

@@ -85,7 +85,8 @@ def test_the_network_guard_notices(shell):
 def test_it_leaves_nothing_behind(smoke):
     assert smoke.left_over == []
     assert {path.name for path in smoke.folder.iterdir()} == {"runs", "mlflow.db", "mlartifacts"}
-    assert list(smoke.home.iterdir()) == []
+    assert [path for path in smoke.home.glob("*") if path.name not in (".cache", ".config")] == []
+    assert {path.name for path in smoke.home.glob("*/*")} <= {"matplotlib"}  # its list of fonts
     scratch = re.search(r"\S*qa-tuner-[^/\s]+(?=/)", (smoke.search / "logs/ray-1.log").read_text())[0]
     assert not Path(scratch).exists()
 
