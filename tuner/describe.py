@@ -30,7 +30,10 @@ def assignments(settings: Settings, separator: str = " ") -> str:
 
 
 def label(trial: Trial) -> str:
-    return trial.reference or f"{trial.name} ({assignments(trial.point)})"
+    """A reference's name is the user's own, and may be another preset's."""
+    if trial.reference and trial.point in ({}, {"preset": trial.reference}):
+        return trial.reference
+    return f"{trial.name} ({assignments(trial.point)})"
 
 
 def run_name(state: SearchState, trial: Trial) -> str:

@@ -29,6 +29,7 @@ from tuner.journal import Journal
 from tuner.report import export
 from tuner.report.page import write_report
 from tuner.terminal.table import Table
+from tuner.tracking.board import sort_metric
 
 ODD = "=<script>alert(1)</script> $x_1$ 50% & \\input{a} |{{7*7}}| 東京"
 
@@ -78,7 +79,18 @@ def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed():
     grid = {"plan": "grid", "budget": 900, "seeds": 2, "references": {"lucky": {}, "steady": {"batch_size": 8}}}
     state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]))
     state.apply(Ended(state="finished"))
-    assert recommend(state, False, None).trial.name == "steady"
+    assert recommend(state, False, None).sentence.startswith("Train steady (batch_size=8): ")
+
+
+@pytest.mark.parametrize(
+    ("young", "finalists", "expected"),
+    [(52, (60, 58), "dev/f1"), (59, (60, 58), "dev/f1"), (52, (60, 51), "dev/nll"), (45, (52, 51), "dev/nll")],
+)
+def test_mlflows_leaderboard_never_puts_young_abstainers_above_a_finalist(young, finalists, expected):
+    def score(trial, stop):
+        return scores(1, f1=finalists[trial.id > 0] if stop == 900 else young)
+
+    assert sort_metric(play(BASE | {"references": {"bidaf": "bidaf"}}, score)) == expected
 
 
 def test_names_questions_and_contexts_stay_text(tmp_path):

@@ -22,6 +22,7 @@ from tests.support.tracking import assert_mirrored
 from tuner.journal import Journal
 from tuner.search_file import bundled, load_spec
 from tuner.storage.folder import open_folder
+from tuner.tracking.board import sort_metric
 from tuner.tracking.ui import _latest_links
 
 
@@ -170,7 +171,8 @@ def test_the_ui_rebuilds_the_runs_of_a_copied_folder(ui):
 @needs_chromium
 def test_the_ui_opens_on_a_sorted_leaderboard_and_on_charts(ui, smoke):
     trials = status(smoke.search)["trials"]
-    sign, metric = (1, "dev/nll") if "by dev NLL" in smoke.result.out else (-1, "dev/f1")
+    metric = sort_metric(Journal(open_folder(str(smoke.search))).state)
+    sign = 1 if metric == "dev/nll" else -1
     expected = [f"{trial['id']}:" for trial in sorted(trials, key=lambda trial: sign * trial["metrics"][metric])]
     with page_of(width=3200) as page:
         page.goto(ui.links[0])

@@ -109,8 +109,11 @@ def _shown(kind: str, dev: Split, row: int, answer: str) -> Shown:
     else:
         marked, at = answer, max(0, context.find(answer))
     begin, end = max(0, at - AROUND), at + len(marked) + AROUND * (1 if marked else 3)
-    before = "… " * (begin > 0) + context[begin:at]
-    after = context[at + len(marked) : end] + " …" * (end < len(context))
+    before, after = context[begin:at], context[at + len(marked) : end]
+    if begin > 0:
+        before = "… " + before.split(" ", 1)[-1]
+    if end < len(context):
+        after = after.rsplit(" ", 1)[0] + " …"
     return Shown(
         kind, kind.startswith("Right"), dev.questions["text"][row].as_py(), gold, answer, before, marked, after
     )

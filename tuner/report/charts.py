@@ -76,7 +76,7 @@ def quality_and_cost(state: SearchState) -> Figure | None:
         each.scatter(costs, scores, c=[colours.get(number, GREY) for number in points], zorder=3)
         named = [*front, *(trial for trial in trials if trial.id in colours), *trials]
         _label_apart(each, {caption(trial.name): points[trial.id] for trial in named})
-        each.set(title=TITLES[name], xlabel="MFLOPs per example")
+        each.set(title=f"{TITLES[name]} after {rung:,} examples", xlabel="MFLOPs per example")
         each.margins(0.17)
     _floor(axes[0], state, [rung])
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)

@@ -26,10 +26,19 @@ def links(base: str, experiment: str, view_key: str) -> list[str]:
     return [f"  Leaderboard: {link}", f"  Charts:      {link}&compareRunsMode=CHART"]
 
 
-def view(state: SearchState, parent: str) -> str:
+def sort_metric(state: SearchState) -> str:
+    """The UI sorts by one column. F1 will not do where it puts a trial that stopped at the floor above a finalist."""
     budget = state.spec.budget
-    # While F1 is at the floor, it would put the trials that only abstain first.
-    quality = metrics.F1 if ranking.criterion(state, state.reached[budget], budget) == "f1" else metrics.NLL
+    if ranking.criterion(state, state.reached[budget], budget) == "nll":
+        return metrics.NLL
+    lowest = min(trial.results[budget].metrics[metrics.F1] for trial in state.reached[budget])
+    stopped = [trial.latest for trial in state.trials if trial.latest and trial.latest.stop < budget]
+    misleads = any(each.metrics[metrics.F1] > lowest and not ranking.clears_floor(state, each) for each in stopped)
+    return metrics.NLL if misleads else metrics.F1
+
+
+def view(state: SearchState, parent: str) -> str:
+    quality = sort_metric(state)
     columns = ["tags.`outcome`", "tags.`examples`", *(f"params.`{name}`" for name in state.spec.space)]
     return json.dumps(
         {
