@@ -183,7 +183,7 @@ def test_progress_rises_to_one_and_time_left_falls_to_zero():
     shares, seconds = zip(*seen, progress.estimate(state, {}, slots=1), strict=True)
     assert list(shares) == sorted(set(shares))
     assert (shares[-1], seconds[-1]) == (1, 0)
-    assert seconds[0] == pytest.approx((9 * 100 + 3 * 200 + 600 + 13 * 300) / 100)
+    assert seconds[0] == pytest.approx((9 * 100 + 3 * 200 + 600 + 13 * 1000 * progress.EVALUATION_COST) / 100)
 
 
 def test_a_short_search_that_ranks_layer_dropout_says_that_it_pays_late():
