@@ -11,10 +11,10 @@ from curves import Run
 class Truth:
     """What training every configuration to the end shows."""
 
-    def __init__(self, recorded: list[Run], metric: str) -> None:
-        self.metric = metric
-        self.runs = sorted((run for run in recorded if run.seed == 0), key=self.score, reverse=True)
-        seeds = [[self.score(other) for other in recorded if other.point == run.point] for run in self.runs]
+    def __init__(self, recorded: list[Run], metric: str, only: slice) -> None:
+        self.metric, first_seed = metric, [run for run in recorded if run.seed == 0]
+        self.runs = sorted(first_seed[only], key=self.score, reverse=True)
+        seeds = [[self.score(other) for other in recorded if other.point == run.point] for run in first_seed]
         variances = [statistics.variance(scores) for scores in seeds if len(scores) > 1]
         if not variances:
             raise SystemExit("The table has no configuration on two seeds, so seed noise is unknown.")

@@ -1,8 +1,10 @@
 """Is stopping early worth it? Replays curves.csv through the product's plan and four baselines.
 
-    python benchmarks/replay.py [--json] [--orders N] [--truth f1|nll] [--set KEY=VALUE]... [--plot PNG] [--table CSV]
+    python benchmarks/replay.py [--json] [--orders N] [--truth f1|fitted_f1|nll] [--only FIRST LAST]
+                                [--rule N] [--set KEY=VALUE]... [--plot PNG] [--table CSV]
 
---set changes our plan's options, as in --set rungs=4. docs/early-stopping.md has the method.
+--only takes some of the table's configurations, counted from 1. --rule plays an earlier version of our rule, and --set
+changes its options, as in --set rungs=4. docs/early-stopping.md has the method.
 """
 
 import argparse
@@ -19,6 +21,7 @@ from curves import Run
 from judging import Outcome, Truth
 
 from qa.settings import Settings, parse_assignments
+from tuner.record import RULE_VERSION
 from tuner.report import drawing
 
 NAMES = {
@@ -30,12 +33,12 @@ NAMES = {
 }
 
 
-def play(runs: list[Run], orders: int, overrides: Settings) -> dict[str, list[Outcome]]:
+def play(runs: list[Run], orders: int, rule: int, overrides: Settings) -> dict[str, list[Outcome]]:
     record = curves.record({"trials": len(runs)} | overrides, curves.questions(runs[0]))
     if missing := set(record.spec.stops) - runs[0].rows.keys():
         raise SystemExit(f"The table has no results at {min(missing):,} examples.")
     methods: dict[str, Callable[[list[Run], int], strategies.Steps]] = {
-        "ours": partial(strategies.ours, record=record),
+        "ours": partial(strategies.ours, record=record.model_copy(update={"rule_version": rule})),
         "random": strategies.random_search,
         "asha_f1": partial(strategies.stock_asha, metric="f1", mode="max"),
         "asha_nll": partial(strategies.stock_asha, metric="nll", mode="min"),
@@ -114,12 +117,14 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--orders", type=int, default=200)
     parser.add_argument("--truth", choices=["f1", "fitted_f1", "nll"], default="f1")
+    parser.add_argument("--only", type=int, nargs=2, default=[1, None])
+    parser.add_argument("--rule", type=int, default=RULE_VERSION)
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     options = parser.parse_args()
-    truth = Truth(curves.read(options.table), options.truth)
-    outcomes = play(truth.runs, options.orders, parse_assignments(options.set))
+    truth = Truth(curves.read(options.table), options.truth, slice(options.only[0] - 1, options.only[1]))
+    outcomes = play(truth.runs, options.orders, options.rule, parse_assignments(options.set))
     found = summarise(truth, outcomes)
     if options.plot:
         plot(truth, outcomes, options.plot)
