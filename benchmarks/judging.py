@@ -9,12 +9,12 @@ from curves import Run
 
 
 class Truth:
-    """What training every configuration to the end shows."""
+    """What training every configuration to the end, on one seed, shows."""
 
-    def __init__(self, recorded: list[Run], metric: str, only: slice) -> None:
-        self.metric, first_seed = metric, [run for run in recorded if run.seed == 0]
-        self.runs = sorted(first_seed[only], key=self.score, reverse=True)
-        seeds = [[self.score(other) for other in recorded if other.point == run.point] for run in first_seed]
+    def __init__(self, recorded: list[Run], metric: str, seed: int) -> None:
+        self.metric, self.seed = metric, seed
+        self.runs = sorted((run for run in recorded if run.seed == seed), key=self.score, reverse=True)
+        seeds = [[self.score(other) for other in recorded if other.point == run.point] for run in self.runs]
         variances = [statistics.variance(scores) for scores in seeds if len(scores) > 1]
         if not variances:
             raise SystemExit("The table has no configuration on two seeds, so seed noise is unknown.")

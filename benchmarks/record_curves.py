@@ -1,9 +1,9 @@
 """Train configurations of qanet_size_tradeoff's cpu profile to the end, and add their curves to curves.csv.
 
-    python benchmarks/record_curves.py CORPUS [--configurations N] [--repeated N] [--table CSV] [--backwards]
+    python benchmarks/record_curves.py CORPUS [--seed N] [--configurations N] [--table CSV] [--backwards]
 
 The configurations are the first that the search proposes when it has no results, which spread evenly over the space.
-The best few are then repeated on a second seed. A run that the table already has is not trained again.
+A run that the table already has is not trained again.
 """
 
 import argparse
@@ -79,18 +79,15 @@ def add(table: Path, corpus: Corpus, point: Settings, seed: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--configurations", type=int, default=24)
-    parser.add_argument("--repeated", type=int, default=4)
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     parser.add_argument("--backwards", action="store_true", help="for a second process on the same table")
     options = parser.parse_args()
     dedicate_process(1)
     corpus = Corpus(options.corpus)
     for point in list(proposals(options.configurations))[:: -1 if options.backwards else 1]:
-        add(options.table, corpus, point, seed=0)
-    first_seed = [run for run in curves.read(options.table) if run.seed == 0]
-    for run in sorted(first_seed, key=lambda run: -run.final["f1"])[: options.repeated]:
-        add(options.table, corpus, run.point, seed=1)
+        add(options.table, corpus, point, options.seed)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Is stopping early worth it? Replays curves.csv through the product's plan and four baselines.
 
-    python benchmarks/replay.py [--json] [--orders N] [--truth f1|fitted_f1|nll] [--only FIRST LAST]
+    python benchmarks/replay.py [--json] [--orders N] [--truth f1|fitted_f1|nll] [--seed N]
                                 [--rule N] [--set KEY=VALUE]... [--plot PNG] [--table CSV]
 
---only takes some of the table's configurations, counted from 1. --rule plays an earlier version of our rule, and --set
-changes its options, as in --set rungs=4. docs/early-stopping.md has the method.
+--seed picks the curves: our rule was chosen on those of training seed 0, so the default is 1. --rule plays an earlier
+version of the rule, and --set changes the options of all methods, as in --set eta=3. docs/early-stopping.md has more.
 """
 
 import argparse
@@ -40,9 +40,9 @@ def play(runs: list[Run], orders: int, rule: int, overrides: Settings) -> dict[s
     methods: dict[str, Callable[[list[Run], int], strategies.Steps]] = {
         "ours": partial(strategies.ours, record=record.model_copy(update={"rule_version": rule})),
         "random": strategies.random_search,
-        "asha_f1": partial(strategies.stock_asha, metric="f1", mode="max"),
-        "asha_nll": partial(strategies.stock_asha, metric="nll", mode="min"),
-        "top_three": strategies.top_three,
+        "asha_f1": partial(strategies.stock_asha, spec=record.spec, metric="f1", mode="max"),
+        "asha_nll": partial(strategies.stock_asha, spec=record.spec, metric="nll", mode="min"),
+        "top_three": partial(strategies.top_three, spec=record.spec),
     }
     return {name: [Outcome.of(method(runs, seed)) for seed in range(orders)] for name, method in methods.items()}
 
@@ -69,6 +69,7 @@ def summarise(truth: Truth, outcomes: dict[str, list[Outcome]]) -> dict:
         "unit": "CPU seconds",
         "orders": len(outcomes["ours"]),
         "configurations": len(truth.runs),
+        "seed": truth.seed,
         "truth": truth.metric,
         "seed_noise": truth.noise,
         "within_noise_of_best": len(truth.best),
@@ -87,8 +88,8 @@ def markdown(found: dict) -> str:
     ]
     heading = "| Method | To the best, s | To one of the best three, s | Reaches the best | Front found | In all, s |"
     note = (
-        "{orders} orders of {configurations} configurations, judged by {truth}. Seed noise is {seed_noise:.3f}; "
-        "{within_noise_of_best} are within it of the best. The front has {front_size}."
+        "{orders} orders of {configurations} configurations on seed {seed}, judged by {truth}. "
+        "Seed noise is {seed_noise:.3f}; {within_noise_of_best} are within it of the best. The front has {front_size}."
     )
     return "\n".join([heading, "|---|--:|--:|--:|--:|--:|", *rows, "", note.format(**found)])
 
@@ -100,7 +101,7 @@ def plot(truth: Truth, outcomes: dict[str, list[Outcome]], path: Path) -> None:
             for run in reversed(truth.runs):
                 colour = drawing.COLOURS[0] if run in truth.best else drawing.GREY
                 axes.plot(list(run.rows), [row[metric] for row in run.rows.values()], color=colour, linewidth=1)
-            axes.set(xscale="log", xlabel="examples", ylabel=label, title="Blue: within noise of the best")
+            axes.set(xlabel="examples", ylabel=label, title="Blue: within noise of the best")
         for (name, label), colour in zip(NAMES.items(), drawing.COLOURS, strict=False):
             minutes = sorted(each.compute_to(truth.best) / 60 for each in outcomes[name])
             end = max(each.total for each in outcomes[name]) / 60
@@ -117,13 +118,13 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--orders", type=int, default=200)
     parser.add_argument("--truth", choices=["f1", "fitted_f1", "nll"], default="f1")
-    parser.add_argument("--only", type=int, nargs=2, default=[1, None])
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rule", type=int, default=RULE_VERSION)
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     options = parser.parse_args()
-    truth = Truth(curves.read(options.table), options.truth, slice(options.only[0] - 1, options.only[1]))
+    truth = Truth(curves.read(options.table), options.truth, options.seed)
     outcomes = play(truth.runs, options.orders, options.rule, parse_assignments(options.set))
     found = summarise(truth, outcomes)
     if options.plot:

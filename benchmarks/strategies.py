@@ -14,7 +14,6 @@ from tuner.spec import SearchSpec
 from tuner.state import SearchState
 
 Steps = Iterator[tuple[Run, int]]
-ETA, RUNGS = 3, 3  # of the baselines
 
 
 class RecordedSpec(SearchSpec):
@@ -46,19 +45,15 @@ def shuffled(runs: list[Run], seed: int) -> list[Run]:
     return random.Random(seed).sample(runs, len(runs))
 
 
-def rungs_of(run: Run) -> list[int]:
-    return [run.budget // ETA**below for below in reversed(range(RUNGS))]
-
-
 def random_search(runs: list[Run], seed: int) -> Steps:
     for run in shuffled(runs, seed):
         yield run, run.budget
 
 
-def stock_asha(runs: list[Run], seed: int, metric: str, mode: str) -> Steps:
-    """Ray Tune's own scheduler."""
-    rungs = rungs_of(runs[0])
-    scheduler = ASHAScheduler("examples", metric, mode, max_t=rungs[-1], grace_period=rungs[0], reduction_factor=ETA)
+def stock_asha(runs: list[Run], seed: int, spec: SearchSpec, metric: str, mode: str) -> Steps:
+    """Ray Tune's own scheduler, on our rungs."""
+    rungs, eta = spec.rungs, spec.options.eta
+    scheduler = ASHAScheduler("examples", metric, mode, max_t=rungs[-1], grace_period=rungs[0], reduction_factor=eta)
     for number, run in enumerate(shuffled(runs, seed)):
         trial = SimpleNamespace(trial_id=str(number))
         scheduler.on_trial_add(None, trial)
@@ -68,9 +63,9 @@ def stock_asha(runs: list[Run], seed: int, metric: str, mode: str) -> Steps:
                 break
 
 
-def top_three(runs: list[Run], seed: int) -> Steps:
+def top_three(runs: list[Run], seed: int, spec: SearchSpec) -> Steps:
     """All to the first rung; then the three with the lowest NLL to the end."""
-    first = rungs_of(runs[0])[0]
+    first = spec.rungs[0]
     for run in shuffled(runs, seed):
         yield run, first
     for run in sorted(runs, key=lambda run: run.rows[first]["nll"])[:3]:

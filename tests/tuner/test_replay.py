@@ -31,7 +31,7 @@ def found(offline, tmp_path_factory):
         writer.writeheader()
         writer.writerows(rows)
     command = [sys.executable, ROOT / "benchmarks/replay.py", "--json", "--orders", "21", "--table", table]
-    shape = ["--set", "rungs=3", "--set", "eta=3"]
+    shape = ["--seed", "0", "--set", "rungs=3", "--set", "eta=3"]
     return json.loads(subprocess.run([*command, *shape], stdout=subprocess.PIPE, check=True).stdout)
 
 
