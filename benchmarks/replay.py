@@ -1,10 +1,10 @@
 """Is stopping early worth it? Replays curves.csv through the product's plan and four baselines.
 
     python benchmarks/replay.py [--json] [--orders N] [--truth f1|fitted_f1|nll] [--seed N]
-                                [--rule N] [--set KEY=VALUE]... [--plot PNG] [--table CSV]
+                                [--set KEY=VALUE]... [--plot PNG] [--table CSV]
 
---seed picks the curves: our rule was chosen on those of training seed 0, so the default is 1. --rule plays an earlier
-version of the rule, and --set changes the options of all methods, as in --set eta=3. docs/early-stopping.md has more.
+--seed picks the curves; the default is a training seed that our rungs were not chosen on. --set changes the options of
+all methods, as in --set eta=3. docs/early-stopping.md has the method.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from curves import Run
 from judging import Outcome, Truth
 
 from qa.settings import Settings, parse_assignments
-from tuner.record import RULE_VERSION
 from tuner.report import drawing
 
 NAMES = {
@@ -33,12 +32,12 @@ NAMES = {
 }
 
 
-def play(runs: list[Run], orders: int, rule: int, overrides: Settings) -> dict[str, list[Outcome]]:
+def play(runs: list[Run], orders: int, overrides: Settings) -> dict[str, list[Outcome]]:
     record = curves.record({"trials": len(runs)} | overrides, curves.questions(runs[0]))
     if missing := set(record.spec.stops) - runs[0].rows.keys():
         raise SystemExit(f"The table has no results at {min(missing):,} examples.")
     methods: dict[str, Callable[[list[Run], int], strategies.Steps]] = {
-        "ours": partial(strategies.ours, record=record.model_copy(update={"rule_version": rule})),
+        "ours": partial(strategies.ours, record=record),
         "random": strategies.random_search,
         "asha_f1": partial(strategies.stock_asha, spec=record.spec, metric="f1", mode="max"),
         "asha_nll": partial(strategies.stock_asha, spec=record.spec, metric="nll", mode="min"),
@@ -119,13 +118,12 @@ def main() -> None:
     parser.add_argument("--orders", type=int, default=200)
     parser.add_argument("--truth", choices=["f1", "fitted_f1", "nll"], default="f1")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--rule", type=int, default=RULE_VERSION)
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     options = parser.parse_args()
     truth = Truth(curves.read(options.table), options.truth, options.seed)
-    outcomes = play(truth.runs, options.orders, options.rule, parse_assignments(options.set))
+    outcomes = play(truth.runs, options.orders, parse_assignments(options.set))
     found = summarise(truth, outcomes)
     if options.plot:
         plot(truth, outcomes, options.plot)

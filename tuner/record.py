@@ -10,7 +10,7 @@ from tuner.spec import SearchSpec
 from tuner.storage.folder import Folder
 
 FORMAT_VERSION = 1
-RULE_VERSION = 2  # of promotion and ranking; a stored search keeps the rule that it began with
+RULE_VERSION = 1  # of promotion and ranking; a stored search keeps the rule that it began with
 RECORD = "search.json"
 
 

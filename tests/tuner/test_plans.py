@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.searches import BASE, play, record_of, scores
+from tests.support.searches import BASE, play, scores
 from tuner import progress
 from tuner.events import Started
 from tuner.plans import ranking
-from tuner.state import SearchState
 from tuner.terminal.summary import summary
 from tuner.terminal.table import table
 
@@ -88,30 +87,13 @@ def test_a_trade_off_search_keeps_the_small_model(objective, promoted):
     assert [trial.id for trial in state.reached[300]] == promoted
 
 
-@pytest.mark.parametrize("objective", ["quality", "tradeoff"])
-@pytest.mark.parametrize(
-    ("rule", "large", "promoted"), [(2, (4.05, 50), 2), (2, (4.1, 50), 0), (1, (4.05, 50), 0), (2, (4.05, 60), 0)]
-)
-def test_a_large_young_trial_has_a_head_start_unless_its_search_began_without(objective, rule, large, promoted):
-    nll, f1 = large
-    results = [scores(4.0, f1 + 1), scores(5.0, f1), scores(nll, f1, flops=2)]
-    record = record_of(RANDOM | {"objective": objective, "trials": 3}).model_copy(update={"rule_version": rule})
-    state = play(None, lambda trial, stop: results[trial.id], state=SearchState(record))
-    assert ranking.winner(state).id == promoted
-
-
-def test_size_earns_nothing_among_finishers():
-    state = play(RANDOM | {"rungs": 1, "trials": 2}, lambda trial, stop: scores(4 + trial.id / 100, flops=1 + trial.id))
-    assert [trial.id for trial in ranking.for_promotion(state, state.trials, 900)] == [0, 1]
-
-
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(1, 4)), min_size=1, max_size=12))
 def test_pareto_layers_match_the_definition(points):
     document = RANDOM | {"rungs": 1, "trials": len(points)}
     state = play(document, lambda trial, stop: scores(points[trial.id][0], flops=points[trial.id][1]))
     left = dict(enumerate(points))
-    for layer in ranking.pareto_layers([((0, points[trial.id][0]), trial) for trial in state.trials], 900):
+    for layer in ranking.pareto_layers(state, state.trials, 900):
         beaten = {i for i, p in left.items() if any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in left.values())}
         assert {trial.id for trial in layer} == left.keys() - beaten
         left = {index: left[index] for index in beaten}

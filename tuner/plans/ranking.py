@@ -7,7 +7,7 @@ above that floor; below, dev NLL decides.
 import math
 import statistics
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from qa import metrics
 from tuner.events import Criterion, Evaluated
@@ -15,9 +15,6 @@ from tuner.state import SearchState, Trial
 
 STANDARD_ERRORS = 2
 ABSTAINER_RATE = 98.0
-HEAD_START = 0.02  # a share of NLL; docs/early-stopping.md says how it was chosen
-
-Quality = tuple[float, float]  # smaller is better
 
 
 def clears_floor(state: SearchState, result: Evaluated) -> bool:
@@ -30,7 +27,8 @@ def only_abstains(result: Evaluated) -> bool:
     return result.metrics.get(metrics.ABSTAIN_RATE, 0) >= ABSTAINER_RATE
 
 
-def quality(state: SearchState, result: Evaluated) -> Quality:
+def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
+    """Smaller is better."""
     return -result.metrics[metrics.F1] if clears_floor(state, result) else 0, result.metrics.get(metrics.NLL, math.inf)
 
 
@@ -42,9 +40,12 @@ def by_quality(state: SearchState, trials: Iterable[Trial], rung: int) -> list[T
     return sorted(trials, key=lambda trial: (quality(state, trial.results[rung]), trial.id))
 
 
-def pareto_layers(qualities: Iterable[tuple[Quality, Trial]], rung: int) -> list[list[Trial]]:
+def pareto_layers(state: SearchState, trials: Iterable[Trial], rung: int) -> list[list[Trial]]:
     """The quality/cost front, then the front of the rest, and so on; each best first."""
-    scored = sorted((score, trial.results[rung].metrics[metrics.FLOPS], trial.id, trial) for score, trial in qualities)
+    scored = sorted(
+        (quality(state, trial.results[rung]), trial.results[rung].metrics[metrics.FLOPS], trial.id, trial)
+        for trial in trials
+    )
     layers: list[list[Trial]] = []
     cheapest: list[float] = []  # of each layer so far; it rises from layer to layer
     previous, depth = None, 0
@@ -59,25 +60,11 @@ def pareto_layers(qualities: Iterable[tuple[Quality, Trial]], rung: int) -> list
     return layers
 
 
-def _promise(state: SearchState, trials: list[Trial], rung: int) -> Iterator[tuple[Quality, Trial]]:
-    """Quality, with a head start for size: young models of all sizes have much the same NLL, and larger ones end lower.
-
-    The largest trial's NLL counts as `HEAD_START` lower, the smallest's as it is, and the others' by their log FLOPs.
-    """
-    head_start = HEAD_START if state.record.rule_version > 1 and rung < state.spec.budget else 0
-    sizes = [math.log1p(trial.results[rung].metrics[metrics.FLOPS]) for trial in trials]
-    least, most = min(sizes, default=0), max(sizes, default=0)
-    for trial, size in zip(trials, sizes, strict=True):
-        f1, nll = quality(state, trial.results[rung])
-        yield (f1, nll * (1 - head_start * (size - least) / (most - least or 1))), trial
-
-
 def for_promotion(state: SearchState, trials: Iterable[Trial], rung: int) -> list[Trial]:
     """A trade-off search goes by Pareto rank, or it would discard the small models that it is about."""
-    promises = _promise(state, list(trials), rung)
     if state.spec.options.objective == "quality":
-        return [trial for _, trial in sorted(promises, key=lambda pair: (pair[0], pair[1].id))]
-    return [trial for layer in pareto_layers(promises, rung) for trial in layer]
+        return by_quality(state, trials, rung)
+    return [trial for layer in pareto_layers(state, trials, rung) for trial in layer]
 
 
 def standing(state: SearchState, rung: int) -> list[Trial]:
@@ -127,5 +114,4 @@ def best_evaluation(state: SearchState, trial: Trial) -> Evaluated | None:
 def front(state: SearchState) -> tuple[int, list[Trial]]:
     """The quality/cost front at the highest rung with three results, or else at the fullest, and that rung."""
     rung = max(state.spec.rungs, key=lambda rung: (min(3, len(standing(state, rung))), rung))
-    qualities = [(quality(state, trial.results[rung]), trial) for trial in standing(state, rung)]
-    return rung, next(iter(pareto_layers(qualities, rung)), [])
+    return rung, next(iter(pareto_layers(state, standing(state, rung), rung)), [])
