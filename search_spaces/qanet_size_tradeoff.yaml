@@ -22,6 +22,8 @@ profiles:
     model.word_dropout: 0.0  # no example is seen twice
     model.answerability: false  # it pays only with a fitted threshold, and rungs rank without one
     budget: 15_552
+    rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
+    eta: 4
     trials: 10
     references: {bidaf: bidaf_fast}
     space:
