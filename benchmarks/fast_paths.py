@@ -19,6 +19,7 @@ from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import dedicate_process, default_device
 from qa.evaluation import predict
+from qa.families import words as word_family
 from qa.models.dropout import Dropout
 from qa.resolve import load_config
 from qa.settings import parse_assignments
@@ -59,7 +60,7 @@ def main() -> None:
                 if plain:
                     stack.enter_context(patch.object(order, "POOL", 1))
                     stack.enter_context(patch.object(Dropout, "forward", stock_dropout))
-                    stack.enter_context(patch.object(training, "collate", every_token_its_own_word))
+                    stack.enter_context(patch.object(word_family, "collate", every_token_its_own_word))
                 trainer = training.Trainer(config, corpus, default_device())
                 trainer.train_until(trainer.budget)
             nll = predict(trainer.average.model, config, corpus.dev, corpus.vocabulary, questions).scores(0.0)["nll"]

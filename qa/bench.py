@@ -11,8 +11,6 @@ from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import describe, peak_memory_mb, reset_peak_memory
-from qa.evaluation import predict
-from qa.models.factory import model_cost
 from qa.training.trainer import Trainer
 
 _EVEN_STEPS = 8  # batches in a round of timing
@@ -39,7 +37,7 @@ def training_speed(trainer: Trainer, seconds: float) -> float:
 def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
     """Questions per second, from tokens to answer text."""
     began = _now(trainer.device)
-    predict(trainer.average.model, trainer.config, trainer.corpus.dev, trainer.corpus.vocabulary, questions)
+    trainer.predict(trainer.corpus.dev, questions)
     return len(questions) / (_now(trainer.device) - began)
 
 
@@ -50,7 +48,7 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
     trainer.step_on_longest()
     sample = sample_of(corpus.dev, range(len(corpus.dev)), int(np.clip(train_speed * seconds, 64, 2000)))
     inference_speed(trainer, sample[:32])
-    cost = model_cost(config.model, corpus.vocabulary.inputs)
+    cost = trainer.family.cost()
     return {
         "train_examples_per_s": train_speed,
         "eval_examples_per_s": inference_speed(trainer, sample),

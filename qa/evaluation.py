@@ -8,13 +8,12 @@ import torch
 from torch import nn
 
 from qa.config import TrainConfig
-from qa.data.batch import collate, to_device
+from qa.data.batch import to_device
 from qa.data.split import NO_ANSWER, Split
 from qa.data.vocabulary import Vocabulary
 from qa.data.windows import cut
-from qa.decode import best_spans
 from qa.device import CPU_TOKENS, GPU_TOKENS, autocast
-from qa.models.spans import span_nll
+from qa.families import family_of
 from qa.predictions import Predictions
 
 _SIMILAR = 0.85  # of a batch's longest context, the shortest that joins it
@@ -30,7 +29,8 @@ def predict(
     after_batch: Callable[[], None] = lambda: None,
 ) -> Predictions:
     """Answer every question, or those at the given indices. A long context's surest window gives the answer."""
-    device = next(model.parameters()).device
+    device, family = next(model.parameters()).device, family_of(config, vocabulary)
+    split = family.prepare(split)
     questions = np.arange(len(split)) if questions is None else questions
     windows = cut(split, questions, config.max_context)
     order = np.argsort(-windows.length, kind="stable")
@@ -43,11 +43,11 @@ def predict(
         longest = int(windows.length[order[done]])
         part = windows[order[done : done + max(1, tokens // (16 + longest))]]
         part = part[part.length >= _SIMILAR * longest]
-        batch = collate(split, vocabulary, part, device)
+        batch = family.batch(split, part, device)
         with autocast(config.precision, device):
-            logits = model(batch)
-        loss = span_nll(logits, batch.context.mask, to_device(part.start, device), to_device(part.end, device))
-        results.append(torch.stack([*best_spans(logits, batch.context.mask, config.max_answer), loss], dim=1))
+            output = model(batch)
+        decoded = family.decode(output, batch, to_device(part.start, device), to_device(part.end, device))
+        results.append(torch.stack(decoded, dim=1))
         done += len(part)
         after_batch()
     first, last, margin, loss_of = torch.cat(results).cpu().double().numpy()[np.argsort(order)].T

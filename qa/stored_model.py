@@ -19,9 +19,10 @@ from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
 from qa.device import default_device
 from qa.errors import UserError
 from qa.evaluation import predict
+from qa.families import family_of
 from qa.files import json_bytes
 from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_model_info
-from qa.models.factory import build_model, load_weights
+from qa.models.factory import load_weights
 from qa.predictions import Predictions
 
 
@@ -56,7 +57,7 @@ class Model:
         if isinstance(self._info.config.model, CustomConfig):
             self._admit(self._info.config.model.name, folder, allow_import)
         self._vocabulary = Vocabulary.load(folder)
-        network = build_model(self._info.config.model, self._vocabulary.inputs)
+        network = family_of(self._info.config, self._vocabulary).build()
         load_weights(network, (folder / WEIGHTS).read_bytes(), folder / WEIGHTS)
         self._network: torch.nn.Module = network.to(default_device())
 

@@ -92,9 +92,10 @@ def try_on_corpus(spec: SearchSpec, corpus: Corpus) -> None:
         check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
     for config in configs:
         if start or isinstance(config.model, CustomConfig):
-            from qa.models.factory import build_model, load_weights
+            from qa.families import family_of
+            from qa.models.factory import load_weights
 
-            model = build_model(config.model, corpus.vocabulary.inputs)
+            model = family_of(config, corpus.vocabulary).build()
             if start:
                 try:
                     load_weights(model, (start / WEIGHTS).read_bytes(), start / WEIGHTS)

@@ -1,1 +1,1 @@
-"""The trainer and its parts. It knows nothing of searches: the caller owns the loop."""
+"""The trainer, its parts, and the loop around it. They know nothing of searches."""

@@ -13,14 +13,14 @@ from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
 from qa.errors import UserError
-from qa.evaluation import predict
 from qa.files import json_bytes, read_manifest, write_atomically
 from qa.model_info import WEIGHTS
 from qa.settings import refuse_changes, validate
 from qa.start import check_vocabulary
 from qa.stored_model import model_files
 from qa.training import checkpoint
-from qa.training.trainer import DivergedError, Trainer
+from qa.training.loop import TrainingLoop
+from qa.training.trainer import DivergedError, Stretch, Trainer
 
 FORMAT_VERSION = 1
 RECORD, CHECKPOINT, LOCK = "training.json", "checkpoint.safetensors", ".lock"
@@ -55,7 +55,8 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
             say(f"{left_out:,} questions are left out: the answer is not in the context{hint}.")
         if trainer.examples:
             say(f"Resuming at {trainer.examples:,} examples.")
-        _train(trainer, output, say)
+        run = _Run(trainer, output, say)
+        run.run(run.stops())
         return _finish(trainer, output, say)
 
 
@@ -84,25 +85,38 @@ def _restore(trainer: Trainer, output: Path) -> None:
     write_atomically(output / RECORD, json_bytes(record))
 
 
-def _train(trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
-    corpus = trainer.corpus
-    sample = sample_of(corpus.dev, range(len(corpus.dev)), CURVE_QUESTIONS)
-    interval = max(trainer.budget // CURVE_POINTS, 8 * CURVE_QUESTIONS)
-    while trainer.examples < trainer.budget:
-        point = (trainer.examples // interval + 1) * interval
-        stretch = trainer.train_until(point, CHECKPOINT_SECONDS)
-        write_atomically(output / CHECKPOINT, checkpoint.to_bytes(trainer.state_dict()))
-        speed = stretch.examples / stretch.seconds
+class _Run(TrainingLoop):
+    """It saves after every stretch, and scores a sample of dev at a few points along the way."""
+
+    def __init__(self, trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
+        super().__init__(trainer, CHECKPOINT_SECONDS, checkpoint_seconds=0)
+        self.output, self.say = output, say
+
+    def stops(self) -> list[int]:
+        budget = self.trainer.budget
+        interval = max(budget // CURVE_POINTS, 8 * CURVE_QUESTIONS)
+        points = range(interval, budget - interval // 2, interval)
+        return [*(point for point in points if point > self.trainer.examples), budget]
+
+    def store(self, data: bytes) -> None:
+        write_atomically(self.output / CHECKPOINT, data)
+
+    def trained(self, stretch: Stretch) -> None:
+        trainer, speed = self.trainer, stretch.examples / stretch.seconds
         left = timedelta(seconds=round((trainer.budget - trainer.examples) / speed))
-        say(f"{trainer.examples:>10,} examples  loss {trainer.loss:.2f}  {speed:,.0f} examples/s  {left} left")
-        if point <= trainer.examples < trainer.budget - interval // 2:
-            found = predict(trainer.average.model, trainer.config, corpus.dev, corpus.vocabulary, sample)
-            say(f"{'':>10} {len(sample):,} dev questions: {_summary(found.dev_metrics(corpus.info.abstains))}")
+        self.say(f"{trainer.examples:>10,} examples  loss {trainer.loss:.2f}  {speed:,.0f} examples/s  {left} left")
+
+    def evaluate(self, stop: int) -> None:
+        if stop < self.trainer.budget:  # the finished model is scored on all of dev instead
+            corpus = self.trainer.corpus
+            sample = sample_of(corpus.dev, range(len(corpus.dev)), CURVE_QUESTIONS)
+            scores = self.trainer.predict(corpus.dev, sample).dev_metrics(corpus.info.abstains)
+            self.say(f"{'':>10} {len(sample):,} dev questions: {_summary(scores)}")
 
 
 def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[str, float]:
     corpus, began = trainer.corpus, time.perf_counter()
-    found = predict(trainer.average.model, trainer.config, corpus.dev, corpus.vocabulary)
+    found = trainer.predict(corpus.dev)
     if not found.finite:
         raise DivergedError("The model's output is not finite.")
     scores = found.dev_metrics(corpus.info.abstains) | {

@@ -6,6 +6,7 @@ restored at any point continues exactly as an undisturbed one does.
 
 import math
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,17 @@ import torch
 from torch import Tensor, nn
 
 from qa.config import TrainConfig
-from qa.data.batch import collate, to_device
+from qa.data.batch import to_device
 from qa.data.corpus import Corpus
 from qa.data.order import BatchOrder
+from qa.data.split import Split
 from qa.data.windows import Windows, for_training
 from qa.device import CPU_TOKENS, autocast, compute_type
+from qa.evaluation import predict
+from qa.families import family_of
 from qa.files import derive_seed
-from qa.models.encoder import Encoder
-from qa.models.factory import build_model, load_weights
-from qa.models.spans import training_loss
+from qa.models.factory import load_weights
+from qa.predictions import Predictions
 from qa.training.average import WeightAverage
 from qa.training.optimizers import build_optimizer, learning_rate
 
@@ -40,20 +43,21 @@ class Stretch(NamedTuple):
 class Trainer:
     def __init__(self, config: TrainConfig, corpus: Corpus, device: torch.device) -> None:
         self.config, self.corpus, self.device = config, corpus, device
-        windows = for_training(corpus.train, config.max_context, config.windows)
+        self.family = family_of(config, corpus.vocabulary)
+        self._train = self.family.prepare(corpus.train)
+        windows = for_training(self._train, config.max_context, config.windows)
         self.order = BatchOrder(windows, config.batch_size, config.seed)
         self.budget = config.budget or math.ceil(config.epochs * len(windows))
         torch.manual_seed(derive_seed(config.seed, "weights"))
-        self.model = build_model(config.model, corpus.vocabulary.inputs).to(device)
+        self.model = self.family.build().to(device)
         self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
         self.optimizer = build_optimizer(config.optimizer, self.model)
         self.average = WeightAverage(self.model, config.average_decay)
         self.scaler = torch.amp.GradScaler(device.type, enabled=compute_type(config.precision, device) == torch.float16)
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
-        self._encoders = [module for module in self.model.modules() if isinstance(module, Encoder)]
-        for encoder in self._encoders if config.compile else []:  # the average, copied above, stays eager
-            encoder.compile_sublayers()
+        if config.compile:  # the average, copied above, stays eager
+            self.family.compile(self.model)
 
     def start_from(self, weights: bytes, file: object) -> None:
         """Replace the random start with a stored model's weights."""
@@ -75,6 +79,12 @@ class Trainer:
         if not math.isfinite(self.loss):  # the one place that waits for a GPU
             raise DivergedError(f"The loss is {self.loss} after {self.examples:,} examples.")
         return Stretch(self.examples - seen, time.perf_counter() - began)
+
+    def predict(
+        self, split: Split, questions: np.ndarray | None = None, after_batch: Callable[[], None] = lambda: None
+    ) -> Predictions:
+        """The answers of the averaged weights, which are the ones that get stored."""
+        return predict(self.average.model, self.config, split, self.corpus.vocabulary, questions, after_batch)
 
     def step(self, windows: Windows) -> None:
         loss = self.backward(windows)
@@ -101,14 +111,13 @@ class Trainer:
         torch.manual_seed(seed)
         total = torch.zeros((), device=self.device)
         for rows in np.array_split(np.arange(len(windows)), self._parts(windows)):
-            for number, encoder in enumerate(self._encoders):
-                encoder.draws.seed(seed << 8 | number)  # every part skips the same sublayers
+            self.family.seed(self.model, seed)  # every part skips the same sublayers
             part = windows[rows]
-            batch = collate(self.corpus.train, self.corpus.vocabulary, part, self.device)
+            batch = self.family.batch(self._train, part, self.device)
             with autocast(self.config.precision, self.device):
-                logits = self.model(batch)
+                output = self.model(batch)
             start, end = to_device(part.start, self.device), to_device(part.end, self.device)
-            loss = training_loss(logits, batch.context.mask, start, end).sum() / len(windows)
+            loss = self.family.loss(output, batch, start, end).sum() / len(windows)
             self.scaler.scale(loss).backward()
             total += loss.detach()
         return total
