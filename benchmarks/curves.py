@@ -7,9 +7,10 @@ from pathlib import Path
 from qa import metrics
 from qa.data.summary import CorpusInfo
 from qa.settings import Settings, parse_yaml
-from tuner.events import Evaluated
-from tuner.record import QuestionSet, SearchRecord
-from tuner.search_file import find_space, load_spec
+from tuner.commands.request import load_spec
+from tuner.history.events import Evaluated
+from tuner.history.record import QuestionSet, SearchRecord
+from tuner.spec.search_file import find_space
 
 TABLE = Path(__file__).with_name("curves.csv")
 

@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 from tuner import plans
-from tuner.events import EVENT, Created, Promoted
-from tuner.record import SearchRecord
-from tuner.state import SearchState
+from tuner.history.events import EVENT, Created, Promoted
+from tuner.history.record import SearchRecord
+from tuner.history.state import SearchState
 from tuner.storage.folder import open_folder
 
 SEARCH = """
@@ -54,7 +54,7 @@ def measure(root: Path, trials: int) -> dict[str, float]:
     for event in events:
         if isinstance(event, Created | Promoted) and trials - 50 <= len(state.trials) < trials:
             began = time.perf_counter()
-            plans.next_decision(state)
+            plans.next_step(state)
             planning.append(time.perf_counter() - began)
             times.append(event.time)
         state.apply(event)

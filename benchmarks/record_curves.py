@@ -22,10 +22,10 @@ from qa.evaluation import predict
 from qa.models.factory import model_cost
 from qa.settings import Settings
 from qa.training.trainer import Trainer
-from tuner.events import Created
-from tuner.plans.sampling import propose
-from tuner.state import SearchState
-from tuner.storage.corpus import question_sets
+from tuner.history.corpus import question_sets
+from tuner.history.events import Created
+from tuner.history.state import SearchState
+from tuner.plans.proposals import propose
 
 FRACTIONS = (27, 16, 9, 4, 3, 1)  # of the budget: the rungs of eta 3 and of eta 4
 

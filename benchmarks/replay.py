@@ -21,7 +21,7 @@ from curves import Run
 from judging import Outcome, Truth
 
 from qa.settings import Settings, parse_assignments
-from tuner.report import drawing
+from tuner.views.report import drawing
 
 NAMES = {
     "ours": "Ours",

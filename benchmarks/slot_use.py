@@ -10,9 +10,9 @@ import argparse
 import json
 
 from qa import metrics
-from tuner.events import EVENT, AttemptStarted, Evaluated, Started
-from tuner.record import SearchRecord
-from tuner.state import SearchState
+from tuner.history.events import EVENT, AttemptStarted, Evaluated, Started
+from tuner.history.record import SearchRecord
+from tuner.history.state import SearchState
 from tuner.storage.folder import open_folder
 
 

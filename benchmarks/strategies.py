@@ -9,9 +9,9 @@ from ray.tune.schedulers import ASHAScheduler
 
 from qa.settings import Settings
 from tuner import plans
-from tuner.record import SearchRecord
-from tuner.spec import SearchSpec
-from tuner.state import SearchState
+from tuner.history.record import SearchRecord
+from tuner.history.state import SearchState
+from tuner.spec.search_spec import SearchSpec
 
 Steps = Iterator[tuple[Run, int]]
 
@@ -31,7 +31,7 @@ def ours(runs: list[Run], seed: int, record: SearchRecord) -> Steps:
     fields = {name: getattr(record.spec, name) for name in SearchSpec.model_fields}
     spec = RecordedSpec(**fields | {"shared": record.spec.shared | {"seed": seed}}, recorded=points)
     state = SearchState(record.model_copy(update={"spec": spec}))
-    while decision := plans.next_decision(state):
+    while decision := plans.next_step(state):
         state.apply(decision)
         trial = state.trials[decision.trial]
         run = runs[points.index(trial.point)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tuner.launch import Outcome
+    from tuner.commands.closing import Outcome
 
 
 class SearchError(RuntimeError):
@@ -35,12 +35,12 @@ def run_search(
     tracking_uri: str | None = None,
 ) -> SearchResult:
     """`python -m tuner.search`, with `settings` for `--set`. An interrupted search raises KeyboardInterrupt."""
-    from tuner.wish import Wish
+    from tuner.commands.request import SearchRequest
 
-    wish = Wish(space, profile, data, vectors, overrides_of(settings, trials))
-    from tuner.launch import start
+    request = SearchRequest(space, profile, data, vectors, overrides_of(settings, trials))
+    from tuner.commands.start import start
 
-    return _result(start(wish, output, address, tracking_uri))
+    return _result(start(request, output, address, tracking_uri))
 
 
 def resume_search(
@@ -53,7 +53,7 @@ def resume_search(
     tracking_uri: str | None = None,
 ) -> SearchResult:
     """`python -m tuner resume`."""
-    from tuner.launch import resume
+    from tuner.commands.resume import resume
 
     overrides = overrides_of(settings, trials)
     return _result(
@@ -78,28 +78,18 @@ def confirm_search(
     tracking_uri: str | None = None,
 ) -> SearchResult:
     """`python -m tuner confirm`. Its tables are then in the folder's `tables/`."""
-    from tuner.launch import resume
-    from tuner.plans.confirm import request
-    from tuner.resumption import refuse_all_but_resources
+    from tuner.commands.confirm import confirm
 
-    refuse_all_but_resources(settings or {})
-    outcome = resume(
-        folder,
-        overrides=settings or {},
-        retry_failed=retry_failed,
-        address=address,
-        tracking=tracking_uri,
-        confirm=lambda state: request(state, seeds, [include] if isinstance(include, int | str) else include),
-    )
-    return _result(outcome)
+    names = [include] if isinstance(include, int | str) else include
+    return _result(confirm(folder, seeds, names, settings or {}, retry_failed, address, tracking_uri))
 
 
 def load_results(folder: str | Path) -> "pa.Table":
     """One row per evaluation so far, as in `results.parquet`. The search may still be running."""
-    from tuner.journal import Journal
-    from tuner.results import results_table
+    from tuner.history.journal import Journal
     from tuner.storage.folder import reach_folder
     from tuner.storage.lease import is_live
+    from tuner.views.results import results_table
 
     opened = reach_folder(folder)
     live = is_live(opened)
@@ -111,9 +101,9 @@ def overrides_of(settings: Mapping[str, Any] | None, trials: int | None) -> dict
 
 
 def _result(outcome: "Outcome") -> SearchResult:
-    from tuner.plans.ranking import winner
-    from tuner.results import BEST
-    from tuner.signals import leave
+    from tuner.evidence.decision import decide
+    from tuner.execution.signals import leave
+    from tuner.views.results import BEST
 
     folder, state, ending = outcome
     if ending.signal:
@@ -122,7 +112,7 @@ def _result(outcome: "Outcome") -> SearchResult:
         raise SearchError(ending.problem)
     if state.confirming and not any(trial.results for repeats in state.repeats.values() for trial in repeats):
         raise SearchError(f"No run of the confirmation finished. Tracebacks are in {folder}/logs.")
-    if (best := winner(state)) is None:
+    if (best := decide(state).trial) is None:
         raise SearchError(f"No trial finished. Tracebacks are in {folder}/logs.")
     path, separator, options = folder.uri.partition("?") if "://" in folder.uri else (folder.uri, "", "")
     return SearchResult(folder.uri, best.id, f"{path.rstrip('/')}/{BEST}{separator}{options}")

@@ -37,10 +37,10 @@ def search(
     """Run a search."""
     settings = parse_assignments(assignments or [])
     if dry_run:
-        from tuner.dry_run import dry_run as foresee
-        from tuner.wish import Wish
+        from tuner.commands.dry_run import dry_run as foresee
+        from tuner.commands.request import SearchRequest
 
-        foresee(Wish(space, profile, data, vectors, api.overrides_of(settings, trials)), address)
+        foresee(SearchRequest(space, profile, data, vectors, api.overrides_of(settings, trials)), address)
         return
     api.run_search(
         space,
@@ -100,16 +100,16 @@ def confirm(
 @app.command()
 def report(directory: Directory) -> None:
     """Write a search's report.html and its tables, also while it runs."""
-    from tuner.journal import Journal
-    from tuner.results import REPORT
+    from tuner.history.journal import Journal
     from tuner.storage.folder import reach_folder
     from tuner.storage.lease import is_live
+    from tuner.views.results import REPORT
 
     folder = reach_folder(directory)
     live, state = is_live(folder), Journal(folder).state
 
-    from tuner.report.page import write_report
-    from tuner.terminal.decision import decision_lines
+    from tuner.views.report.page import write_report
+    from tuner.views.terminal.decision import decision_lines
 
     say("\n".join([*decision_lines(write_report(folder, state, live))[1:], "", f"Report: {folder}/{REPORT}"]))
 
@@ -117,12 +117,12 @@ def report(directory: Directory) -> None:
 @app.command()
 def status(directory: Directory, as_json: Json = False) -> None:
     """Show a search's trials, also while it runs."""
-    from tuner.describe import heading
-    from tuner.journal import Journal
-    from tuner.results import status_json
+    from tuner.history.journal import Journal
     from tuner.storage.folder import reach_folder
     from tuner.storage.lease import is_live
-    from tuner.terminal.summary import summary
+    from tuner.views.describe import heading
+    from tuner.views.results import status_json
+    from tuner.views.terminal.summary import summary
 
     folder = reach_folder(directory)
     live = is_live(folder)
@@ -141,7 +141,7 @@ def ui(
 ) -> None:
     """Bring MLflow up to date with these searches, and serve its UI."""
     from tuner.storage.folder import reach_folder
-    from tuner.tracking.ui import serve
+    from tuner.views.tracking.ui import serve
 
     serve([reach_folder(directory) for directory in directories or []], tracking_uri, port, say)
 
@@ -149,7 +149,7 @@ def ui(
 @app.command("list")
 def list_spaces() -> None:
     """List the bundled search spaces."""
-    from tuner.search_file import bundled, question_of
+    from tuner.spec.search_file import bundled, question_of
 
     for name, path in bundled().items():
         say(f"{name:<22}{question_of(path)}")

@@ -14,10 +14,10 @@ import psutil
 import pytest
 
 from tests.support.data import ROOT
-from tuner.journal import Journal
-from tuner.results import status_json
+from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 from tuner.storage.lease import is_live
+from tuner.views.results import status_json
 
 
 class Result(NamedTuple):

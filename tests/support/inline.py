@@ -3,17 +3,17 @@
 from contextlib import contextmanager
 
 from tests.support.searches import TRIVIAL, spec_of
-from tuner import creation
-from tuner.attempt import run_attempt
-from tuner.dispatch import Dispatcher
-from tuner.events import Ended, Started
-from tuner.journal import Journal
-from tuner.packing import Node
+from tuner.commands import new_folder
+from tuner.evidence.decision import decide
+from tuner.history.events import Ended, Started
+from tuner.history.journal import Journal
+from tuner.history.record import Origin
 from tuner.plans.confirm import request
-from tuner.plans.ranking import winner
-from tuner.record import Origin
+from tuner.scheduling.dispatch import Dispatcher
+from tuner.scheduling.packing import Node
 from tuner.storage.folder import open_folder
 from tuner.storage.lease import Lease
+from tuner.worker.attempt import run_attempt
 
 SEARCH = {
     "model": TRIVIAL,
@@ -35,7 +35,7 @@ class Killed(BaseException):
 
 def create(path, corpus, document=SEARCH, origin=None):
     folder = open_folder(path)
-    creation.create(folder, spec_of(document), corpus, [], origin or Origin())
+    new_folder.create(folder, spec_of(document), corpus, [], origin or Origin())
     return folder
 
 
@@ -59,7 +59,7 @@ def run(folder, **options):
 def finish(folder, **options):
     """Run, and end as the driver does."""
     journal = run(folder, **options).journal
-    journal.append(Ended(state="finished" if winner(journal.state) else "failed"))
+    journal.append(Ended(state="finished" if decide(journal.state).trial else "failed"))
     return journal.state
 
 

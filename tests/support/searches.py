@@ -9,10 +9,10 @@ from qa import metrics
 from qa.config import CorpusConfig
 from qa.data.summary import CorpusInfo
 from tuner import plans
-from tuner.events import AttemptEnded, Evaluated
-from tuner.record import QuestionSet, SearchRecord
-from tuner.search_file import load_spec
-from tuner.state import SearchState
+from tuner.commands.request import load_spec
+from tuner.history.events import AttemptEnded, Evaluated
+from tuner.history.record import QuestionSet, SearchRecord
+from tuner.history.state import SearchState
 
 TRIVIAL = "tests.support.models:trivial"
 BASE = {"budget": 900, "trials": 9, "space": {"optimizer.lr": {"float": [1e-4, 1e-2], "log": True}}}
@@ -61,7 +61,7 @@ def play(document, score, slots=1, state=None, in_time=lambda trial: True):
     """Run the plan to its end; the oldest job finishes first. A `score(trial, stop)` of None diverges."""
     state, running = state or SearchState(record_of(document)), []
     while True:
-        while len(running) < slots and (decision := plans.next_decision(state, in_time)):
+        while len(running) < slots and (decision := plans.next_step(state, in_time)):
             state.apply(decision)
             running.append(state.trials[decision.trial])
         if not running:

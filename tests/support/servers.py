@@ -14,7 +14,7 @@ from pyarrow.fs import S3FileSystem
 
 from tests.support.commands import wait_for
 from tuner.execution.environment import ALWAYS, LOCAL_ONLY
-from tuner.tracking.uri import QUIET
+from tuner.views.tracking_uri import QUIET
 
 needs_s3 = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS (`weed`) on PATH; .ci/run installs it")
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "test-key", "AWS_SECRET_ACCESS_KEY": "test-secret-2718", "AWS_REGION": "us-east-1"}

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.support.commands import status
-from tuner.journal import Journal
+from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 
 

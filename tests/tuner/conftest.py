@@ -9,7 +9,7 @@ from tests.support.commands import Shell
 def blank_store(offline, tmp_path_factory):
     """Creating one takes ten seconds. Two processes do it at once, as two searches would."""
     shell = Shell(tmp_path_factory.mktemp("store"))
-    code = "from tuner.tracking.store import *; print(experiment_for(open_store('sqlite:///mlflow.db'), 'raced'))"
+    code = "from tuner.views.tracking.store import *; print(experiment_for(open_store('sqlite:///mlflow.db'), 'raced'))"
     processes = [shell.start("-c", code, MLFLOW_DISABLE_TELEMETRY="true") for _ in range(2)]
     assert [shell.finish(process).out for process in processes] == ["1\n", "1\n"]
     assert [path.name for path in shell.folder.iterdir()] == ["mlflow.db"]

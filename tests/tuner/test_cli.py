@@ -12,7 +12,8 @@ from qa.data.prepare import prepare
 from tests.support import inline
 from tests.support.commands import assert_refused, call
 from tests.support.searches import spec_of, write_search
-from tuner import cli, creation
+from tuner import cli
+from tuner.commands import new_folder
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_unknown_places(command):
 @pytest.fixture
 def search(tmp_path, dataset):
     file, data = write_search(tmp_path / "search.yaml", inline.SEARCH), shutil.copytree(dataset, tmp_path / "data")
-    origin = creation.origin_of(spec_of(inline.SEARCH), file, {}, data, None)
+    origin = new_folder.origin_of(spec_of(inline.SEARCH), file, {}, data, None)
     folder = inline.create(tmp_path / "run", prepare(data, "none", CorpusConfig())[0], origin=origin)
     inline.run(folder)
     return folder.path

@@ -19,11 +19,12 @@ from tests.support.commands import Shell, status, wait_for
 from tests.support.data import ROOT
 from tests.support.servers import free_ports, request
 from tests.support.tracking import assert_mirrored
-from tuner.journal import Journal
-from tuner.search_file import bundled, load_spec
+from tuner.commands.request import load_spec
+from tuner.history.journal import Journal
+from tuner.spec.search_file import bundled
 from tuner.storage.folder import open_folder
-from tuner.tracking.board import sort_metric
-from tuner.tracking.ui import _latest_links
+from tuner.views.tracking.board import sort_metric
+from tuner.views.tracking.ui import _latest_links
 
 
 @pytest.fixture(scope="module")
@@ -208,7 +209,15 @@ print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best))
 def test_a_dry_run_writes_nothing(shell, corpus):
     arguments = ["--profile", "smoke", "--data", corpus.folder, "--set", "time_budget=1h", "--dry-run"]
     out = shell.run("-m", "tuner.search", "bidaf_variants", *arguments).out
-    for text in ("To fit 1h: seeds=10.", "4 configurations, 10 seed(s)", "at once", "Time: ", "Memory: ", "Disk: "):
+    for text in (
+        "To fit 1h: seeds=10.",
+        "Each of 4 configurations",
+        "with 10 seeds",
+        "at once",
+        "Time: ",
+        "Memory: ",
+        "Disk: ",
+    ):
         assert text in out
     assert list(shell.folder.iterdir()) == []
     assert shell.processes() == []

@@ -20,16 +20,15 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import qa
-import tuner
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus, Miniature
 from qa.errors import UserError, summary_of
-from tuner import packing
 from tuner.execution import guardian
 from tuner.execution.environment import allotted_cpus, allotted_memory, scratch_folder, variables
-from tuner.jobs import Rehearsed
-from tuner.packing import Node, Request
-from tuner.spec import Resources
+from tuner.scheduling import packing
+from tuner.scheduling.jobs import SpeedTest
+from tuner.scheduling.packing import Node, Request
+from tuner.spec.options import Resources
 from tuner.storage.folder import Folder, open_folder
 
 _NODES_SECONDS = 2.0
@@ -94,14 +93,14 @@ class Cluster:
             return None
         return min(ray.get(ray.remote(num_gpus=1)(_free_on_cards).remote()), default=None)
 
-    def rehearse(
+    def time_configs(
         self, corpus: Corpus, seconds: float, configs: Sequence[TrainConfig], request: Request
-    ) -> list[Rehearsed | str]:
+    ) -> list[SpeedTest | str]:
         """Time each configuration on a worker, beside the others, and give each up to `seconds`."""
         memory = int(request.memory_gb * 2**30)
         small: Any = ray.put(Miniature(corpus))
-        task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, memory=memory, max_retries=0)(_rehearse)
-        results: list[Rehearsed | str] = []
+        task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, memory=memory, max_retries=0)(_time_steps)
+        results: list[SpeedTest | str] = []
         for answer in [task.remote(config, small, request) for config in configs]:
             try:
                 results.append(ray.get(answer, timeout=seconds + _CHECK_SECONDS))
@@ -113,11 +112,11 @@ class Cluster:
         return results
 
 
-def _rehearse(config: TrainConfig, corpus: Corpus, request: Request) -> Rehearsed | str:
-    from tuner.rehearsal import rehearse  # imports torch, which the driver does without
+def _time_steps(config: TrainConfig, corpus: Corpus, request: Request) -> SpeedTest | str:
+    from tuner.worker.speed_test import time_steps  # imports torch, which the driver does without
 
     restore_home()
-    return rehearse(config, corpus, request)
+    return time_steps(config, corpus, request)
 
 
 def _probe(uri: str, name: str, wants_gpus: bool) -> list[float]:
@@ -144,7 +143,7 @@ def open_cluster(address: str | None, code: Sequence[Path]) -> Iterator[Cluster]
     """`code` is the user's own modules. Until the end, whatever this process prints goes to the cluster's log."""
     if ray.is_initialized():
         raise UserError("This process is already connected to Ray. Call ray.shutdown() first, and pass `address`.")
-    modules = [Path(qa.__file__).parent, Path(tuner.__file__).parent, *code]
+    modules = [Path(qa.__file__).parent, Path(__file__).parents[1], *code]
     with ExitStack() as stack:
         cluster = Cluster(stack.enter_context(scratch_folder()), local=address is None)
         stack.enter_context(_output_to(cluster.log))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from qa import custom
 from tuner.execution import environment
-from tuner.signals import leave, on_stop_signal
+from tuner.execution.signals import leave, on_stop_signal
 
 if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster

@@ -11,10 +11,10 @@ from ray import tune
 from ray.tune.experiment import Trial as RayTrial
 from ray.tune.search import Searcher
 
-from tuner.dispatch import Dispatcher
 from tuner.execution.cluster import Cluster
 from tuner.execution.trainable import resources, trainable
-from tuner.jobs import Finished
+from tuner.scheduling.dispatch import Dispatcher
+from tuner.scheduling.jobs import Finished
 
 
 class _Halt(Exception):

@@ -7,12 +7,12 @@ import ray
 from ray import tune
 
 from tuner.execution.cluster import restore_home
-from tuner.jobs import Job, Message
+from tuner.scheduling.jobs import Job, Message
 
 
 def trainable(config: dict[str, Any]) -> None:
     from qa.device import dedicate_process
-    from tuner.attempt import run_attempt  # imports torch, which the driver does without
+    from tuner.worker.attempt import run_attempt  # imports torch, which the driver does without
 
     def report(message: Message) -> None:
         tune.report({"message": message})

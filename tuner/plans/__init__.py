@@ -1,12 +1,31 @@
-"""Plans decide what to train next. Each is a pure function of the state, and knows nothing of Ray."""
+"""Plans decide what to train next. A new one is a module in this folder, and a line in `PLANS`."""
 
-from tuner.events import Created, Promoted
-from tuner.plans import asha, confirm, grid
-from tuner.plans.asha import InTime
-from tuner.state import SearchState
+from qa.errors import UserError, unknown
+from tuner.history.state import SearchState
+from tuner.plans import confirm
+from tuner.plans.asha import Asha
+from tuner.plans.base import InTime, Plan, Step, always
+from tuner.plans.grid import Grid
+from tuner.spec.search_spec import SearchSpec
+
+PLANS: dict[str, Plan] = {"asha": Asha(), "grid": Grid()}
 
 
-def next_decision(state: SearchState, in_time: InTime = lambda trial: True) -> Created | Promoted | None:
-    """None when the plan has nothing to add until a trial reports, or nothing at all if none is unfinished."""
-    plan = asha if state.spec.options.plan == "asha" else grid
-    return (None if state.confirming else plan.next_decision(state, in_time)) or confirm.next_decision(state, in_time)
+def plan_of(spec: SearchSpec) -> Plan:
+    if spec.options.plan not in PLANS:
+        raise unknown("plan", spec.options.plan, PLANS)
+    return PLANS[spec.options.plan]
+
+
+def next_step(state: SearchState, in_time: InTime = always) -> Step | None:
+    """The search's own plan comes first, unless this start is a confirmation's."""
+    own = None if state.confirming else plan_of(state.spec).next_step(state, in_time)
+    return own or confirm.next_step(state, in_time)
+
+
+def refuse_other_plans_keys(spec: SearchSpec, keys: set[str]) -> None:
+    own = plan_of(spec)
+    for name, other in PLANS.items():
+        for key in sorted(keys.intersection(other.keys).difference(own.keys, [own.size(spec).key])):
+            hint = f" To make this search larger, set {own.size(spec).key}." if key == other.size(spec).key else ""
+            raise UserError(f"{key} applies only under `plan: {name}`.{hint}")

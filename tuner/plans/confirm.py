@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 
 from qa.errors import UserError, unknown
-from tuner.events import Confirmation, Created
-from tuner.plans import ranking
-from tuner.plans.asha import InTime
-from tuner.state import SearchState, Trial
+from tuner.evidence.contenders import contenders
+from tuner.history.events import Confirmation, Created
+from tuner.history.state import SearchState, Trial
+from tuner.plans.base import InTime
 
-FINALISTS = 3
 SEEDS, MAX_SEEDS = 3, 100
 FRESH = 1_000_000  # added to the search's seed
 
 
-def next_decision(state: SearchState, in_time: InTime) -> Created | None:
+def next_step(state: SearchState, in_time: InTime) -> Created | None:
     """Seed by seed, so that a confirmation cut short has compared everyone equally."""
     if state.confirmation is None or not in_time(None):
         return None
@@ -31,11 +30,6 @@ def next_decision(state: SearchState, in_time: InTime) -> Created | None:
     )
 
 
-def is_open(state: SearchState) -> bool:
-    unfinished = any(trial.source is not None for trial in state.unfinished.values())
-    return unfinished or next_decision(state, lambda trial: True) is not None
-
-
 def request(state: SearchState, seeds: int | None, include: Sequence[str | int]) -> Confirmation:
     """What `confirm` is to do now. It adds to what earlier ones did, and never takes away."""
     if not state.concluded:
@@ -45,28 +39,8 @@ def request(state: SearchState, seeds: int | None, include: Sequence[str | int])
     earlier = state.confirmation or Confirmation(contenders=[], seeds=seeds or SEEDS)
     if seeds is not None and seeds < earlier.seeds:
         raise UserError(f"--seeds is the total, and this confirmation already has {earlier.seeds}.")
-    references = [trial for trial in state.reached[state.spec.budget] if trial.reference]
-    chosen = [state.all_trials[number] for number in earlier.contenders]
-    chosen = _distinct([*chosen, *_finalists(state), *references, *(_named(state, str(name)) for name in include)])
-    if len(chosen) < 2:  # the nearest rival, though it was stopped
-        chosen = _distinct([*chosen, *(trial for trial in ranking.furthest_first(state) if not trial.failure)])[:2]
-    return Confirmation(contenders=[trial.id for trial in chosen], seeds=seeds or earlier.seeds)
-
-
-def _finalists(state: SearchState) -> list[Trial]:
-    if state.spec.options.plan == "grid":
-        finished = [group[0] for group in ranking.ranked_groups(state)]
-    else:
-        finished = ranking.for_promotion(state, state.reached[state.spec.budget], state.spec.budget)
-    return _distinct([trial for trial in finished if trial.reference is None])[:FINALISTS]
-
-
-def _distinct(trials: list[Trial]) -> list[Trial]:
-    """One trial of each configuration, whatever its seed."""
-    first: dict[str, Trial] = {}
-    for trial in trials:
-        first.setdefault(trial.config.model_dump_json(exclude={"seed"}), trial)
-    return list(first.values())
+    chosen = contenders(state, [_named(state, str(name)) for name in include])
+    return Confirmation(contenders=chosen, seeds=seeds or earlier.seeds)
 
 
 def _named(state: SearchState, name: str) -> Trial:

@@ -1,1 +1,1 @@
-"""Where a search lives: a folder or a bucket, who may write to it, and which checkpoints it keeps."""
+"""Bytes in a folder or a bucket, and the lease that admits one writer. It knows nothing of searches."""

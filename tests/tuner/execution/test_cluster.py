@@ -1,0 +1,126 @@
+"""Searches on a Ray cluster that they did not start. Its GPUs are declared, not real, so trials compute on the CPU."""
+
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+
+import torch
+
+from tests.support import inline
+from tests.support.commands import outcomes, status, wait_for
+from tests.support.data import ROOT
+from tests.support.searches import TRIVIAL, write_search
+from tests.support.servers import S3_KEYS, free_ports, kill_tree, mlflow_server, needs_s3, ray_nodes, s3_server
+from tests.support.tracking import assert_mirrored
+from tuner.history.journal import Journal
+from tuner.storage.folder import open_folder
+
+GRID = {"model": TRIVIAL, "plan": "grid", "budget": 64}
+
+
+def test_four_quarters_share_one_gpu_and_a_fifth_waits(shell, store, corpus):
+    write_search(
+        shell.folder / "search.yaml", GRID | {"gpus_per_trial": 0.25, "space": {"model.size": [1, 2, 3, 4, 5]}}
+    )
+    folder = shell.folder / "run"
+    (shell.control / "hold").touch()
+    with ray_nodes(shell, {"num_cpus": 8, "num_gpus": 1}) as cluster:
+        arguments = "search.yaml", "--data", corpus.folder, "--vectors", "none", "--output", "run"
+        process = shell.start("-m", "tuner.search", *arguments, "--address", cluster["address"])
+        wait_for(lambda: process.poll() is not None or len(shell.steps()) == 4)
+        wait_for(lambda: process.poll() is not None or outcomes(folder).count("running") == 4)
+        assert outcomes(folder) == ["running"] * 4, process.log.with_suffix(".err").read_text()
+        assert len({pid for _, _, pid in shell.steps()}) == 4
+        assert len({trial.attempt.place for trial in Journal(open_folder(folder)).state.trials}) == 1
+        (shell.control / "hold").unlink()
+        out = shell.finish(process).out
+    assert "profile gpu" in out
+    assert ("torch sees no GPU" in out) != torch.cuda.is_available()
+    assert outcomes(folder) == ["completed"] * 5
+    assert [trial.latest.sharing for trial in Journal(open_folder(folder)).state.trials[:4]] == [4] * 4
+
+
+@needs_s3
+def test_a_search_in_a_bucket_outlives_a_node_its_cluster_and_its_tracking_server(
+    shell, store, corpus, tmp_path, monkeypatch
+):
+    for name, value in S3_KEYS.items():
+        monkeypatch.setenv(name, value)
+    shell.environment |= S3_KEYS
+    bucket, [port] = s3_server(shell, tmp_path / "s3"), free_ports(1)
+    # The nodes have neither the user's model nor the corpus: both must travel.
+    shutil.copy(ROOT / "tests/support/models.py", shell.folder / "own_model.py")
+    document = GRID | {"model": "own_model:trivial", "model.pause": 0.3, "budget": 3200, "checkpoint_seconds": 0.5}
+    write_search(shell.folder / "search.yaml", document | {"space": {"model.size": [3, 4]}})
+    data = shutil.copytree(corpus.folder, tmp_path / "data")
+    elsewhere = {"QA_CACHE": str(tmp_path / "node cache")}
+    tracking = "--tracking-uri", f"http://user:hunter2@127.0.0.1:{port}"
+
+    def trials():
+        return Journal(open_folder(bucket)).state.trials if status(bucket)["trials"] else []
+
+    with ray_nodes(shell, {"num_cpus": 1}, {"num_cpus": 1}, **elsewhere) as cluster:
+        arguments = "search.yaml", "--data", data, "--output", bucket, "--address", cluster["address"], *tracking
+        driver = shell.start("-m", "tuner.search", *arguments)
+        wait_for(
+            lambda: driver.poll() is not None or sum(bool(each.attempt and each.examples) for each in trials()) == 2
+        )
+        assert driver.poll() is None, driver.log.with_suffix(".err").read_text()
+        head, worker = cluster["raylets"]
+        [moved] = [each.id for each in trials() if each.attempt.place.startswith(worker)]
+        kill_tree(cluster["raylets"][worker])
+        attempt = wait_for(lambda: (now := trials()[moved].attempt) and now.place.startswith(head) and now)
+        assert attempt.examples > 0
+        driver.kill()
+
+    shutil.rmtree(data)
+    shutil.rmtree(tmp_path / "node cache")
+    (shell.folder / "search.yaml").unlink()
+    with ray_nodes(shell, {"num_cpus": 1}, **elsewhere) as cluster:
+        resume = "-m", "tuner", "resume", bucket, "--address", cluster["address"], *tracking
+        driver = shell.start(*resume, QA_CACHE=str(tmp_path / "driver cache"))
+        mlflow_server(shell, store, port)
+        result = shell.finish(driver)
+    assert outcomes(bucket) == ["completed"] * 2
+    trained = Counter()
+    for label, examples, _ in shell.steps():
+        trained[label] += examples
+    assert min(trained.values()) == 3200
+    assert_mirrored(store, bucket)
+    folder = open_folder(bucket)
+    assert "model.json" in folder.list("best")
+    stored = [folder.read(f"{part}/{name}") for part in ("journal", "logs") for name in folder.list(part)]
+    for text in (folder.read("search.json"), *stored, result.out.encode(), result.err.encode()):
+        assert b"hunter2" not in text
+        assert S3_KEYS["AWS_SECRET_ACCESS_KEY"].encode() not in text
+
+
+def test_storage_that_a_node_does_not_see_is_refused(shell, store, corpus):
+    """All nodes here share one disk, so the workers are pointed at another folder than the driver writes to."""
+    code = """
+import sys, tuner.commands.new_folder, tuner.cli
+from tuner.storage.folder import LocalFolder
+folder = LocalFolder("run")
+folder.uri += "-on-another-machine"
+tuner.commands.new_folder.reach_folder = lambda place: folder
+tuner.cli.main()
+"""
+    write_search(shell.folder / "search.yaml", inline.SEARCH)
+    with ray_nodes(shell, {"num_cpus": 1}) as cluster:
+        arguments = "search", "search.yaml", "--data", corpus.folder, "--address", cluster["address"]
+        assert "Use storage that all nodes share" in shell.run("-c", code, *arguments, code=2).err
+    assert not (shell.folder / "run").exists()
+
+
+def test_ray_job_submit(shell, store, corpus):
+    [port, agent] = free_ports(2)
+    write_search(shell.folder / "search.yaml", GRID | {"references": {"one": {}}})
+    head = {"num_cpus": 1, "include_dashboard": True, "dashboard_port": port, "dashboard_agent_listen_port": agent}
+    with ray_nodes(shell, head):
+        arguments = shell.folder / "search.yaml", "--data", corpus.folder, "--output", shell.folder / "run"
+        job = [sys.executable, "-m", "tuner.search", *arguments, "--tracking-uri", f"sqlite:///{store}"]
+        ray = Path(sys.executable).with_name("ray")
+        result = shell.run("job", "submit", "--address", f"http://127.0.0.1:{port}", "--", *job, program=ray)
+    assert "Hardware: 1 node, 1 core." in result.out
+    assert outcomes(shell.folder / "run") == ["completed"]

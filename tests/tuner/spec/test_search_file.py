@@ -1,0 +1,120 @@
+import random
+
+import pytest
+
+from qa import UserError
+from tests.support.searches import BASE, TRIVIAL, spec_of
+from tuner.commands.request import load_spec
+from tuner.spec.search_file import PROFILES, bundled, question_of
+
+GRID = {"plan": "grid", "budget": 100}
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("name", bundled())
+def test_every_bundled_space_is_valid(name, profile):
+    spec = load_spec(bundled()[name], profile, {})
+    assert spec.total_trials >= 4
+    assert "?" in question_of(bundled()[name])
+    assert (spec.options.gpus_per_trial != 0) == (profile == "gpu")
+
+
+def test_the_gpu_trade_off_search_has_the_papers_sizes_and_references():
+    spec = load_spec(bundled()["qanet_size_tradeoff"], "gpu", {})
+    assert list(spec.space) == ["model.heads", "model.blocks", "model.layer_dropout", "batch_size", "accumulation"]
+    models = {name: spec.config(own).model for name, own in spec.references.items()}
+    assert [(each.heads, each.blocks) for each in list(models.values())[1:]] == [(2, 3), (4, 5), (8, 7), (8, 7)]
+    assert (models["bidaf_char_fusion"].width, spec.config({}).model.width, spec.budget) == (100, 128, 3_900_000)
+
+
+def test_profile_then_set_replace_what_they_name():
+    document = BASE | {
+        "model": {"width": 32},
+        "space": {"model": {"heads": [1, 2], "blocks": [1, 2]}},
+        "references": {"a": "bidaf", "b": {"preset": "qanet_small", "model.width": 8}},
+        "profiles": {"cpu": {"model.width": 16, "trials": 4, "space": {"model.heads": [4, 8]}}},
+    }
+    spec = spec_of(document, "cpu", {"model.blocks": 3, "space.batch_size": [8], "references.a.model.fusion": True})
+    assert {name: each.values for name, each in spec.space.items()} == {"model.heads": [4, 8], "batch_size": [8]}
+    a, b = (spec.config(own).model for own in spec.references.values())
+    assert (a.name, a.width, a.fusion, b.width, b.blocks, spec.options.trials) == ("bidaf", 16, True, 8, 3, 4)
+    assert list(spec_of(document, "smoke", {"references.a": None}).references) == ["b"]
+    assert spec_of(document, "smoke", {"references": []}).references == {}
+
+
+def test_conditional_parameters_give_plain_values_where_they_apply():
+    space = {
+        "optimizer.beta1": {"float": [0.5, 0.9], "when": {"optimizer": "adam"}},
+        "model.heads": [2, 4],
+        "model.blocks": {"int": [1, 6], "log": True},
+        "optimizer": ["adam", "adadelta"],
+        "preset": ["bidaf", "qanet_small"],
+    }
+    spec, rng = spec_of(BASE | {"space": space}), random.Random(0)
+    points = [spec.sample(lambda name, each: each.draw(rng)) for _ in range(200)]
+    for point in points:
+        assert ("model.heads" in point) == (point["preset"] == "qanet_small")
+        assert ("optimizer.beta1" in point) == (point["optimizer.name"] == "adam")
+    assert {point.get("model.blocks") for point in points} == {None, *range(1, 7)}
+
+
+def test_a_condition_sees_defaults():
+    space = {"preset": ["qanet_small", "qanet_original"], "model.heads": {"choice": [4], "when": {"model.blocks": 7}}}
+    assert [len(point) for _, point in spec_of(GRID | {"space": space}).grid] == [1, 2]
+
+
+def test_a_grid_leaves_out_impossible_points():
+    spec = spec_of(GRID | {"seeds": 2, "space": {"model.width": [6, 8], "model.heads": [2, 3, 4]}})
+    assert [tuple(point.values()) for _, point in spec.grid] == [(6, 2), (6, 3), (8, 2), (8, 4)]
+    assert spec.total_trials == 8
+
+
+def test_a_reference_keeps_its_own_model_beside_the_users():
+    spec = spec_of(BASE | {"model": TRIVIAL, "model.size": 3, "references": ["bidaf"]})
+    assert spec.config(spec.references["bidaf"]).model.name == "bidaf"
+    assert spec.config({}).model.size == 3
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"trails": 3}, "Did you mean 'trials'"),
+        ({"spaces": {"model.heads": [1]}}, "Did you mean 'space'"),
+        ({"preset": "qanet_fsat"}, "Did you mean 'qanet_fast'"),
+        ({"references": ["bidfa"]}, "Did you mean 'bidaf'"),
+        ({"references": {"b": {"preset": "bidaf", "model.heads": 2}}}, "Reference 'b': model.heads does not apply"),
+        ({"references": {"b": {"budget": 2}}}, "budget is the same for all trials"),
+        ({"references": ["bidaf", "bidaf_char"], "trials": 1}, "includes the 2 references"),
+        ({"preset": "bidaf", "model.heads": 2}, "model.heads does not apply to the model bidaf"),
+        ({"preset": "bidaf", "space": {"model.heads": [2]}}, "model.heads does not apply to the model bidaf"),
+        ({"space": {"model.head": [2]}}, "Did you mean 'model.heads'"),
+        ({"space": {"model.heads": [2, 3]}}, "model.heads 3 does not divide model.width 128"),
+        ({"model.width": 100}, "model.heads 8 does not divide model.width 100"),
+        ({"space": {"model.blocks": {"int": [3, 1]}}}, "space.model.blocks: the range from 3 to 1 is empty"),
+        ({"space": {"model.blocks": []}}, "space.model.blocks: a choice needs one value"),
+        ({"space": {"model.blocks": {"int": [1, 2], "lgo": True}}}, "Did you mean 'log'"),
+        ({"space": {"model.blocks": 3}}, "Give a list"),
+        ({"space": {"model.blocks": [{"choice": [1]}]}}, "plain values"),
+        ({"space": {"model.blocks": {"float": [1, 3]}}}, "model.blocks"),
+        ({"space": {"model.dropout": {"float": [0, 1], "log": True}}}, "log scale needs a range above zero"),
+        ({"space": {"model.dropout": {"float": [0, 2]}}}, "model.dropout is 2.0"),
+        ({"space": {"model.blocks": {"int": [1, 2], "when": {"model.heads": 5}}}}, "never sampled"),
+        ({"space": {"batch_size": {"choice": [1], "when": {"batch_size": 1}}}}, "form a circle"),
+        ({"space": None}, "nothing to search"),
+        ({"optimizer.lr": 0.1}, "both fixed and searched"),
+        ({"budget": None}, "needs a budget"),
+        ({"model": {"dropout": None}}, "model.dropout has no value"),
+        ({"budget": -1}, "budget is -1"),
+        ({"budget": 5}, "too small for 3 rungs"),
+        ({"gpus_per_trial": 1.5}, "gpus_per_trial is 1.5"),
+        ({"gpus_per_trial": "half"}, "gpus_per_trial is 'half'"),
+        ({"cpus_per_trial": 0}, "cpus_per_trial is 0"),
+        ({"seeds": 2}, "seeds applies only under `plan: grid`"),
+        ({"plan": "grid"}, "trials applies only under `plan: asha`"),
+        ({"plan": "grid", "trials": None}, "float range"),
+        ({"profiles": {"gpus": {}}}, "Did you mean 'gpu'"),
+    ],
+)
+def test_mistakes_are_named(changes, message):
+    with pytest.raises(UserError, match=message):
+        spec_of(BASE | changes)

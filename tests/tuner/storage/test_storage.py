@@ -1,0 +1,91 @@
+import shutil
+import threading
+import time
+
+import pytest
+
+from qa import UserError
+from tests.support import inline
+from tests.support.commands import wait_for
+from tuner.commands import new_folder
+from tuner.history.journal import Journal
+from tuner.storage import lease
+from tuner.storage.folder import open_folder
+
+
+@pytest.mark.parametrize("uri", ["s3://key:hunter2@bucket/a", "s3://k:hun/ter2@b", "s3://bucket/a?secret_key=hunter2"])
+def test_keys_in_a_uri_are_refused_and_not_repeated(uri):
+    with pytest.raises(UserError, match="takes no keys") as refusal:
+        open_folder(uri)
+    assert "ter2" not in str(refusal.value)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.2)
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 1.5)
+    return open_folder(tmp_path / "search")
+
+
+def test_a_live_claim_is_respected_from_this_host_and_from_another(folder, tmp_path, monkeypatch):
+    with lease.Lease(folder, None):
+        assert lease.is_live(folder)
+        with pytest.raises(UserError, match="another driver"), lease.Lease(folder, None):
+            pass
+        (tmp_path / "copy").mkdir()
+        shutil.copy(folder.path / lease.LEASE, tmp_path / "copy")
+        assert not lease.is_live(open_folder(tmp_path / "copy"))
+        monkeypatch.setattr(lease, "_host", lambda: threading.current_thread().name)
+        wait_for(lambda: lease.read_claim(folder).host.startswith("Thread"))
+        with pytest.raises(UserError, match="another driver"):
+            lease.refuse_if_held(folder)
+    assert lease.refuse_if_held(folder) is None
+
+
+@pytest.mark.parametrize(
+    "dead", [{"host": "elsewhere"}, {"host": "elsewhere", "renewed": 1e12}, {"process_began": 1.0}]
+)
+def test_a_dead_claim_expires_whichever_host_made_it(folder, dead):
+    with lease.Lease(folder, None):
+        claim = lease.read_claim(folder).model_copy(update={"renewed": time.time()} | dead)
+    folder.write(lease.LEASE, claim.model_dump_json().encode())
+    with lease.Lease(folder, lease.refuse_if_held(folder)) as taken:
+        assert lease.Watch(folder, taken.token).may_go_on()
+        assert not lease.Watch(folder, claim.token).may_go_on()
+
+
+def test_a_driver_that_has_lost_its_claim_writes_no_more(corpus, folder):
+    inline.create(folder.path, corpus)
+    with inline.dispatcher_for(folder) as dispatcher:
+        other = lease.read_claim(folder).model_copy(update={"token": "other"})
+        wait_for(lambda: folder.write(lease.LEASE, other.model_dump_json().encode()) or dispatcher.lease.lost)
+        with pytest.raises(OSError, match="another driver"):
+            dispatcher.next_job()
+        assert dispatcher.must_halt
+    assert lease.read_claim(folder) == other
+    assert Journal(folder).state.trials == []
+
+
+def test_an_attempt_rides_out_a_few_failed_reads_of_the_lease(folder, monkeypatch):
+    def stale(name):
+        raise OSError("Stale file handle")
+
+    watch = lease.Watch(folder, "token")
+    monkeypatch.setattr(folder, "read", stale)
+    assert [watch.may_go_on() for _ in range(4)] == [True] * 4
+    with pytest.raises(OSError, match="Stale"):
+        watch.may_go_on()
+
+
+def test_a_folder_whose_search_never_began_can_be_used_again(corpus, folder, monkeypatch):
+    def interrupted(folder, corpus):
+        folder.write("corpus/vectors.npy", b"")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(new_folder, "store_corpus", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        inline.create(folder.path, corpus)
+    new_folder.unoccupied_folder(folder.path, "")
+    folder.delete(new_folder.UNFINISHED)
+    with pytest.raises(UserError, match="not empty"):
+        new_folder.unoccupied_folder(folder.path, "")

@@ -1,0 +1,142 @@
+"""The report of every kind of search, and users' text in it."""
+
+import csv
+import html
+import io
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qa.config import CorpusConfig
+from qa.data import practice
+from qa.data.prepare import prepare
+from qa.resolve import load_config
+from qa.settings import parse_assignments
+from tests.support import inline
+from tests.support.commands import assert_refused, call
+from tests.support.data import write_dataset
+from tests.support.searches import BASE, play, scores
+from tuner import cli
+from tuner.evidence.decision import decide
+from tuner.evidence.recommendation import recommend
+from tuner.history.events import Ended
+from tuner.history.journal import Journal
+from tuner.views import reproduce
+from tuner.views.report import export
+from tuner.views.report.page import write_report
+from tuner.views.table import Table
+from tuner.views.terminal.summary import summary
+from tuner.views.tracking.board import sort_metric
+
+ODD = "=<script>alert(1)</script> $x_1$ 50% & \\input{a} |{{7*7}}| 東京"
+
+
+def opening(folder, live=False):
+    found = write_report(folder, Journal(folder).state, live).recommendation
+    sentence = html.unescape(re.sub("<.*?>", "`", re.search("<h1>(.*)</h1>", folder.read("report.html").decode())[1]))
+    assert sentence == found.sentence
+    return found.trial, sentence
+
+
+def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_path):
+    def kill(event):
+        if event.kind == "promoted":
+            raise inline.Killed
+
+    folder = inline.create(tmp_path / "a", corpus)
+    assert opening(folder) == (None, "No recommendation: the search is empty, as no trial has begun.")
+    with pytest.raises(inline.Killed):
+        inline.run(folder, observe=kill)
+    assert opening(folder, live=True) == (None, "No recommendation: the search is still running.")
+    assert opening(folder)[1].startswith("No recommendation: the search was interrupted")
+    inline.finish(folder, trials=7)
+    assert opening(folder)[0] is None
+    assert b"--set trials=7" in folder.read("report.html")
+    assert "always abstaining" in opening(folder)[1]
+
+    failing = inline.create(tmp_path / "b", corpus, inline.SEARCH | {"model.behaviour": "raise"})
+    inline.finish(failing)
+    assert opening(failing) == (None, "No recommendation: the search has failed, as no trial finished.")
+    assert b"a fault in the model" in failing.read("report.html")
+
+
+@pytest.mark.parametrize("model", [{"preset": "qanet_fast", "seed": 4}, {"model": "bidaf", "model.width": 128}])
+def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it(model):
+    state = play(BASE | model, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6))
+    state.apply(Ended(state="finished"))
+    trial, sentence, notes = recommend(state, False, None)
+    assert sentence.startswith(f"Train {trial.name} (lr=")
+    assert f"{60 + trial.id}.0 F1" in sentence
+    assert "one seed" in notes[0]
+    words = shlex.split(reproduce.train_command(state.record, trial))
+    assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == trial.config
+
+
+def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed():
+    grid = {"plan": "grid", "budget": 900, "seeds": 2, "references": {"lucky": {}, "steady": {"batch_size": 8}}}
+    state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]))
+    state.apply(Ended(state="finished"))
+    assert recommend(state, False, None).sentence.startswith("Train steady (batch_size=8): ")
+    assert decide(state).trial.reference == "steady"  # which is what best/, the API and MLflow read
+    assert any(line.startswith("Winner: steady") for line in summary(state, live=False))
+
+
+@pytest.mark.parametrize(
+    ("young", "finalists", "expected"),
+    [(52, (60, 58), "dev/f1"), (59, (60, 58), "dev/f1"), (52, (60, 51), "dev/nll"), (45, (52, 51), "dev/nll")],
+)
+def test_mlflows_leaderboard_never_puts_young_abstainers_above_a_finalist(young, finalists, expected):
+    def score(trial, stop):
+        return scores(1, f1=finalists[trial.id > 0] if stop == 900 else young)
+
+    assert sort_metric(play(BASE | {"references": {"bidaf": "bidaf"}}, score)) == expected
+
+
+def test_names_questions_and_contexts_stay_text(tmp_path):
+    odd = [
+        replace(each, question=f"{each.question} {ODD}", context=f"{each.context} {ODD}")
+        for each in practice.generate("dev")[:200]
+    ]
+    corpus = prepare(write_dataset(tmp_path / "data", odd[:150], odd[150:]), "none", CorpusConfig())[0]
+    grid = {"model": inline.TRIVIAL, "plan": "grid", "budget": 64, "eval_every": 32, "seeds": 2}
+    folder = inline.create(tmp_path / "search", corpus, grid | {"references": {ODD: {}, "_<b>": {"model.size": 3}}})
+    inline.finish(folder)
+    write_report(folder, inline.confirm(folder, 2), live=False)
+    page = folder.read("report.html").decode()
+    assert "<script" not in page
+    assert "_<b>" not in page
+    assert page.count(html.escape(ODD)) > 5
+    assert "Published" not in page
+    for name in ("ablation", "held_out", "dev", "costs", "differences"):
+        assert f"'{ODD}" in [
+            cell for row in csv.reader(io.StringIO(folder.read(f"tables/{name}.csv").decode())) for cell in row
+        ]
+        assert r"\$x\_1\$ 50\% \& \textbackslash{}input\{a\}" in folder.read(f"tables/{name}.tex").decode()
+
+
+@given(st.text(min_size=1) | st.text("\\{}$&%#_^~|[]=+-@ \n\r1a"))
+def test_any_name_stays_in_its_cell(name):
+    table = Table([{"name": name, "F1": "1.50 ± 0.25", "gap": "-1,000.5"}], ["name", "F1", "gap"])
+    _, row = csv.reader(io.StringIO(export.as_csv(table)))
+    assert row[-3:] == ["1.50", "0.25", "-1000.5"]
+    assert not row[0].startswith(("=", "+", "-", "@")) or float(row[0]) <= 0
+    markdown = re.sub(r"\\.", "", export.as_markdown(table)).split("\n")
+    assert [line.count("|") for line in markdown] == [4, 4, 4, 0]
+    latex = re.sub(r"\\text\w+\{\}|\\[&%$#_{}]|\{[\[*]\}|\$\\pm\$", "", export.as_latex(table).split("\n")[4])
+    assert re.findall(r"[\\&%$#_{}^~]", latex) == ["&", "&", "\\", "\\"]
+
+
+def test_the_command_needs_neither_ray_nor_mlflow_nor_torch(corpus, tmp_path, capsys):
+    inline.finish(inline.create(tmp_path / "search", corpus))
+    code = "import sys; sys.modules.update(ray=None, mlflow=None, torch=None); from tuner.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "report", tmp_path / "search"], capture_output=True, text=True)
+    assert done.stdout.endswith("report.html\n"), done.stderr
+    assert_refused(call(cli.main, ["report", tmp_path], capsys), "is not a search")
+    next((tmp_path / "search/predictions").iterdir()).write_bytes(b"torn")
+    assert_refused(call(cli.main, ["report", tmp_path / "search"], capsys), "is missing or damaged")

@@ -1,1 +1,0 @@
-"""What a search shows: intervals, the audit of its stopping, and the recommendation."""

@@ -1,0 +1,44 @@
+"""What follows every start of a search: the summary, the report, MLflow's last update, and what to do next."""
+
+from typing import NamedTuple
+
+from qa.errors import UserError
+from tuner.commands.driver import Ending
+from tuner.history.journal import Journal
+from tuner.history.state import SearchState
+from tuner.storage.folder import Folder
+from tuner.views.results import REPORT
+from tuner.views.terminal.live import Display
+from tuner.views.terminal.next_steps import next_commands
+from tuner.views.terminal.summary import summary
+from tuner.views.tracking.process import MirrorProcess
+from tuner.views.tracking_uri import without_secrets
+
+TRACKING_SECONDS, TRACKING_SECONDS_WHEN_STOPPING = 90.0, 3.0
+
+
+class Outcome(NamedTuple):
+    folder: Folder
+    state: SearchState
+    ending: Ending
+
+
+def close(journal: Journal, ending: Ending, mirror: MirrorProcess, display: Display) -> Outcome:
+    folder, state = journal.folder, journal.state
+    if not state.confirming:
+        display.say(*summary(state, live=False))
+    if not ending.signal and not ending.problem:  # whoever is stopping a search does not want to wait
+        from tuner.views.report.page import write_report
+        from tuner.views.terminal.decision import decision_lines
+
+        try:
+            display.say(*decision_lines(write_report(folder, state, live=False)), "", f"Report: {folder}/{REPORT}")
+        except (UserError, OSError) as error:
+            ending.warnings.append(f"The report was not written: {error}")
+    for warning in ending.warnings:
+        display.say(f"warning: {warning}")
+    mirrored = mirror.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS)
+    if mirrored.error:
+        display.say(f"MLflow at {without_secrets(mirror.uri)} is behind ({mirrored.error}); `tuner ui` fills it in.")
+    display.say("", "Next:", *(f"  {command}" for command in next_commands(folder, state)))
+    return Outcome(folder, state, ending)

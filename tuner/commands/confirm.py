@@ -1,0 +1,33 @@
+"""Confirming a search: a resume that trains only the contenders, on fresh seeds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from qa.errors import UserError
+from tuner.commands.closing import Outcome
+from tuner.commands.resume import resume
+from tuner.plans.confirm import request
+from tuner.spec.options import Resources
+
+
+def confirm(
+    place: str | Path,
+    seeds: int | None,
+    include: Sequence[int | str],
+    overrides: Mapping[str, Any],
+    retry_failed: bool,
+    address: str | None,
+    tracking: str | None,
+) -> Outcome:
+    for name in overrides.keys() - Resources.model_fields.keys():
+        hint = " Use --seeds." if name == "seeds" else ""
+        raise UserError(f"A confirmation may change only how trials use the hardware, not {name}.{hint}")
+    return resume(
+        place,
+        overrides=overrides,
+        retry_failed=retry_failed,
+        address=address,
+        tracking=tracking,
+        confirm=lambda state: request(state, seeds, include),
+    )

@@ -1,0 +1,103 @@
+"""One start of a search, first or later: a fresh Tuner over the folded journal, until it ends or is stopped."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tuner.evidence.decision import decide
+from tuner.execution.signals import on_stop_signal
+from tuner.history.corpus import open_corpus
+from tuner.history.events import Ended, Event, Started
+from tuner.history.journal import Journal
+from tuner.scheduling import forecast, packing
+from tuner.scheduling.dispatch import Dispatcher
+from tuner.storage.lease import Lease
+from tuner.storage.tables import write_table
+from tuner.views import describe, results
+from tuner.views.best_model import write_best
+from tuner.views.terminal.live import Display
+from tuner.views.tracking.process import MirrorProcess
+
+if TYPE_CHECKING:
+    from tuner.execution.cluster import Cluster
+
+
+@dataclass
+class Ending:
+    signal: int | None = None
+    problem: str | None = None  # why the search could not go on
+    warnings: list[str] = field(default_factory=list)
+
+
+def drive(
+    journal: Journal,
+    lease: Lease,
+    cluster: "Cluster",
+    mirror: MirrorProcess,
+    display: Display,
+    started: Started,
+    card_free_mb: float | None,
+    deadline: float,
+) -> Ending:
+    from tuner.execution.searcher import run_jobs
+
+    state, folder, ending = journal.state, journal.folder, Ending()
+
+    def observe(event: Event) -> None:
+        mirror.changed()
+        display.event(state, event)
+
+    def on_signal(number: int) -> None:
+        ending.signal = ending.signal or number
+
+    def tick() -> None:
+        if (ending.signal or dispatcher.out_of_time) and dispatcher.stopping_since is None:
+            display.say(f"{'Stopping' if ending.signal else 'Time is up'}: running trials store their checkpoints.")
+            dispatcher.stop()
+        mirror.nudge(folder)
+        display.tick(dispatcher)
+
+    dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb, deadline)
+    with on_stop_signal(on_signal):
+        try:
+            journal.append(started)
+            placement = describe.placement(cluster.nodes(), started.options)
+            display.say(*describe.heading(state), placement, f"Folder: {folder}", "")
+            if packing.request_for(started.options).gpus and card_free_mb is None:
+                display.say("warning: torch sees no GPU on any node, so trials that are given one will use the CPU.")
+            with display:
+                run_jobs(cluster, dispatcher, tick)
+            ending.problem = dispatcher.problem
+        except Exception as error:  # Ray raises all kinds when its cluster is gone, and wraps ours in a traceback
+            cluster.note_exception()
+            cause = "".join(str(error).strip().splitlines()[-1:]) or type(error).__name__
+            ending.problem = dispatcher.problem or f"The search broke off: {cause}"
+        if not lease.lost:
+            try:
+                _conclude(journal, cluster, ending)
+            except OSError as error:
+                ending.problem = ending.problem or f"{folder} cannot be written: {error.strerror or error}."
+    return ending
+
+
+def _conclude(journal: Journal, cluster: "Cluster", ending: Ending) -> None:
+    """The views first: once `Ended` says finished, they are there."""
+    state, folder = journal.state, journal.folder
+    with suppress(FileNotFoundError):
+        folder.write(f"logs/ray-{journal.position[0]}.log", cluster.log.read_bytes())
+    has_winner = decide(state).trial is not None
+    if has_winner and (warning := write_best(folder, state, open_corpus(folder, state.record.corpus.fingerprint))):
+        ending.warnings.append(warning)
+    write_table(folder, results.RESULTS, results.results_table(state, live=False))
+    if ending.signal or ending.problem:
+        journal.append(Ended(state="interrupted"))
+    else:
+        journal.append(Ended(state="finished" if has_winner else "failed"))
+    journal.write_snapshot()
+
+
+def deadline_of(started: Started, began: float) -> float:
+    """By `time.monotonic`. A confirmation has none."""
+    seconds = started.options.seconds
+    return math.inf if seconds is None or started.confirm else began + seconds - forecast.ENDING_SECONDS

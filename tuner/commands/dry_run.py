@@ -1,0 +1,55 @@
+"""Timing a search before it exists: for `--dry-run`, and to fit a time budget."""
+
+import sys
+from contextlib import redirect_stderr
+from functools import partial
+from typing import TYPE_CHECKING
+
+from qa.data.corpus import Corpus
+from qa.settings import Settings
+from tuner.commands import new_folder
+from tuner.commands.request import SearchRequest
+from tuner.execution import environment
+from tuner.execution.connection import connected, surroundings
+from tuner.scheduling import forecast
+from tuner.scheduling.forecast import Forecast
+from tuner.spec import labels
+from tuner.spec.search_file import amend_spec
+from tuner.spec.search_spec import SearchSpec
+from tuner.views import describe
+from tuner.views.terminal.dry_run import forecast_lines
+from tuner.views.terminal.live import Display
+
+if TYPE_CHECKING:
+    from tuner.execution.cluster import Cluster
+
+
+def dry_run(request: SearchRequest, address: str | None) -> None:
+    address, terminal, display = environment.cluster_address(address), sys.stderr, Display(sys.stdout)
+    with surroundings(address), connected(address, new_folder.own_models(*request.specs.values())) as cluster:
+        spec, lead = (
+            request.spec_for(cluster.nodes()),
+            request.elapsed,
+        )  # the real run will find the corpus in the cache
+        card_mb = cluster.card_mb(spec.options)
+        with redirect_stderr(terminal):
+            corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
+        prepared = request.elapsed
+        expected = timed(spec, corpus, cluster, card_mb, display)
+        if spec.options.seconds:
+            lead += request.elapsed - prepared
+            spec = amend_spec(spec, fitting(spec, expected, lead, request, display))
+        display.say(*describe.heading_of(spec, corpus.info, notices), describe.placement(cluster.nodes(), spec.options))
+        display.say(*forecast_lines(spec, expected, lead))
+
+
+def timed(spec: SearchSpec, corpus: Corpus, cluster: "Cluster", card_mb: float | None, display: Display) -> Forecast:
+    display.say("Timing a few steps on this hardware.")
+    time_configs = partial(cluster.time_configs, corpus, spec.options.hang_seconds)
+    return forecast.measure(spec, corpus, cluster.nodes(), card_mb, time_configs)
+
+
+def fitting(spec: SearchSpec, expected: Forecast, spent: float, request: SearchRequest, display: Display) -> Settings:
+    changes = forecast.fit(spec, expected, (spec.options.seconds or 0) - spent, request.overrides)
+    display.say(f"To fit {spec.options.time_budget}: {labels.assignments(changes, ', ')}.")
+    return changes

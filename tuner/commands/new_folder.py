@@ -1,0 +1,156 @@
+"""A new search: from what the user asked for to its folder and its record."""
+
+import importlib.metadata
+import platform
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from qa import custom
+from qa.config import BUILT_IN, CorpusConfig, CustomConfig
+from qa.data.corpus import Corpus
+from qa.data.prepare import Defaults, prepare
+from qa.data.windows import for_training
+from qa.errors import UserError
+from qa.files import json_bytes
+from qa.model_info import WEIGHTS
+from qa.settings import Settings, nest, validate
+from qa.start import check_vocabulary, vectors_for
+from tuner.history.checkpoints import START
+from tuner.history.corpus import store_corpus, summarise_questions
+from tuner.history.record import RECORD, Origin, SearchRecord
+from tuner.spec.checks import example_points
+from tuner.spec.search_file import BUNDLED
+from tuner.spec.search_spec import SearchSpec
+from tuner.storage.folder import Folder, LocalFolder, reach_folder
+from tuner.storage.lease import LEASE
+
+DEFAULTS = {
+    "smoke": Defaults("practice", "none"),
+    "cpu": Defaults(),
+    "gpu": Defaults(vectors="glove.840B.300d", stand_ins=False),
+}
+UNFINISHED = ".creating"  # marks a folder whose search never began, and which may be used again
+_LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow")
+
+
+def unoccupied_folder(output: str | Path | None, name: str) -> Folder:
+    folder = reach_folder(output or f"runs/{name}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
+    names = folder.list()
+    if RECORD in names:
+        raise UserError(f"{folder} already holds a search. Go on with: python -m tuner resume {quote(str(folder))}")
+    if UNFINISHED not in names and any(not name.startswith(".") and name != LEASE for name in names):
+        raise UserError(f"{folder} is not empty. Choose another --output.")
+    return folder
+
+
+@contextmanager
+def removed_if_unused(folder: Folder) -> Iterator[None]:
+    """Checking that nodes see a folder creates it; a refusal should not leave it behind."""
+    paths = [folder.path, *folder.path.parents] if isinstance(folder, LocalFolder) else []
+    new = [path for path in paths if not path.exists()]
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+        raise
+
+
+def corpus_for(
+    spec: SearchSpec, data: str | Path | None, vectors: str | Path | None, say: Callable[[str], None]
+) -> tuple[Corpus, list[str]]:
+    """The search's corpus, and a notice for each default that gave way to its stand-in."""
+    settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
+    vectors = vectors_for(spec.shared.get("start_from"), vectors)
+    corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
+    try_on_corpus(spec, corpus)
+    return corpus, notices
+
+
+def _representatives(spec: SearchSpec) -> list[Settings]:
+    return [*spec.references.values(), *example_points(spec)]
+
+
+def own_models(*specs: SearchSpec) -> list[str]:
+    """The factories of the user's own that these searches name."""
+    return sorted({spec.model_of(own) for spec in specs for own in _representatives(spec)} - BUILT_IN.keys())
+
+
+def try_on_corpus(spec: SearchSpec, corpus: Corpus) -> None:
+    """Mistakes that would fail every trial alike, and that only the corpus or the user's own code can reveal."""
+    configs = [spec.config(own) for own in _representatives(spec)]
+    for size, windows in {(config.max_context, config.windows) for config in configs}:
+        for_training(corpus.train, size, windows)
+    if start := start_folder(spec):
+        check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
+    for config in configs:
+        if start or isinstance(config.model, CustomConfig):
+            from qa.families import family_of
+            from qa.models.factory import load_weights
+
+            model = family_of(config, corpus.vocabulary).build()
+            if start:
+                try:
+                    load_weights(model, (start / WEIGHTS).read_bytes(), start / WEIGHTS)
+                except UserError as error:
+                    raise UserError(
+                        f"With start_from, all trials and references have that model's shape. {error}"
+                    ) from error
+
+
+def start_folder(spec: SearchSpec) -> Path | None:
+    return Path(str(spec.shared["start_from"])).expanduser() if "start_from" in spec.shared else None
+
+
+def origin_of(
+    spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None, vectors: str | Path | None
+) -> Origin:
+    named = data is not None and data not in ("squad2", "practice")
+    return Origin(
+        search_file=None if file.parent == BUNDLED else str(file.resolve()),
+        overrides=dict(overrides),
+        data_folder=str(Path(str(data)).expanduser().resolve()) if named else None,
+        vectors=None if vectors is None else str(vectors),
+        source_hashes={name: custom.source_hash(name) for name in own_models(spec)},
+    )
+
+
+def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str], origin: Origin) -> None:
+    if folder.read(RECORD) is not None:
+        raise UserError(f"Another search has just begun in {folder}.")
+    record = SearchRecord(
+        id=uuid.uuid4().hex,
+        created=time.time(),
+        spec=spec,
+        corpus=corpus.info,
+        questions=summarise_questions(corpus, spec.options),
+        notices=notices,
+        origin=origin,
+        versions=_versions(),
+    )
+    folder.write(UNFINISHED, b"")
+    store_corpus(folder, corpus)
+    if start := start_folder(spec):
+        folder.put(START, start / WEIGHTS)
+    folder.write(RECORD, json_bytes(record.model_dump(mode="json")))
+    folder.delete(UNFINISHED)
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    if (BUNDLED.parent / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            found = subprocess.run(command, cwd=BUNDLED.parent, capture_output=True, text=True, check=True)
+            versions["git"] = found.stdout.strip()
+    return versions

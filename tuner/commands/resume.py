@@ -1,0 +1,69 @@
+"""Going on with a stored search. Nothing is written until every check has passed."""
+
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tuner.commands import resume_checks
+from tuner.commands.closing import Outcome, close
+from tuner.commands.driver import deadline_of, drive
+from tuner.execution import environment
+from tuner.execution.connection import connected, surroundings
+from tuner.history.corpus import open_corpus
+from tuner.history.events import Confirmation, Started
+from tuner.history.journal import Journal
+from tuner.history.state import SearchState
+from tuner.scheduling import packing
+from tuner.storage import lease
+from tuner.storage.folder import reach_folder
+from tuner.views.terminal.live import Display
+from tuner.views.tracking.process import MirrorProcess
+from tuner.views.tracking_uri import storable, tracking_uri
+
+
+def resume(
+    place: str | Path,
+    *,
+    overrides: Mapping[str, Any],
+    retry_failed: bool,
+    address: str | None,
+    tracking: str | None,
+    confirm: Callable[[SearchState], Confirmation | None] = lambda state: None,
+) -> Outcome:
+    began, folder = time.monotonic(), reach_folder(place)
+    journal = Journal(folder)
+    record = journal.state.record
+    requested = resume_checks.options_for(journal.state, overrides)
+    resume_checks.refuse_changed_inputs(record)
+    open_corpus(folder, record.corpus.fingerprint)
+    uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
+    claim = lease.refuse_if_held(folder)
+    confirm(journal.state)  # refuses before Ray starts
+    display = Display(sys.stdout)
+    with surroundings(address), MirrorProcess(uri) as mirror:
+        with connected(address, list(record.origin.source_hashes)) as cluster:
+            options, notices = resume_checks.fit_to_hardware(requested, overrides, cluster.nodes())
+            card_free_mb = cluster.check_nodes(folder, options)
+            with lease.Lease(folder, claim) as held:
+                journal.refresh()
+                started = Started(
+                    options=options,
+                    hardware=packing.describe(cluster.nodes()),
+                    retry_failed=retry_failed,
+                    requested=None if options == requested else requested,
+                    tracking_uri=storable(uri),
+                    confirm=confirm(journal.state),
+                )
+                display.say(_purpose(journal.state, started.confirm), *notices)
+                deadline = deadline_of(started, began)
+                ending = drive(journal, held, cluster, mirror, display, started, card_free_mb, deadline)
+        return close(journal, ending, mirror, display)
+
+
+def _purpose(state: SearchState, asked: Confirmation | None) -> str:
+    if asked is None:
+        return f"Resuming, with {len(state.trials)} trials begun."
+    names = ", ".join(state.all_trials[number].name for number in asked.contenders)
+    return f"Confirming {names} on {asked.seeds} fresh seeds each."

@@ -1,0 +1,80 @@
+"""What a resume may change, and what it must refuse."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qa import custom
+from qa.data import sources
+from qa.errors import UserError
+from qa.settings import Settings, refuse_changes
+from tuner import plans
+from tuner.history.record import RULE_VERSION, SearchRecord
+from tuner.history.state import SearchState
+from tuner.scheduling import packing
+from tuner.scheduling.packing import Node
+from tuner.spec.checks import check_names
+from tuner.spec.options import Options, Resources
+from tuner.spec.search_file import amend_spec, read_spec
+from tuner.spec.search_spec import SearchSpec
+
+_MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
+_REMEDY = "Its trials would no longer compare; start a new search for that."
+
+
+def _decisive(spec: SearchSpec) -> Settings:
+    return {name: value for name, value in spec.settings().items() if name not in _MAY_CHANGE}
+
+
+def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
+    spec = amend_spec(state.spec.model_copy(update={"options": state.requested}), overrides)
+    check_names(spec)
+    refuse_changes("The search", _decisive(state.spec), _decisive(spec), _REMEDY)
+    plans.refuse_other_plans_keys(spec, {name for name, value in overrides.items() if value})
+    size = plans.plan_of(spec).size(spec).key
+    if spec.total_trials < max(len(state.trials), len(spec.references)):
+        raise UserError(
+            f"{size} is the total: it cannot leave out a reference, or any of the {len(state.trials)} begun."
+        )
+    return spec.options
+
+
+def refuse_changed_inputs(record: SearchRecord) -> None:
+    """The folder holds its own copies. But whoever has edited the originals expects the edits to count."""
+    origin = record.origin
+    if record.rule_version > RULE_VERSION:
+        raise UserError(f"The search uses rule {record.rule_version}, newer than this release. Upgrade qa-tuner.")
+    if origin.search_file and (file := Path(origin.search_file)).is_file():
+        now = read_spec(file, record.spec.profile, origin.overrides)
+        remedy = "Undo that or move the file away to resume; start a new search to use it."
+        refuse_changes(str(file), _decisive(record.spec), _decisive(now), remedy)
+    if origin.data_folder and not sources.is_prepared(origin.data_folder):
+        identity = record.corpus.data_identity
+        with suppress(UserError, OSError):  # files that are gone are not files that have changed
+            identity = sources.find_data(origin.data_folder).identity
+        if identity != record.corpus.data_identity:
+            raise UserError(
+                f"The dataset in {origin.data_folder} has changed since the search began. "
+                "Move it away to resume on the search's own copy; start a new search to use it."
+            )
+    for factory, digest in origin.source_hashes.items():
+        if custom.source_hash(factory) != digest:
+            raise UserError(f"The source of {factory} has changed since the search began. {_REMEDY}")
+
+
+def fit_to_hardware(options: Options, given: Mapping[str, Any], nodes: Sequence[Node]) -> tuple[Options, list[str]]:
+    """Scale a stored request down to what there is now, with a notice. What the user has just asked for stands."""
+    changes: Settings = {}
+    if not options.autoscale:
+        if packing.request_for(options).gpus and not any(node.gpus for node in nodes):
+            changes["gpus_per_trial"] = 0.0
+        if 1 <= (cores := max(node.cpus for node in nodes)) < options.cpus_per_trial:
+            changes["cpus_per_trial"] = float(int(cores))
+        if 0 < (memory := max(node.memory_gb for node in nodes)) < options.memory_per_trial_gb:
+            changes["memory_per_trial_gb"] = memory
+    changes = {name: value for name, value in changes.items() if name not in given}
+    notices = [
+        f"On this hardware, {name} is {value:g}, not {getattr(options, name)}." for name, value in changes.items()
+    ]
+    return options.model_copy(update=changes), notices

@@ -1,0 +1,47 @@
+"""Starting a search. Cheap checks come first, and nothing is written until all have passed."""
+
+import sys
+from contextlib import redirect_stderr
+from pathlib import Path
+
+from tuner.commands import dry_run, new_folder
+from tuner.commands.closing import Outcome, close
+from tuner.commands.driver import deadline_of, drive
+from tuner.commands.request import SearchRequest
+from tuner.execution import environment
+from tuner.execution.connection import connected, surroundings
+from tuner.history.events import Started
+from tuner.history.journal import Journal
+from tuner.scheduling import packing
+from tuner.spec.search_file import amend_spec
+from tuner.storage import lease
+from tuner.views.terminal.live import Display
+from tuner.views.tracking.process import MirrorProcess
+from tuner.views.tracking_uri import storable, tracking_uri
+
+
+def start(request: SearchRequest, output: str | Path | None, address: str | None, tracking: str | None) -> Outcome:
+    folder = new_folder.unoccupied_folder(output, request.file.stem)
+    claim = lease.refuse_if_held(folder)
+    uri, address = tracking_uri(tracking), environment.cluster_address(address)
+    terminal, display = sys.stderr, Display(sys.stdout)
+    with surroundings(address), MirrorProcess(uri) as mirror:
+        with connected(address, new_folder.own_models(*request.specs.values())) as cluster:
+            spec, fitted = request.spec_for(cluster.nodes()), {}
+            with new_folder.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
+                card_free_mb = cluster.check_nodes(folder, spec.options)
+                corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
+                if spec.options.seconds:
+                    expected = dry_run.timed(spec, corpus, cluster, card_free_mb, display)
+                    fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)
+                    spec = amend_spec(spec, fitted)
+            origin = new_folder.origin_of(spec, request.file, request.overrides | fitted, request.data, request.vectors)
+            with lease.Lease(folder, claim) as held:
+                new_folder.create(folder, spec, corpus, notices, origin)
+                journal = Journal(folder)
+                started = Started(
+                    options=spec.options, hardware=packing.describe(cluster.nodes()), tracking_uri=storable(uri)
+                )
+                deadline = deadline_of(started, request.began)
+                ending = drive(journal, held, cluster, mirror, display, started, card_free_mb, deadline)
+        return close(journal, ending, mirror, display)

@@ -1,0 +1,1 @@
+"""What the results show: rankings, intervals, the front, and the `Decision` that every view reads."""

@@ -1,0 +1,34 @@
+"""Which of a search's trials a confirmation should train again."""
+
+from collections.abc import Sequence
+
+from tuner.evidence import ranking
+from tuner.history.state import SearchState, Trial
+
+FINALISTS = 3
+
+
+def contenders(state: SearchState, included: Sequence[Trial] = ()) -> list[int]:
+    """Those of earlier confirmations, the finalists, the references, and any that the user adds."""
+    earlier = [state.all_trials[number] for number in state.confirmation.contenders] if state.confirmation else []
+    references = [trial for trial in state.reached[state.spec.budget] if trial.reference]
+    chosen = _distinct([*earlier, *_finalists(state), *references, *included])
+    if len(chosen) < 2:  # the nearest rival, though it was stopped
+        chosen = _distinct([*chosen, *(trial for trial in ranking.furthest_first(state) if not trial.failure)])[:2]
+    return [trial.id for trial in chosen]
+
+
+def _finalists(state: SearchState) -> list[Trial]:
+    if state.spec.grid:
+        finished = [group[0] for group in ranking.ranked_groups(state)]
+    else:
+        finished = ranking.for_promotion(state, state.reached[state.spec.budget], state.spec.budget)
+    return _distinct([trial for trial in finished if trial.reference is None])[:FINALISTS]
+
+
+def _distinct(trials: list[Trial]) -> list[Trial]:
+    """One trial of each configuration, whatever its seed."""
+    first: dict[str, Trial] = {}
+    for trial in trials:
+        first.setdefault(trial.config.model_dump_json(exclude={"seed"}), trial)
+    return list(first.values())

@@ -1,0 +1,109 @@
+"""Which of two results is better, at one budget and on the same questions.
+
+Always abstaining scores about 50 F1 and beats young models that are learning. So F1 counts only once it is clearly
+above that floor; below, dev NLL decides.
+"""
+
+import math
+import statistics
+from bisect import bisect_right
+from collections.abc import Iterable
+
+from qa import metrics
+from tuner.history.events import Criterion, Evaluated
+from tuner.history.state import SearchState, Trial
+
+STANDARD_ERRORS = 2
+ABSTAINER_RATE = 98.0
+
+
+def clears_floor(state: SearchState, result: Evaluated) -> bool:
+    questions = state.record.questions[result.questions]
+    error = math.sqrt(questions.floor * (100 - questions.floor) / questions.count)
+    return result.metrics[metrics.F1] > questions.floor + STANDARD_ERRORS * error
+
+
+def only_abstains(result: Evaluated) -> bool:
+    return result.metrics.get(metrics.ABSTAIN_RATE, 0) >= ABSTAINER_RATE
+
+
+def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
+    """Smaller is better."""
+    return -result.metrics[metrics.F1] if clears_floor(state, result) else 0, result.metrics.get(metrics.NLL, math.inf)
+
+
+def criterion(state: SearchState, trials: Iterable[Trial], rung: int) -> Criterion:
+    return "f1" if any(clears_floor(state, trial.results[rung]) for trial in trials) else "nll"
+
+
+def by_quality(state: SearchState, trials: Iterable[Trial], rung: int) -> list[Trial]:
+    return sorted(trials, key=lambda trial: (quality(state, trial.results[rung]), trial.id))
+
+
+def pareto_layers(state: SearchState, trials: Iterable[Trial], rung: int) -> list[list[Trial]]:
+    """The quality/cost front, then the front of the rest, and so on; each best first."""
+    scored = sorted((quality(state, trial.results[rung]), state.cost(trial), trial.id, trial) for trial in trials)
+    layers: list[list[Trial]] = []
+    cheapest: list[float] = []  # of each layer so far; it rises from layer to layer
+    previous, depth = None, 0
+    for score, cost, _, trial in scored:
+        if (score, cost) != previous:  # equals do not beat each other
+            previous, depth = (score, cost), bisect_right(cheapest, cost)
+        if depth == len(layers):
+            layers.append([])
+            cheapest.append(cost)
+        layers[depth].append(trial)
+        cheapest[depth] = cost
+    return layers
+
+
+def for_promotion(state: SearchState, trials: Iterable[Trial], rung: int) -> list[Trial]:
+    """A trade-off search goes by Pareto rank, or it would discard the small models that it is about."""
+    if not state.spec.objective.tradeoff:
+        return by_quality(state, trials, rung)
+    return [trial for layer in pareto_layers(state, trials, rung) for trial in layer]
+
+
+def standing(state: SearchState, rung: int) -> list[Trial]:
+    """The trials with a result at this rung, but for those that diverged later."""
+    return [trial for trial in state.reached[rung] if trial.failure != "diverged"]
+
+
+def furthest_first(state: SearchState) -> list[Trial]:
+    """The leaderboard. Scores are compared only among trials that got equally far."""
+    return sorted(
+        state.trials,
+        key=lambda trial: (
+            (-trial.latest.stop, quality(state, trial.latest)) if trial.latest else (0, (0, 0)),
+            trial.id,
+        ),
+    )
+
+
+def groups(state: SearchState) -> list[list[Trial]]:
+    """The trials that finished the budget, with those together that differ in their seed alone."""
+    found: dict[tuple[str | None, str], list[Trial]] = {}
+    for trial in sorted(state.reached[state.spec.budget], key=lambda trial: trial.id):
+        found.setdefault((trial.reference, str(trial.point)), []).append(trial)
+    return list(found.values())
+
+
+def mean_result(trials: list[Trial], rung: int) -> Evaluated:
+    results = [trial.results[rung] for trial in trials]
+    means = {name: statistics.fmean(each.metrics[name] for each in results) for name in results[0].metrics}
+    return results[0].model_copy(update={"metrics": means})
+
+
+def ranked_groups(state: SearchState) -> list[list[Trial]]:
+    return sorted(groups(state), key=lambda group: quality(state, mean_result(group, state.spec.budget)))
+
+
+def best_evaluation(state: SearchState, trial: Trial) -> Evaluated | None:
+    results = [result for result in trial.results.values() if result.questions == "selection"]
+    return min(results, key=lambda result: quality(state, result), default=None)
+
+
+def front(state: SearchState) -> tuple[int, list[Trial]]:
+    """The quality/cost front at the highest rung with three results, or else at the fullest, and that rung."""
+    rung = max(state.spec.rungs, key=lambda rung: (min(3, len(standing(state, rung))), rung))
+    return rung, next(iter(pareto_layers(state, standing(state, rung), rung)), [])

@@ -1,0 +1,54 @@
+"""A search carries its corpus, so that the folder alone is enough to resume it anywhere."""
+
+from pathlib import Path
+
+import numpy as np
+
+from qa.data.corpus import Corpus
+from qa.data.sources import CORPUS_MANIFEST
+from qa.data.subsets import sample_of, without_held_out
+from qa.errors import UserError
+from qa.files import cache_dir, cached_folder
+from qa.metrics import abstain_floor
+from tuner.history.record import QuestionSet
+from tuner.spec.options import Options
+from tuner.storage.folder import Folder, LocalFolder
+
+DIRECTORY = "corpus"
+
+
+def store_corpus(folder: Folder, corpus: Corpus) -> None:
+    files = [path for path in corpus.folder.iterdir() if path.suffix in (".arrow", ".npy")]
+    for path in [*files, corpus.folder / CORPUS_MANIFEST]:
+        folder.put(f"{DIRECTORY}/{path.name}", path)
+
+
+def open_corpus(folder: Folder, fingerprint: str) -> Corpus:
+    """In place on a disk; from a bucket, through this machine's cache, which it reaches once."""
+    path = folder.path / DIRECTORY if isinstance(folder, LocalFolder) else _cached(folder, fingerprint)
+    corpus = Corpus(path)
+    if corpus.info.fingerprint != fingerprint:
+        raise UserError(f"The dataset has changed: {folder}/{DIRECTORY} is not the corpus that the search began with.")
+    return corpus
+
+
+def _cached(folder: Folder, fingerprint: str) -> Path:
+    def fetch(path: Path) -> None:
+        for name in folder.list(DIRECTORY):
+            (path / name).write_bytes(folder.read(f"{DIRECTORY}/{name}") or b"")
+        Corpus(path)  # refuses an incomplete one
+
+    return cached_folder(cache_dir() / "corpora" / fingerprint, fetch)
+
+
+def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
+    """Indices into dev. Without a test file, some articles are held out of all selection."""
+    selection = without_held_out(corpus.dev, 0 if corpus.info.has_test else options.held_out)
+    return {"selection": selection, "sample": sample_of(corpus.dev, selection, options.dev_sample)}
+
+
+def summarise_questions(corpus: Corpus, options: Options) -> dict[str, QuestionSet]:
+    return {
+        name: QuestionSet(count=len(rows), floor=abstain_floor([corpus.dev.answers[row] for row in rows]))
+        for name, rows in question_sets(corpus, options).items()
+    }

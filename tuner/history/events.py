@@ -1,0 +1,117 @@
+"""What can happen in a search. These classes are the journal's stored format."""
+
+import time
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from qa.config import TrainConfig
+from qa.settings import Config, Settings
+from tuner.spec.options import Options
+
+Failure = Literal["diverged", "out_of_memory", "failed"]
+Criterion = Literal["f1", "nll"]
+
+
+class _Event(Config):
+    time: float = Field(default_factory=time.time)
+
+
+class Confirmation(Config):
+    """Which trials of the search to train again, and on how many fresh seeds each."""
+
+    contenders: list[int]
+    seeds: int
+
+
+class Started(_Event):
+    """A driver took the search over. No attempt of an earlier one is running any more."""
+
+    kind: Literal["started"] = "started"
+    options: Options
+    requested: Options | None = None  # if `options` had to be scaled down to this start's hardware
+    hardware: str
+    tracking_uri: str | None = None  # none if it holds a secret
+    retry_failed: bool = False
+    confirm: Confirmation | None = None  # if so, this start runs nothing else
+
+
+class Created(_Event):
+    kind: Literal["created"] = "created"
+    trial: int
+    phase: Literal["search", "confirm"] = "search"
+    source: int | None = None  # the trial that a confirmation repeats
+    reference: str | None = None
+    point: Settings  # the sampled values, or the reference's own settings
+    config: TrainConfig
+    target: int  # the examples to train to
+
+
+class Promoted(_Event):
+    kind: Literal["promoted"] = "promoted"
+    trial: int
+    target: int
+    criterion: Criterion
+    audit: bool = False  # the rule had stopped it; it goes on to show whether that was right
+
+
+class AttemptStarted(_Event):
+    kind: Literal["attempt_started"] = "attempt_started"
+    trial: int
+    examples: int  # where it found the trial
+    device: str
+    place: str  # node and card
+    gpus: float
+    cpus: float
+    warning: str | None = None
+
+
+class Checkpointed(_Event):
+    kind: Literal["checkpointed"] = "checkpointed"
+    trial: int
+    examples: int
+    examples_per_s: float
+
+
+class Evaluated(_Event):
+    """The checkpoint at `examples` was stored before this was recorded."""
+
+    kind: Literal["evaluated"] = "evaluated"
+    trial: int
+    stop: int  # the budget that it is compared at
+    examples: int  # `stop`, rounded up to a whole batch
+    questions: str
+    metrics: dict[str, float]
+    threshold: float
+    accumulation: int
+    sharing: int = 1  # the most trials on the device while the speed was measured
+
+
+class AttemptEnded(_Event):
+    """Without a `failure`, a trial that is short of its target gets another attempt."""
+
+    kind: Literal["attempt_ended"] = "attempt_ended"
+    trial: int
+    failure: Failure | None = None
+    message: str | None = None
+    died: bool = False
+    accumulation: int | None = None  # for later attempts
+    gpus: float | None = None
+
+
+class Timed(_Event):
+    """Speeds measured with nothing else running; none if the measurement failed."""
+
+    kind: Literal["timed"] = "timed"
+    trial: int
+    device: str
+    metrics: dict[str, float]
+
+
+class Ended(_Event):
+    kind: Literal["ended"] = "ended"
+    state: Literal["finished", "interrupted", "failed"]
+
+
+Event = Started | Created | Promoted | AttemptStarted | Checkpointed | Evaluated | AttemptEnded | Timed | Ended
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])

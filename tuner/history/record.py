@@ -1,0 +1,50 @@
+"""`search.json`: what a search is. It is written once."""
+
+from pydantic import Field
+
+from qa.data.summary import CorpusInfo
+from qa.errors import UserError
+from qa.files import parse_manifest
+from qa.settings import Config, Settings, validate
+from tuner.spec.search_spec import SearchSpec
+from tuner.storage.folder import Folder
+
+FORMAT_VERSION = 1
+RULE_VERSION = 1  # of promotion and ranking; a stored search keeps the rule that it began with
+RECORD = "search.json"
+
+
+class QuestionSet(Config):
+    count: int
+    floor: float  # the F1 of always abstaining
+
+
+class Origin(Config):
+    """Where the inputs were, so that a resume can tell the user that they have changed since."""
+
+    search_file: str | None = None  # none for a bundled one
+    overrides: Settings = {}
+    data_folder: str | None = None
+    vectors: str | None = None  # as the user gave them
+    source_hashes: dict[str, str] = {}
+
+
+class SearchRecord(Config):
+    format_version: int = FORMAT_VERSION
+    rule_version: int = RULE_VERSION
+    id: str = Field(pattern=r"^[0-9a-f]+$")  # it goes into queries
+    created: float
+    spec: SearchSpec
+    corpus: CorpusInfo
+    questions: dict[str, QuestionSet]
+    notices: list[str] = []
+    origin: Origin = Origin()
+    versions: dict[str, str] = {}
+
+    @classmethod
+    def read(cls, folder: Folder) -> "SearchRecord":
+        data = folder.read(RECORD)
+        if data is None:
+            raise UserError(f"{folder} is not a search: it has no {RECORD}.")
+        where = f"{folder}/{RECORD}"
+        return validate(cls, parse_manifest(data, where, FORMAT_VERSION), f"{where}: ")

@@ -1,0 +1,208 @@
+"""The journal, folded: the one picture of a search that plans, views and the driver all read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from qa import metrics
+from qa.config import TrainConfig
+from qa.settings import Settings
+from tuner.history import events
+from tuner.history.events import AttemptStarted, Confirmation, Evaluated, Event, Failure, Timed
+from tuner.history.record import SearchRecord
+from tuner.spec import labels
+from tuner.spec.search_spec import SearchSpec
+
+
+@dataclass
+class AttemptPeriod:
+    """An attempt's time on a device, by the search's own clock."""
+
+    place: str
+    began: float
+    ended: float
+
+
+@dataclass
+class Trial:
+    id: int
+    reference: str | None
+    point: Settings
+    config: TrainConfig
+    target: int
+    created: float
+    updated: float
+    accumulation: int  # the config's, until memory runs out
+    source: int | None = None  # the trial that this one repeats on a fresh seed, for a confirmation
+    audited_from: int | None = None  # the rung at which the rule had stopped it
+    periods: list[AttemptPeriod] = field(default_factory=list)
+    results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
+    checkpoints: set[int] = field(default_factory=set)  # every one journalled; the older ones have been deleted
+    attempt: AttemptStarted | None = None
+    failure: Failure | None = None
+    message: str | None = None
+    alone: Timed | None = None
+    gpus: float | None = None  # a share that this trial was found to need, on this start's hardware
+    deaths: int = 0
+    examples_per_s: float = 0.0  # as last measured
+
+    @property
+    def name(self) -> str:
+        return self.reference or f"trial-{self.id if self.source is None else self.source}"
+
+    @property
+    def label(self) -> str:
+        """Its name and settings. A reference's name is the user's own, and may be another preset's."""
+        if self.reference and self.point in ({}, {"preset": self.reference}):
+            return self.reference
+        return f"{self.name} ({labels.assignments(self.point)})"
+
+    @property
+    def examples(self) -> int:
+        return max(self.checkpoints, default=0)
+
+    @property
+    def latest(self) -> Evaluated | None:
+        return next(reversed(self.results.values()), None)
+
+    @property
+    def unfinished(self) -> bool:
+        return self.failure is None and self.target not in self.results
+
+
+class SearchState:
+    def __init__(self, record: SearchRecord) -> None:
+        self.record = record
+        self.spec: SearchSpec = record.spec  # with the options of the latest start
+        self.all_trials: list[Trial] = []  # by id
+        self.trials: list[Trial] = []  # those of the search itself
+        self.repeats: dict[int, list[Trial]] = defaultdict(list)  # those of confirmations, by source
+        self.confirmation: Confirmation | None = None
+        self.confirming = False  # the latest start is a confirmation's
+        self.concluded = False  # the search itself has finished, and has not been extended since
+        self.unfinished: dict[int, Trial] = {}
+        self.reached: dict[int, list[Trial]] = defaultdict(list)  # by stop; the search's own trials
+        self.ended: str | None = None
+        self.requested = record.spec.options
+        self.tracking_uri: str | None = None
+        self.hardware = ""
+        self._nodes: dict[str, int] = {}
+        self.updated = record.created
+        self.clock = 0.0  # seconds during which a driver was at work
+
+    def apply(self, event: Event) -> None:
+        self.clock += 0 if isinstance(event, events.Started) else max(0, event.time - self.updated)
+        self.updated = event.time
+        match event:
+            case events.Started():
+                self._start(event)
+            case events.Ended():
+                self.ended = event.state
+                self.concluded |= event.state == "finished"
+            case events.Created():
+                self._create(event)
+            case _:
+                trial = self.all_trials[event.trial]
+                self._change(trial, event)
+                self._index(trial)
+
+    def _create(self, event: events.Created) -> None:
+        fields = event.trial, event.reference, event.point, event.config, event.target, event.time, event.time
+        trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source)
+        self.all_trials.append(trial)
+        (self.trials if trial.source is None else self.repeats[trial.source]).append(trial)
+        self._index(trial)
+
+    def _start(self, event: events.Started) -> None:
+        self.spec = self.record.spec.model_copy(update={"options": event.options})
+        self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
+        self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
+        self.hardware, self._nodes = event.hardware, {}
+        for trial in self.all_trials:
+            trial.attempt, trial.gpus, trial.deaths = None, None, 0
+            in_reach = trial.source is not None or not self.confirming
+            if event.retry_failed and in_reach and trial.failure in ("failed", "out_of_memory"):
+                trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
+                self._index(trial)
+
+    def _change(self, trial: Trial, event: Event) -> None:
+        if trial.attempt:
+            trial.periods[-1].ended = self.clock
+        match event:
+            case events.Promoted():
+                trial.audited_from = trial.target if event.audit else None
+                trial.target = event.target
+            case events.AttemptStarted():
+                trial.attempt = event
+                trial.periods.append(AttemptPeriod(self._device(event.place), self.clock, self.clock))
+            case events.Checkpointed():
+                trial.examples_per_s = event.examples_per_s
+                trial.checkpoints.add(event.examples)
+            case events.Evaluated() if event.stop not in trial.results:
+                trial.checkpoints.add(event.examples)
+                trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
+                if trial.source is None:
+                    self.reached[event.stop].append(trial)
+            case events.AttemptEnded():
+                trial.attempt, trial.failure, trial.message = None, event.failure, event.message
+                trial.deaths += event.died
+                trial.accumulation = event.accumulation or trial.accumulation
+                trial.gpus = event.gpus or trial.gpus
+            case events.Timed():
+                trial.alone = event
+                return
+        trial.updated = event.time
+
+    def _device(self, place: str) -> str:
+        """Ray names a node afresh at every start, so nodes are numbered as they appear."""
+        node, _, card = place.partition("/")
+        return f"node {self._nodes.setdefault(node, len(self._nodes) + 1)} {card}".strip()
+
+    def _index(self, trial: Trial) -> None:
+        if trial.unfinished:
+            self.unfinished[trial.id] = trial
+            self.concluded &= trial.source is not None
+        else:
+            self.unfinished.pop(trial.id, None)
+
+    @property
+    def confirmation_open(self) -> bool:
+        """Whether a confirmation has runs that are yet to begin or to end."""
+        asked = self.confirmation
+        return asked is not None and any(
+            len(self.repeats[source]) < asked.seeds or any(trial.unfinished for trial in self.repeats[source])
+            for source in asked.contenders
+        )
+
+    def measured(self, trial: Trial, stop: int | None = None) -> dict[str, float]:
+        """The trial's measurements at this stop, or else at its latest."""
+        result = trial.latest if stop is None else trial.results[stop]
+        return result.metrics if result else {}
+
+    def cost(self, trial: Trial) -> float:
+        """Of a trial that has been evaluated."""
+        return self.spec.objective.cost_of(self.measured(trial))
+
+    def stops_of(self, trial: Trial) -> list[int]:
+        """Where it is evaluated on the way to its target."""
+        stops = self.spec.stops if trial.source is None else [self.spec.budget]
+        return [stop for stop in stops if stop <= trial.target]
+
+    def outcome(self, trial: Trial, live: bool) -> str:
+        """`live` says whether a driver is at work, which the journal cannot know."""
+        if trial.failure:
+            return trial.failure
+        if not trial.unfinished:
+            return "completed" if trial.target == self.spec.budget else "stopped"
+        if not live or self.ended:
+            return "interrupted"
+        return "running" if trial.attempt else "waiting"
+
+    def status(self, live: bool) -> str:
+        return self.ended or ("running" if live else "interrupted")
+
+    def searched(self, trial: Trial) -> Settings:
+        """The trial's value of each setting that tells trials apart."""
+        if trial.reference is None:
+            return trial.point
+        settings = trial.config.settings()
+        return {name: settings[name] for name in self.spec.space if name in settings} | trial.point

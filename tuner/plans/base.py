@@ -1,0 +1,64 @@
+"""What the rest of the tuner may ask of a plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tuner.history.events import Created, Promoted
+from tuner.history.state import SearchState, Trial
+from tuner.spec.search_spec import SearchSpec
+
+Step = Created | Promoted
+InTime = Callable[[Trial | None], bool]  # whether this trial, or a new one, could still finish within the time budget
+
+
+class Workload(NamedTuple):
+    """The runs that a whole search is expected to make."""
+
+    references: int  # each to the whole budget
+    at_rungs: list[int]  # how many of the other trials reach each rung
+    extra: int = 0  # further runs to the whole budget
+
+
+class Size(NamedTuple):
+    """The option that makes a search larger, and the values that a time budget or a resume may give it."""
+
+    key: str
+    now: int
+    smallest: int  # that runs at all
+    useful: int  # the smallest that is worth running
+    largest: int
+    next: int  # a sensible extension
+
+
+class Plan(ABC):
+    """A way to choose what to train. It keeps no state, so the same journal always leads to the same next step."""
+
+    keys: tuple[str, ...] = ()  # the options that only this plan reads
+
+    @abstractmethod
+    def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
+        """None when there is nothing to add until a trial reports, or nothing at all if none is unfinished."""
+
+    @abstractmethod
+    def workload(self, spec: SearchSpec) -> Workload: ...
+
+    @abstractmethod
+    def describe(self, spec: SearchSpec) -> str:
+        """What it will do, in a sentence or two."""
+
+    def prepare(self, spec: SearchSpec) -> SearchSpec:
+        """Refuse a search that this plan cannot run, and add whatever must be stored with it."""
+        return spec
+
+    def size(self, spec: SearchSpec) -> Size:
+        trials, smallest = spec.options.trials, len(spec.references) + 1
+        return Size("trials", trials, smallest, smallest, 1000, 2 * trials)
+
+    def finished(self, state: SearchState) -> bool:
+        """False also for a search that ended early because its time budget was spent."""
+        return not state.unfinished and self.next_step(state, always) is None
+
+
+def always(trial: Trial | None) -> bool:
+    return True

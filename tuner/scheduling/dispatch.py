@@ -1,0 +1,257 @@
+"""The driver's loop without Ray: hand out jobs as room appears, and journal what comes back."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from tuner import plans
+from tuner.evidence import ranking
+from tuner.history.events import AttemptEnded, AttemptStarted, Checkpointed, Evaluated, Event, Timed
+from tuner.history.journal import Journal
+from tuner.history.state import SearchState, Trial
+from tuner.scheduling import packing, progress
+from tuner.scheduling.jobs import Finished, Job, Message, Progress
+from tuner.scheduling.packing import Node
+from tuner.scheduling.retention import Retention
+from tuner.storage.lease import Lease
+
+MAX_DEATHS = 3
+MAX_TIMED = 12  # of a front
+STALL_SECONDS = 2.0
+START_SECONDS = 120.0  # more for an attempt's first word: it imports torch, and may fetch the corpus
+TIME_MARGIN = 1.2  # on the time that a trial is expected to need
+STOP_SECONDS = 8.0  # that attempts get to store a checkpoint
+_LOST = "The search has been taken over by another driver, or its folder has moved."
+
+
+@dataclass
+class RunningJob:
+    """A job that has been handed out and has not ended."""
+
+    job: Job
+    heard: float = field(default_factory=time.monotonic)
+    placed: bool = False  # it has a worker
+    place: str | None = None  # known once the worker has reported
+    progress: Progress | None = None
+    sharing: int = 1
+    finished: Finished | None = None
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        journal: Journal,
+        lease: Lease,
+        nodes: Callable[[], Sequence[Node]],
+        observe: Callable[[Event], None] = lambda event: None,
+        card_free_mb: float | None = None,
+        deadline: float = math.inf,  # by `time.monotonic`
+    ) -> None:
+        self.deadline = deadline
+        self.journal, self.state, self.lease = journal, journal.state, lease
+        self.nodes, self.observe, self.card_free_mb = nodes, observe, card_free_mb
+        self.retention = Retention(journal.folder, journal.state)
+        self.active: dict[int, RunningJob] = {}
+        self.stopping_since: float | None = None
+        self.problem: str | None = None  # why the search cannot go on
+        self._looked = time.monotonic()
+        self._idle_at: tuple[int, int] | None = None  # where in the journal the plan last had nothing to add
+
+    @property
+    def done(self) -> bool:
+        """Meaningful after `next_job` has returned None."""
+        return not self.active
+
+    def next_job(self) -> Job | None:
+        """A decision is taken only when it can start, so that it sees as many results as possible."""
+        if self.stopping_since is not None or not self._has_room(None):
+            return None
+        trial = self._next_to_train()
+        if trial is None and not self.active and (untimed := self._next_to_time()):
+            return self._hand_out(untimed, ())
+        # Strictly in turn: smaller shares must not overtake one that is waiting for a whole card.
+        if trial is None or not self._has_room(trial):
+            return None
+        stops = [stop for stop in self.state.stops_of(trial) if stop not in trial.results]
+        return self._hand_out(trial, tuple((stop, self.state.spec.questions_at(stop)) for stop in stops))
+
+    def _has_room(self, trial: Trial | None) -> bool:
+        options, active = self.state.spec.options, self.active.values()
+        request = packing.request_for(options, trial.gpus if trial else None)
+        if any(not each.job.stops or (not each.placed and each.job.request.gpus > request.gpus) for each in active):
+            return False
+        return packing.has_room(self.nodes(), options, [each.job.request for each in active], request)
+
+    def _next_to_train(self) -> Trial | None:
+        waiting = [
+            number
+            for number, trial in self.state.unfinished.items()
+            if number not in self.active and (trial.source is not None or not self.state.confirming)
+        ]
+        if waiting:
+            return self.state.all_trials[min(waiting)]
+        if self._idle_at != self.journal.position and (step := plans.next_step(self.state, self._in_time)):
+            self._record(step)
+            # A trial whose last attempt is still winding down gets its next one afterwards.
+            return self._next_to_train()
+        self._idle_at = self.journal.position
+        return None
+
+    def _in_time(self, trial: Trial | None) -> bool:
+        if self.deadline == math.inf or (needed := progress.seconds_to_finish(self.state, trial)) is None:
+            return True
+        return time.monotonic() + TIME_MARGIN * needed < self.deadline
+
+    @property
+    def out_of_time(self) -> bool:
+        """A search that has no winner yet runs over."""
+        return time.monotonic() > self.deadline and bool(self.state.reached[self.state.spec.budget])
+
+    def _next_to_time(self) -> Trial | None:
+        return next((trial for trial in to_time_alone(self.state) if trial.alone is None), None)
+
+    def _hand_out(self, trial: Trial, stops: tuple[tuple[int, str], ...]) -> Job:
+        options = self.state.spec.options
+        # Never past the next stop, which a checkpoint that overshoots by more than a batch would skip.
+        usable = [each for each in trial.checkpoints if stops and each < stops[0][0] + trial.config.batch_size]
+        job = Job(
+            trial=trial.id,
+            config=trial.config.model_copy(update={"accumulation": trial.accumulation}),
+            stops=stops,
+            confirms=trial.source is not None,
+            checkpoints=tuple(sorted(usable, reverse=True)[:8]),
+            examples_per_s=trial.examples_per_s,
+            request=packing.request_for(options, trial.gpus),
+            measure_share=options.gpus_per_trial == "auto",
+            options=options,
+            folder=self.journal.folder.uri,
+            fingerprint=self.state.record.corpus.fingerprint,
+            lease=self.lease.token,
+            card_free_mb=self.card_free_mb,
+        )
+        self.active[trial.id] = RunningJob(job)
+        return job
+
+    def placed(self, job: Job) -> None:
+        active = self.active[job.trial]
+        active.placed, active.heard = True, time.monotonic()
+
+    def receive(self, job: Job, message: Message) -> None:
+        active, trial = self.active[job.trial], self.state.all_trials[job.trial]
+        active.heard = time.monotonic()
+        match message:
+            case Progress():
+                active.progress = message
+            case Finished():
+                active.finished = active.finished or message
+            case AttemptStarted():
+                active.place, active.progress = message.place, Progress(message.examples, None)
+                neighbours = [each for each in self.active.values() if each.place == message.place]
+                for each in neighbours:
+                    each.sharing = max(each.sharing, len(neighbours))
+                if job.stops:
+                    self._record(message)
+            case Evaluated() | Checkpointed():
+                shared = {"sharing": active.sharing} if isinstance(message, Evaluated) else {}
+                self._record(message.model_copy(update=shared))
+                self.retention.journalled(trial, message.examples)
+            case Timed():
+                self._record(message)
+
+    def ended(self, job: Job, unreported: Finished) -> None:
+        """`unreported` is how the attempt ended if it did not say so itself."""
+        finished, trial = self.active.pop(job.trial).finished or unreported, self.state.all_trials[job.trial]
+        if finished.reason == "storage":
+            self.stop(f"{self.journal.folder} cannot be used: {finished.message}.")
+        if finished.reason == "needs_share":
+            self._record(
+                AttemptEnded(trial=trial.id, gpus=finished.share, failure=trial.failure, message=trial.message)
+            )
+        elif job.stops:
+            self._record(self._verdict(trial, job, finished))
+            if finished.details:
+                self.journal.folder.write(f"logs/trial-{trial.id}.txt", finished.details.encode(errors="replace"))
+        elif trial.alone is None and self.stopping_since is None:
+            self._record(Timed(trial=trial.id, device="", metrics={}))
+
+    def _verdict(self, trial: Trial, job: Job, finished: Finished) -> AttemptEnded:
+        ended = AttemptEnded(trial=trial.id)
+        reached = job.stops[-1][0] in trial.results
+        if reached or finished.reason in ("done", "interrupted", "storage"):
+            return ended
+        if self.stopping_since is not None and finished.reason == "died":
+            return ended  # the signal that stops a driver often ends its workers too
+        changes: dict[str, object] = {"message": finished.message}
+        if finished.reason == "died":
+            changes["died"] = True
+            if trial.deaths + 1 >= MAX_DEATHS:
+                changes |= {"failure": "failed", "message": f"Its worker died {MAX_DEATHS} times."}
+        elif finished.reason == "out_of_memory" and (
+            remedy := packing.after_out_of_memory(
+                trial.config.batch_size, trial.config.accumulation, trial.accumulation, job.request.gpus
+            )
+        ):
+            changes |= {"accumulation": remedy[0], "gpus": remedy[1] or None}
+        else:
+            failures = {"diverged": "diverged", "out_of_memory": "out_of_memory", "host_memory": "out_of_memory"}
+            changes["failure"] = failures.get(finished.reason, "failed")
+        return ended.model_copy(update=changes)
+
+    def hung(self) -> list[Job]:
+        """Attempts that have been silent too long. They are marked as failed, and the caller kills them."""
+        limit, away = self.state.spec.options.hang_seconds, time.monotonic() - self._looked
+        self._looked += away
+        if away > STALL_SECONDS:  # the driver itself was held up, and attempts wait for it to take their reports
+            for each in self.active.values():
+                each.heard = min(self._looked, each.heard + away)
+        silent = [
+            each
+            for each in self.active.values()
+            if each.placed and self._looked - each.heard > limit + (0 if each.place else START_SECONDS)
+        ]
+        for each in silent:
+            each.heard, each.finished = time.monotonic(), Finished("error", f"It hung: no progress for {limit:g} s.")
+        return [each.job for each in silent]
+
+    def stop(self, problem: str | None = None) -> None:
+        """Start no more attempts, and ask the running ones to store a checkpoint and end."""
+        self.problem = self.problem or problem
+        if self.stopping_since is None:
+            self.stopping_since = time.monotonic()
+            self.lease.ask_to_stop()
+
+    @property
+    def must_halt(self) -> bool:
+        """Whether a stopping search should wait no longer for its attempts."""
+        if self.lease.lost:
+            self.stop(_LOST)
+            return True
+        if self.stopping_since is None:
+            return False
+        training = any(each.place and each.job.stops for each in self.active.values())
+        return not training or time.monotonic() - self.stopping_since > STOP_SECONDS
+
+    def _record(self, event: Event) -> None:
+        if self.lease.lost:
+            self.stop(_LOST)
+            raise OSError(_LOST)
+        stamped = event.model_copy(update={"time": time.time()})  # one clock for the whole journal
+        try:
+            self.journal.append(stamped)
+        except OSError as error:
+            self.stop(f"{self.journal.folder} cannot be written: {error.strerror or error}.")
+            raise
+        self.observe(stamped)
+
+
+def to_time_alone(state: SearchState) -> list[Trial]:
+    """Trials disturb each other's speed, so those whose speed matters are timed again with nothing else running."""
+    options = state.spec.options
+    finished = ([trial for trial in repeats if trial.results] for repeats in state.repeats.values())
+    contenders = [trials[0] for trials in finished if trials]
+    if state.confirming or options.time_alone == "none":
+        return contenders
+    if options.time_alone == "all":
+        return contenders + [trial for trial in state.trials if trial.config.seed == state.spec.seed and trial.results]
+    return contenders + (ranking.front(state)[1][:MAX_TIMED] if state.spec.objective.tradeoff else [])

@@ -1,0 +1,59 @@
+"""What the driver asks of a worker, and what a worker says that is not itself an event."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from qa.config import TrainConfig
+from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Timed
+from tuner.scheduling.packing import Request
+from tuner.spec.options import Options
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    """One attempt: take this trial from its checkpoint through these stops. With no stops, time it."""
+
+    trial: int
+    config: TrainConfig
+    stops: tuple[tuple[int, str], ...]  # examples, and the questions to score there
+    confirms: bool  # if so, it also answers the held-out questions
+    checkpoints: tuple[int, ...]  # newest first
+    examples_per_s: float  # as last measured, for an attempt that is restored right at a stop
+    request: Request
+    measure_share: bool
+    options: Options
+    folder: str
+    fingerprint: str
+    lease: str
+    card_free_mb: float | None
+
+    def __repr__(self) -> str:
+        return f"trial{self.trial}"  # Ray builds tags from it
+
+
+@dataclass(frozen=True)
+class Progress:
+    examples: int
+    examples_per_s: float | None
+    evaluating: bool = False
+
+
+@dataclass(frozen=True)
+class Finished:
+    reason: Literal[
+        "done", "interrupted", "needs_share", "diverged", "out_of_memory", "error", "storage", "died", "host_memory"
+    ]
+    message: str | None = None
+    details: str | None = None  # a traceback
+    share: float | None = None
+
+
+@dataclass(frozen=True)
+class SpeedTest:
+    examples_per_s: float
+    peak_mb: float
+    checkpoint_mb: float
+    device: str
+
+
+Message = AttemptStarted | Checkpointed | Evaluated | Timed | Progress | Finished

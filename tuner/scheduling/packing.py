@@ -1,0 +1,96 @@
+"""How trials share hardware: which requests can be met, which share of a GPU fits, and what to do out of memory."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qa.errors import UserError
+from tuner.spec.options import Resources
+
+SHARES = (0.125, 0.25, 0.5, 1.0)  # few, since Ray reuses a worker only for an equal request
+CONTEXT_MB = 600  # what a process holds on a card besides its tensors
+HEADROOM = 1.25  # for the allocator's fragmentation
+DOUBLINGS = 3  # of accumulation, before a larger share is the better remedy
+_SLACK = 1e-6
+
+
+class Request(NamedTuple):
+    cpus: float
+    gpus: float
+    memory_gb: float
+
+
+@dataclass(frozen=True)
+class Node:
+    cpus: float
+    gpus: float
+    memory_gb: float
+
+    def slots(self, request: Request) -> int:
+        limits = [self.cpus / request.cpus, self.memory_gb / request.memory_gb]
+        if request.gpus:
+            limits.append(self.gpus * math.floor(1 / request.gpus + _SLACK))
+        return math.floor(min(limits) + _SLACK)
+
+
+def request_for(resources: Resources, needed_share: float | None = None) -> Request:
+    asked = SHARES[0] if resources.gpus_per_trial == "auto" else resources.gpus_per_trial
+    return Request(resources.cpus_per_trial, max(asked, needed_share or 0), resources.memory_per_trial_gb)
+
+
+def slots(nodes: Sequence[Node], resources: Resources) -> int:
+    """The most trials that run at once. A cluster that can grow is asked for one more than it has room for."""
+    room = sum(node.slots(request_for(resources)) for node in nodes) + resources.autoscale
+    return min(room, resources.max_concurrent or room)
+
+
+def has_room(nodes: Sequence[Node], resources: Resources, running: Sequence[Request], request: Request) -> bool:
+    if not running:
+        return True  # if nodes have been lost, it waits in Ray, in view
+    gpus = sum(node.gpus for node in nodes) + resources.autoscale
+    return len(running) < slots(nodes, resources) and sum(each.gpus for each in running) + request.gpus <= gpus + _SLACK
+
+
+def refuse_impossible(nodes: Sequence[Node], resources: Resources) -> None:
+    """Ray would wait for ever, in silence."""
+    request = request_for(resources)
+    if resources.autoscale or any(node.slots(request) for node in nodes):
+        return
+    if request.gpus and not any(node.gpus for node in nodes):
+        raise UserError(
+            f"gpus_per_trial is {resources.gpus_per_trial}, but Ray sees no GPU. "
+            "Use --profile cpu, or --set gpus_per_trial=0."
+        )
+    usable = [node for node in nodes if node.gpus or not request.gpus]
+    if request.cpus > (cpus := max(node.cpus for node in usable)):
+        raise UserError(f"cpus_per_trial is {request.cpus:g}, but the largest node has {cpus:g}.")
+    memory = max(node.memory_gb for node in usable if node.cpus >= request.cpus)
+    raise UserError(f"memory_per_trial_gb is {request.memory_gb:g}, but the largest node offers {memory:.1f}.")
+
+
+def describe(nodes: Sequence[Node]) -> str:
+    cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
+    counts = [(len(nodes), "node"), (cpus, "core"), (gpus, "GPU")]
+    return ", ".join(f"{count:g} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+
+
+def allowance_mb(share: float, free_mb: float) -> float:
+    """What a trial's allocator may take of a card that had `free_mb` free when the search started."""
+    return max(share * free_mb - CONTEXT_MB, share * free_mb / 2)
+
+
+def smallest_share(peak_mb: float, free_mb: float) -> float:
+    return next((share for share in SHARES if HEADROOM * peak_mb <= allowance_mb(share, free_mb)), SHARES[-1])
+
+
+def larger_share(share: float) -> float | None:
+    return next((larger for larger in SHARES if share and larger > share), None)
+
+
+def after_out_of_memory(batch_size: int, configured: int, accumulation: int, gpus: float) -> tuple[int, float] | None:
+    """The next accumulation and GPU share to try, with the same effective batch; None when nothing is left."""
+    larger = larger_share(gpus)
+    if accumulation < batch_size and (larger is None or accumulation < configured * 2**DOUBLINGS):
+        return min(batch_size, 2 * accumulation), gpus
+    return None if larger is None else (accumulation, larger)

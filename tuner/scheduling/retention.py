@@ -1,0 +1,60 @@
+"""Which checkpoints a search keeps."""
+
+from tuner.evidence import ranking
+from tuner.history.checkpoints import DIRECTORY, checkpoint_name
+from tuner.history.state import SearchState, Trial
+from tuner.storage.folder import Folder
+
+
+def needed(state: SearchState, trial: Trial) -> set[int]:
+    """At most three: the best evaluation's and, while it may train on, the latest and a spare in case that is torn."""
+    best = ranking.best_evaluation(state, trial) if trial.source is None else None
+    latest = [] if state.spec.budget in trial.results else sorted(trial.checkpoints)[-2:]
+    return {*latest, *([best.examples] if best else [])}
+
+
+class Retention:
+    """Keeps checkpoints for the unfinished trials and for the `keep_checkpoints` most promising others.
+
+    A trial that is promoted after it lost its checkpoint is trained again from the start, to the same weights.
+    """
+
+    def __init__(self, folder: Folder, state: SearchState) -> None:
+        """Also deletes what a killed attempt wrote and never journalled, so it must run before any attempt does."""
+        self.folder, self.state = folder, state
+        present = {f"{DIRECTORY}/{name}" for name in folder.list(DIRECTORY)}
+        self._stored: dict[int, set[int]] = {}
+        for trial in state.all_trials:
+            for examples in trial.checkpoints:
+                if (name := checkpoint_name(trial.id, examples)) in present:
+                    present.remove(name)
+                    self._stored.setdefault(trial.id, set()).add(examples)
+        for name in present:
+            if name.endswith((".safetensors", ".partial")):
+                folder.delete(name)
+        for number in list(self._stored):
+            self._keep(state.all_trials[number], needed(state, state.all_trials[number]))
+
+    def journalled(self, trial: Trial, examples: int) -> None:
+        self._stored.setdefault(trial.id, set()).add(examples)
+        # A trial that is retracing its steps needs what it has just stored, though later ones were journalled.
+        self._keep(trial, needed(self.state, trial) | ({examples} if trial.unfinished else set()))
+        idle = [self.state.all_trials[number] for number in self._stored if number not in self.state.unfinished]
+        for surplus in self._most_promising_first(idle)[self.state.spec.options.keep_checkpoints :]:
+            self._keep(surplus, set())
+
+    def _most_promising_first(self, idle: list[Trial]) -> list[Trial]:
+        """Each rung's best, then each rung's second best, and so on; failed trials last."""
+        places: dict[int, int] = {}
+        for rung in self.state.spec.rungs:
+            waiting = [trial for trial in idle if trial.target == rung and not trial.failure]
+            order = ranking.by_quality if rung == self.state.spec.budget else ranking.for_promotion
+            places |= {trial.id: place for place, trial in enumerate(order(self.state, waiting, rung))}
+        return sorted(idle, key=lambda trial: places.get(trial.id, len(idle)))
+
+    def _keep(self, trial: Trial, wanted: set[int]) -> None:
+        stored = self._stored.pop(trial.id)
+        for examples in stored - wanted:
+            self.folder.delete(checkpoint_name(trial.id, examples))
+        if stored & wanted:
+            self._stored[trial.id] = stored & wanted

@@ -1,0 +1,103 @@
+"""Everything that can be wrong with a search and can be told before it starts."""
+
+import random
+from typing import Any
+
+from qa.config import TrainConfig
+from qa.errors import UserError
+from qa.resolve import misplaced, setting_names
+from qa.settings import Settings, validate
+from tuner.spec.options import Options
+from tuner.spec.search_spec import SearchSpec
+from tuner.spec.space import Parameter
+
+MAX_EVALUATIONS = 10_000
+_TRIES = 200
+_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.", "start_from")
+
+
+def check_spec(spec: SearchSpec) -> None:
+    check_names(spec)
+    if "budget" not in spec.shared or "epochs" in spec.shared:
+        raise UserError("A search needs a budget, in place of epochs: the examples that a finished trial has seen.")
+    validate(TrainConfig, {name: spec.shared[name] for name in ("budget", "seed") if name in spec.shared})
+    for name, own in spec.references.items():
+        try:
+            spec.config(own)
+        except UserError as error:
+            raise UserError(f"Reference {name!r}: {error}") from None
+    example_points(spec)
+    if spec.budget // (spec.options.eval_every or spec.budget) > MAX_EVALUATIONS:
+        raise UserError(
+            f"eval_every {spec.options.eval_every} gives more than {MAX_EVALUATIONS:,} evaluations a trial."
+        )
+
+
+def check_names(spec: SearchSpec) -> None:
+    choices: list[Settings] = [
+        {name: value} for name in ("preset", "model.name") if name in spec.space for value in _choices(spec, name)
+    ]
+    sampled = [spec.model_of(own) for own in choices or [{}]]
+    everyone = [*(sampled if spec.space or not spec.references else []), *map(spec.model_of, spec.references.values())]
+    conditions = [name for parameter in spec.space.values() for name in parameter.when]
+    search_keys = {*Options.model_fields, "space", "references", "profiles"}
+    for name in spec.shared:
+        if not any(name in setting_names(model) for model in everyone):
+            section = name.partition(".")[0]
+            raise misplaced(name if section in ("model", "optimizer", "corpus") else section, everyone[0], search_keys)
+    for name in [*spec.space, *conditions]:
+        if not any(name in setting_names(model) for model in sampled):
+            raise misplaced(name, sampled[0])
+    for name in [*spec.space, *(name for own in spec.references.values() for name in own)]:
+        if name.startswith(_SAME_FOR_ALL):
+            raise UserError(f"{name} is the same for all trials, so that they compare fairly. Set it at the top level.")
+
+
+def _choices(spec: SearchSpec, name: str) -> list[Any]:
+    if not (choice := spec.space[name].choice):
+        raise UserError(f"space.{name} must be a list of names.")
+    return choice
+
+
+def example_points(spec: SearchSpec) -> list[Settings]:
+    """Possible points that between them use every choice, and both ends of every float range.
+
+    A value that is impossible in some combinations is fine, since those are never launched. One that is impossible in
+    all is a mistake.
+    """
+    rng = random.Random(0)
+    points = []
+    for name, parameter in spec.space.items():
+        # Inside an integer range, impossible values are expected: not every number of heads divides a width.
+        values: list[Any] = [*(parameter.choice or ())] or [None]
+        if parameter.float:  # a draw from between the ends shows up a setting that takes whole numbers only
+            values = [*parameter.float, parameter.draw(rng)]
+        points += [_possible_point(spec, name, value, rng) for value in values]
+    return points
+
+
+def spread_points(spec: SearchSpec, count: int) -> list[Settings]:
+    """Up to `count` possible points that use each parameter's values about equally."""
+    rng, points = random.Random(0), list[Settings]()
+
+    def least_used(name: str, parameter: Parameter) -> Any:
+        used = [point.get(name) for point in points]
+        return min((parameter.draw(rng) for _ in range(16)), key=used.count)
+
+    for _ in range(_TRIES if spec.space else 0):
+        if len(points) < count and (point := spec.sample(least_used)) not in points and spec.is_possible(point):
+            points.append(point)
+    return points or example_points(spec)[:count]
+
+
+def _possible_point(spec: SearchSpec, name: str, value: Any, rng: random.Random) -> Settings:
+    problem = UserError(f"space.{name} is never sampled: its `when` does not hold for any trial.")
+    for _ in range(_TRIES):
+        point = spec.sample(lambda key, each: value if key == name and value is not None else each.draw(rng))
+        if name in point:
+            try:
+                spec.config(point)
+                return point
+            except UserError as error:
+                problem = error
+    raise problem

@@ -1,0 +1,21 @@
+"""Settings and their values as a person reads them."""
+
+from qa.settings import Settings
+
+
+def short(name: str) -> str:
+    return {"model.name": "model", "optimizer.name": "optimizer"}.get(name) or name.rpartition(".")[2]
+
+
+def value(setting: object) -> str:
+    if isinstance(setting, bool):
+        return "on" if setting else "off"
+    return f"{setting:.4g}" if isinstance(setting, float) else str(setting)
+
+
+def assignments(settings: Settings, separator: str = " ") -> str:
+    return separator.join(f"{short(name)}={value(each)}" for name, each in settings.items())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,131 @@
+"""A search as it is stored and run: its options, its parameters, and how a point becomes a training config."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+from qa.config import TrainConfig
+from qa.errors import UserError
+from qa.resolve import default_settings, preset_settings, resolve, setting_names
+from qa.settings import Config, Settings
+from tuner.spec.objective import COSTS, Objective
+from tuner.spec.options import Options
+from tuner.spec.space import MODEL_KEYS, Parameter
+
+
+class SearchSpec(Config):
+    name: str
+    profile: str
+    options: Options
+    shared: Settings
+    space: dict[str, Parameter]
+    references: dict[str, Settings]
+    presets: dict[str, Settings]  # as they were when the search began
+    # The configurations, for a plan that runs each on every seed. They are stored, since listing them imports the
+    # user's model.
+    grid: list[tuple[str | None, Settings]] = []
+    inherited: Settings = {}  # from the model in `start_from`, as they were too
+
+    @property
+    def budget(self) -> int:
+        return int(self.shared["budget"])
+
+    @property
+    def seed(self) -> int:
+        return int(self.shared.get("seed", 0))
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.options.objective == "tradeoff", COSTS[self.options.cost])
+
+    @cached_property
+    def rungs(self) -> list[int]:
+        """In examples. A grid has only the last."""
+        count = 1 if self.grid else self.options.rungs
+        return [self.budget // self.options.eta**below for below in reversed(range(count))]
+
+    @cached_property
+    def stops(self) -> list[int]:
+        """Where every trial that gets so far is evaluated."""
+        every = self.options.eval_every or self.budget
+        return sorted({*self.rungs, *range(every, self.budget, every)})
+
+    def questions_at(self, stop: int) -> str:
+        """The fixed sample of dev up to the last rung but one; after it, all of dev that selection may use."""
+        return "sample" if len(self.rungs) > 1 and stop <= self.rungs[-2] else "selection"
+
+    @property
+    def total_trials(self) -> int:
+        return len(self.grid) * self.options.seeds if self.grid else self.options.trials
+
+    def expand_grid(self) -> list[tuple[str | None, Settings]]:
+        """The references, then every possible point, as (reference's name, settings)."""
+        points = (
+            [point for point in self._points({}, list(self.space)) if self.is_possible(point)] if self.space else []
+        )
+        return [*self.references.items(), *((None, point) for point in points)]
+
+    def _points(self, point: Settings, names: list[str]) -> Iterator[Settings]:
+        if not names:
+            yield point
+        elif not self.applies(names[0], point):
+            yield from self._points(point, names[1:])
+        else:
+            for value in self.space[names[0]].values:
+                yield from self._points(point | {names[0]: value}, names[1:])
+
+    def sample(self, pick: Callable[[str, Parameter], Any]) -> Settings:
+        """One point, with a value from `pick` for each parameter that applies."""
+        point: Settings = {}
+        for name, parameter in self.space.items():
+            if self.applies(name, point):
+                point[name] = pick(name, parameter)
+        return point
+
+    def applies(self, name: str, point: Settings) -> bool:
+        if name not in MODEL_KEYS and name not in setting_names(self.model_of(point)):
+            return False
+        conditions = self.space[name].when
+        if not conditions:
+            return True
+        model = self.model_of(point)
+        known = default_settings(model) | self._preset_of(point) | self._layered(point) | {"model.name": model}
+        return all(known.get(key) in values for key, values in conditions.items())
+
+    def model_of(self, own: Settings) -> str:
+        return self._layered(own).get("model.name") or self._preset_of(own).get("model.name", "qanet")
+
+    def config(self, own: Settings) -> TrainConfig:
+        """A preset, then the shared settings that its model has, then a point's or a reference's own."""
+        known = setting_names(self.model_of(own))
+        settings = {name: value for name, value in self._layered(own).items() if name in known or name in own}
+        start_from = settings.pop("start_from", None)
+        return resolve(settings, self.presets).model_copy(update={"start_from": start_from})
+
+    def is_possible(self, own: Settings) -> bool:
+        try:
+            self.config(own)
+        except UserError:
+            return False
+        return True
+
+    def preset_name(self, own: Settings) -> str | None:
+        return self._layered(own).get("preset")
+
+    def _layered(self, own: Settings) -> Settings:
+        replaced = MODEL_KEYS if "preset" in own else ()
+        shared = self.inherited | self.shared
+        return {name: value for name, value in shared.items() if name not in replaced} | own
+
+    def _preset_of(self, own: Settings) -> Settings:
+        name = self.preset_name(own)
+        return {} if name is None else preset_settings(name, self.presets)
+
+    def settings(self) -> Settings:
+        """The whole search by dotted name, to compare two of them."""
+        return (
+            self.options.model_dump()
+            | self.shared
+            | {f"space.{name}": str(parameter) for name, parameter in self.space.items()}
+            | {f"references.{name}": str(dict(sorted(own.items()))) for name, own in self.references.items()}
+        )

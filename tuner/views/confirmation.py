@@ -1,0 +1,65 @@
+"""A confirmation as tables."""
+
+from itertools import combinations
+
+from qa.data.split import Split
+from qa.files import stable_hash
+from tuner.evidence.comparison import Comparison
+from tuner.spec import labels
+from tuner.views.table import Table, alone_cells, cost_cells, spread
+
+_PAPERS_DEV = "b3ce8c329d10803e"  # of the ids of the 6,078 questions that both reports use
+_PUBLISHED = [
+    ("bidaf", "Le", 58.46, 61.27),
+    ("bidaf_char", "Le", 59.10, 62.29),
+    ("bidaf_char_fusion", "Iyer", 60.33, 64.19),
+]
+
+
+def scores(comparison: Comparison, all_of_dev: bool) -> Table:
+    """Mean ± SD over seeds. EM and F1 use each run's own threshold, fitted on the selection questions."""
+    rows = []
+    for contender in comparison.ranked:
+        runs = [(run.dev if all_of_dev else run.held_out, run.threshold) for run in contender.runs]
+        fitted = [found.scores(threshold) for found, threshold in runs]
+        unfitted = [found.scores(None if threshold is None else 0.0) for found, threshold in runs]
+        cells = {"F1": (fitted, "f1"), "EM": (fitted, "exact"), "F1 unfitted": (unfitted, "f1")}
+        cells |= {"EM unfitted": (unfitted, "exact"), "span F1": (fitted, "span_f1"), "NLL": (fitted, "nll")}
+        row = {"model": contender.trial.name, "seeds": str(len(runs))}
+        for heading, (results, key) in cells.items():
+            form = ".3f" if key == "nll" else ".2f"
+            row[heading] = spread([each[key] for each in results], form) if key in results[0] else ""
+        rows.append(row)
+    return Table.of(rows, list(rows[0]))
+
+
+def costs(comparison: Comparison) -> Table:
+    rows = [
+        {"model": each.trial.name, "settings": labels.assignments(each.trial.point)}
+        | cost_cells(comparison.objective, each.measured)
+        | alone_cells(each.alone)
+        for each in comparison.ranked
+    ]
+    return Table.of(rows, list(dict.fromkeys(name for row in rows for name in row)))
+
+
+def differences(comparison: Comparison) -> Table:
+    rows = []
+    for a, b in combinations(comparison.ranked, 2):
+        for metric in ("F1", "EM", "NLL"):
+            interval, form = comparison.between(a, b, metric), "+.3f" if metric == "NLL" else "+.2f"
+            better = a if (interval.mean > 0) == (metric != "NLL") else b
+            rows.append(
+                {"model": a.trial.name, "against": b.trial.name, "metric": metric}
+                | dict(zip(("difference", "95% low", "95% high"), (format(x, form) for x in interval), strict=True))
+                | {"verdict": f"{better.trial.name} is better" if interval.clear else "no clear difference"}
+            )
+    return Table(rows, list(rows[0]) if rows else [])
+
+
+def published(dev: Split) -> Table:
+    """The reports' scores, if these are the very questions that they were scored on."""
+    if stable_hash(sorted(dev.ids))[:16] != _PAPERS_DEV:
+        return Table([], [])
+    rows = [{"preset": name, "by": by, "F1": f"{f1:.2f}", "EM": f"{em:.2f}"} for name, by, em, f1 in _PUBLISHED]
+    return Table(rows, list(rows[0]))

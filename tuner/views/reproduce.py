@@ -1,0 +1,59 @@
+"""The file and the commands that would do a search, or one of its trials, again."""
+
+import json
+import shlex
+from typing import Any
+
+import yaml
+
+from qa.presets import PRESETS
+from qa.resolve import resolve
+from qa.settings import Settings
+from tuner.history.record import SearchRecord
+from tuner.history.state import Trial
+from tuner.spec.search_spec import SearchSpec
+
+
+def search_file(spec: SearchSpec) -> str:
+    """The search with its profile and `--set` applied, as a file that runs under any profile."""
+    options = spec.options.model_dump(exclude_defaults=True, exclude={"time_budget"})
+    document = options | {"gpus_per_trial": spec.options.gpus_per_trial} | spec.shared
+    space = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in spec.space.items()}
+    document |= {name: each for name, each in (("space", space), ("references", spec.references)) if each}
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+
+
+def search_command(record: SearchRecord, spec: SearchSpec) -> str:
+    """With the plan that a time budget led to, in place of the time budget, and with what resumes added."""
+    overrides = {name: value for name, value in record.origin.overrides.items() if name != "time_budget"}
+    now, then = spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
+    overrides |= {name: value for name, value in now.items() if value != then[name]}
+    words = ["tuner.search", record.origin.search_file or record.spec.name, "--profile", record.spec.profile]
+    return _command(words, record, overrides)
+
+
+def train_command(record: SearchRecord, trial: Trial) -> str:
+    preset = record.spec.preset_name(trial.point) or "qanet_original"
+    base = resolve({"preset": preset}).settings() if preset in PRESETS else {}
+    if base.get("model.name") != trial.config.model.name:  # another model takes none of the preset's sizes
+        base = {name: value for name, value in base.items() if not name.startswith("model.")}
+    own = trial.config.settings()
+    changes = {name: value for name, value in own.items() if value != base.get(name) and name != "epochs"}
+    return _command(["qa", "train", preset, "--output", "model"], record, changes)
+
+
+def _command(words: list[str], record: SearchRecord, settings: Settings) -> str:
+    words += ["--data", record.origin.data_folder or record.corpus.data]
+    if "start_from" not in record.spec.shared or record.origin.vectors:
+        words += ["--vectors", record.origin.vectors or record.corpus.vectors]
+    assignments = [word for name, value in settings.items() for word in ("--set", f"{name}={_written(value)}")]
+    return shlex.join(["python", "-m", *words, *assignments])
+
+
+def _written(value: Any) -> str:
+    """As `--set` reads it back."""
+    return (
+        value
+        if isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value
+        else json.dumps(value)
+    )

@@ -1,0 +1,76 @@
+"""What a terminal shows of a search that has ended, and what `status` shows."""
+
+from tuner.evidence import audit, ranking
+from tuner.evidence.decision import decide
+from tuner.history.state import SearchState
+from tuner.views import describe
+from tuner.views.table import alone_cells, table
+from tuner.views.trial_tables import ALONE, MAX_ROWS, front, identity_cells, leaderboard, means, setting_columns
+
+_CRITERIA = {"f1": "F1", "nll": "dev NLL, since no F1 is clearly above that of always abstaining"}
+
+
+def summary(state: SearchState, live: bool) -> list[str]:
+    sections = [
+        [describe.status_line(state, live)],
+        _leaderboard(state, live),
+        _means(state) if state.spec.grid else [],
+        _front(state) if state.spec.objective.tradeoff else [],
+        _speeds(state) if state.spec.options.time_alone == "all" else [],
+        _verdict(state),
+        _repeats(state, live),
+    ]
+    return [line for section in sections if section for line in ["", *section]]
+
+
+def _leaderboard(state: SearchState, live: bool) -> list[str]:
+    if not state.trials:
+        return []
+    lines = table(*leaderboard(state, live))
+    if len(state.trials) > MAX_ROWS:
+        lines.append(f"... and {len(state.trials) - MAX_ROWS} more; `status --json` lists them all.")
+    spec, questions = state.spec, state.record.questions
+    scored = f"Scores are on {questions['selection'].count:,} dev questions"
+    if len(spec.rungs) > 1:
+        scored += f"; up to {spec.rungs[-2]:,} examples, on a fixed sample of {questions['sample'].count:,}"
+    failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
+    return [*lines, f"{scored}. The floor is the F1 of always abstaining.", *failures[:10]]
+
+
+def _means(state: SearchState) -> list[str]:
+    found = means(state)
+    return ["Mean ± standard deviation over seeds:", *table(*found)] if found.rows else []
+
+
+def _repeats(state: SearchState, live: bool) -> list[str]:
+    if not (asked := state.confirmation):
+        return []
+    counts = describe.outcome_counts(state, [trial for trial in state.all_trials if trial.source is not None], live)
+    return [f"Confirmation, of {len(asked.contenders) * asked.seeds} runs: {counts}. `tuner report` has its results."]
+
+
+def _front(state: SearchState) -> list[str]:
+    rung, found = decide(state).front_rung, front(state)
+    title = f"Quality/cost front, among the {len(ranking.standing(state, rung))} trials that reached {rung:,} examples:"
+    return [title, *table(*found)] if found.rows else []
+
+
+def _speeds(state: SearchState) -> list[str]:
+    rows = [identity_cells(state, trial) | cells for trial in state.trials if (cells := alone_cells(trial.alone))]
+    columns = ["trial", *setting_columns(state).values(), *ALONE, "on"]
+    return ["Examples per second, with nothing else running:", *table(rows, columns)] if rows else []
+
+
+def _verdict(state: SearchState) -> list[str]:
+    decision = decide(state)
+    winner, budget = decision.trial, state.spec.budget
+    if winner is None:
+        return []
+    finalists = state.reached[budget]
+    lines = [
+        f"{'Winner' if state.concluded else 'Best so far'}: {winner.label}, of the {len(finalists)} "
+        f"that reached {budget:,} examples, by {_CRITERIA[decision.criterion]}."
+    ]
+    if ranking.only_abstains(winner.results[budget]):
+        lines.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
+    return lines + audit.layer_dropout_warning(state)

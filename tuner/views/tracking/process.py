@@ -1,0 +1,76 @@
+"""A child process that keeps MLflow up with the journal, so that a slow, locked or dead store never delays training.
+
+It reads one JSON order a line, and answers the final ones.
+"""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import qa
+from tuner.storage.folder import Folder
+from tuner.views.tracking_uri import process_setting
+
+_NUDGE_SECONDS = 2.0
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}  # we retry by ourselves
+
+
+class Mirrored(NamedTuple):
+    experiment: str | None = None
+    error: str | None = None
+
+
+class MirrorProcess:
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+        self._behind, self._nudged = False, -_NUDGE_SECONDS
+
+    def __enter__(self) -> Self:
+        folder, environment = process_setting(self.uri)
+        paths = [str(Path(qa.__file__).parent.parent), *filter(None, [environment.get("PYTHONPATH")])]
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tuner.views.tracking"],
+            cwd=folder,
+            env=_IMPATIENT | environment | {"PYTHONPATH": os.pathsep.join(paths)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,  # out of Ctrl-C's reach, to record the interruption
+        )
+        assert self._process.stdin and self._process.stdout
+        self._orders, self._answers = self._process.stdin, self._process.stdout
+        os.set_blocking(self._orders.fileno(), False)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def changed(self) -> None:
+        self._behind = True
+
+    def nudge(self, folder: Folder) -> None:
+        """Have it catch up, if the journal has changed and it was not told just now."""
+        if self._behind and time.monotonic() - self._nudged >= _NUDGE_SECONDS:
+            self._behind, self._nudged = False, time.monotonic()
+            self._order(folder, final=False)
+
+    def finish(self, folder: Folder, seconds: float, write: bool = True) -> Mirrored:
+        """Mirror a search whose driver has let go of it. Without `write`, only find its experiment."""
+        self._order(folder, final=True, write=write)
+        if not select.select([self._answers], [], [], seconds)[0]:
+            return Mirrored(error="it did not answer in time")
+        return Mirrored(**json.loads(self._answers.readline() or '{"error": "its process ended"}'))
+
+    def _order(self, folder: Folder, final: bool, write: bool = True) -> None:
+        label = folder.uri.partition("?")[0].rstrip("/").rpartition("/")[2]
+        order = {"folder": folder.uri, "label": label, "final": final, "write": write}
+        with suppress(OSError):
+            self._orders.write(json.dumps(order).encode() + b"\n")

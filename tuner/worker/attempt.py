@@ -1,0 +1,227 @@
+"""One attempt, as a worker runs it: restore, train, evaluate, store, and report each step. No Ray here."""
+
+import functools
+import time
+import traceback
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+import numpy as np
+import torch
+
+from qa import bench, metrics
+from qa import device as devices
+from qa.data.corpus import Corpus
+from qa.data.split import Split
+from qa.errors import summary_of
+from qa.predictions import Predictions
+from qa.training import checkpoint
+from qa.training.loop import TrainingLoop
+from qa.training.trainer import DivergedError, Stretch, Trainer
+from tuner.history.checkpoints import START, checkpoint_name
+from tuner.history.corpus import open_corpus, question_sets
+from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Timed
+from tuner.history.predictions import store_predictions
+from tuner.scheduling import packing
+from tuner.scheduling.jobs import Finished, Job, Message, Progress
+from tuner.spec.options import Options
+from tuner.storage import lease
+from tuner.storage.folder import Folder, open_folder
+
+REPORT_SECONDS = 2.0
+TIMING_SECONDS = 1.0
+TIMING_QUESTIONS = 256
+
+T = TypeVar("T")
+
+
+class _StorageError(Exception):
+    """The search's folder cannot be used, which is no fault of the trial."""
+
+
+class _StopError(Exception):
+    """The driver is stopping, or is no longer the driver."""
+
+
+def run_attempt(job: Job, report: Callable[[Message], None], place: str) -> Finished:
+    try:
+        return _run(job, report, place)
+    except DivergedError as error:
+        return Finished("diverged", str(error))
+    except _StorageError as error:
+        return Finished("storage", str(error))
+    except Exception as error:
+        reason: Literal["out_of_memory", "error"] = "out_of_memory" if devices.is_out_of_memory(error) else "error"
+        return Finished(reason, summary_of(error), traceback.format_exc())
+
+
+@functools.lru_cache(maxsize=1)
+def _open(uri: str, fingerprint: str, options: Options) -> tuple[Folder, Corpus, dict[str, np.ndarray]]:
+    """Read-only, so a reused worker keeps it from one trial to the next."""
+    folder = open_folder(uri)
+    corpus = open_corpus(folder, fingerprint)
+    return folder, corpus, question_sets(corpus, options)
+
+
+def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
+    folder, corpus, questions = _storage(_open, job.folder, job.fingerprint, job.options)
+    device = devices.default_device() if job.request.gpus else torch.device("cpu")
+    devices.reset_peak_memory(device)
+    if device.type == "cuda":
+        free_mb = _cap_memory(job, device)
+        if job.measure_share and (share := _needed_share(job, corpus, device, free_mb)) > job.request.gpus:
+            return Finished("needs_share", share=share)
+    trainer = Trainer(job.config, corpus, device)
+    warning = _restore(trainer, job, folder)
+    report(
+        AttemptStarted(
+            trial=job.trial,
+            examples=trainer.examples,
+            device=devices.describe(device),
+            place=place,
+            gpus=job.request.gpus,
+            cpus=job.request.cpus,
+            warning=warning,
+        )
+    )
+    if not job.stops:
+        report(_time_alone(trainer, job, questions["sample"]))
+        return Finished("done")
+    loop = _AttemptLoop(trainer, job, folder, questions, report)
+    try:
+        loop.run(stop for stop, _ in job.stops)
+    except _StopError:
+        loop.save_progress()
+        return Finished("interrupted")
+    return Finished("done")
+
+
+def _cap_memory(job: Job, device: torch.device) -> float:
+    """To Ray, a share of a card is only bookkeeping. Returns the free memory that the share is a share of."""
+    total_mb = torch.cuda.get_device_properties(device).total_memory / 2**20
+    free_mb = job.card_free_mb or total_mb
+    torch.cuda.set_per_process_memory_fraction(packing.allowance_mb(job.request.gpus, free_mb) / total_mb)
+    return free_mb
+
+
+def _needed_share(job: Job, corpus: Corpus, device: torch.device, free_mb: float) -> float:
+    """From the peak of one step on the longest batch, taken inside the present share."""
+    try:
+        Trainer(job.config, corpus, device).step_on_longest()
+        share = packing.smallest_share(devices.peak_memory_mb(device), free_mb)
+    except torch.OutOfMemoryError:
+        share = packing.larger_share(job.request.gpus) or 1.0
+    devices.reset_peak_memory(device)
+    return share
+
+
+def _restore(trainer: Trainer, job: Job, folder: Folder) -> str | None:
+    """Load the newest checkpoint that is whole. Returns a warning if that was not the newest."""
+    problem = None
+    for examples in job.checkpoints:
+        name = checkpoint_name(job.trial, examples)
+        try:
+            if (data := _storage(folder.read, name)) is None:
+                raise checkpoint.DamagedCheckpointError("it is not there")
+            trainer.load_state_dict(checkpoint.from_bytes(data))
+            break
+        except checkpoint.DamagedCheckpointError as error:
+            problem = problem or f"{name} cannot be used: {error}."
+    if job.config.start_from and not trainer.examples:
+        trainer.start_from(_storage(folder.read, START) or b"", START)
+    return problem and f"{problem} Going on from {trainer.examples:,} examples."
+
+
+def _time_alone(trainer: Trainer, job: Job, sample: np.ndarray) -> Timed:
+    speeds = {
+        metrics.TRAIN_SPEED: bench.training_speed(trainer, TIMING_SECONDS),
+        metrics.EVAL_SPEED: bench.inference_speed(trainer, sample[:: -(-len(sample) // TIMING_QUESTIONS)]),
+    }
+    return Timed(trial=job.trial, device=devices.describe(trainer.device), metrics=speeds)
+
+
+class _AttemptLoop(TrainingLoop):
+    """It stores into the search's folder, reports to the driver, and ends when the lease says so."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        job: Job,
+        folder: Folder,
+        questions: dict[str, np.ndarray],
+        report: Callable[[Message], None],
+    ) -> None:
+        seconds = job.options.checkpoint_seconds
+        super().__init__(trainer, min(REPORT_SECONDS, seconds), seconds)
+        self.job, self.folder, self.questions, self.report = job, folder, questions, report
+        self.watch = lease.Watch(folder, job.lease)
+        self.examples_timed, self.seconds_timed, self.reported_at = 0, 0.0, time.monotonic()
+
+    def store(self, data: bytes) -> None:
+        _storage(self.folder.write, checkpoint_name(self.job.trial, self.trainer.examples), data)
+
+    def save_progress(self) -> bool:
+        if saved := super().save_progress():
+            self.report(
+                Checkpointed(trial=self.job.trial, examples=self.trainer.examples, examples_per_s=self._speed())
+            )
+        return saved
+
+    def trained(self, stretch: Stretch) -> None:
+        self.examples_timed += stretch.examples
+        self.seconds_timed += stretch.seconds
+        self._pulse(evaluating=False)
+
+    def evaluate(self, stop: int) -> None:
+        trainer, corpus, questions = self.trainer, self.trainer.corpus, dict(self.job.stops)[stop]
+        indices, began = self.questions[questions], time.perf_counter()
+        answered = self._predict(corpus.dev, None if self.job.confirms else indices)
+        seconds = time.perf_counter() - began
+        found = answered[indices] if self.job.confirms else answered
+        measured = found.dev_metrics(corpus.info.abstains) | {
+            metrics.TRAIN_LOSS: trainer.loss,
+            metrics.TRAIN_SPEED: self._speed(),
+            metrics.EVAL_SPEED: len(answered.ids) / seconds,
+            metrics.PEAK_MEMORY: devices.peak_memory_mb(trainer.device),
+            **trainer.family.cost(),
+        }
+        if stop == trainer.budget:
+            _storage(store_predictions, self.folder, self.job.trial, "dev", answered)
+        if self.job.confirms and corpus.test:
+            _storage(store_predictions, self.folder, self.job.trial, "test", self._predict(corpus.test, None))
+        self.save()
+        self.report(
+            Evaluated(
+                trial=self.job.trial,
+                stop=stop,
+                examples=trainer.examples,
+                questions=questions,
+                metrics=measured,
+                threshold=found.fit_threshold(),
+                accumulation=trainer.config.accumulation,
+            )
+        )
+
+    def _predict(self, split: Split, indices: np.ndarray | None) -> Predictions:
+        found = self.trainer.predict(split, indices, functools.partial(self._pulse, evaluating=True))
+        if not found.finite:
+            raise DivergedError(f"The model's output is not finite after {self.trainer.examples:,} examples.")
+        return found
+
+    def _pulse(self, evaluating: bool) -> None:
+        if time.monotonic() - self.reported_at < REPORT_SECONDS:
+            return
+        self.reported_at = time.monotonic()
+        self.report(Progress(self.trainer.examples, self._speed(), evaluating))
+        if not _storage(self.watch.may_go_on):
+            raise _StopError
+
+    def _speed(self) -> float:
+        return self.examples_timed / self.seconds_timed if self.examples_timed else self.job.examples_per_s
+
+
+def _storage(action: Callable[..., T], *arguments: object) -> T:
+    try:
+        return action(*arguments)
+    except OSError as error:
+        raise _StorageError(error.strerror or str(error)) from error
