@@ -6,16 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qa import api, console
+from qa import api, console, languages
 from qa.config import CorpusConfig
 from qa.console import Assignments, Data, Json, Vectors, say, warn
-from qa.data.readers import read_examples, read_predictions
+from qa.data.answers import is_repaired, placed
+from qa.data.convert import as_squad, read_part
+from qa.data.readers import read_predictions
+from qa.data.summary import listed
 from qa.errors import UserError
 from qa.files import json_bytes, write_atomically
 from qa.metrics import official_scores
-from qa.resolve import load_config
-from qa.settings import parse_assignments
+from qa.model_info import read_model_info
+from qa.resolve import load_config, resolve
+from qa.settings import flatten, parse_assignments
 from qa.start import vectors_for
+from qa.training.record import FINGERPRINT, as_begun, read_record
 
 if TYPE_CHECKING:
     from qa.data.corpus import Corpus
@@ -29,15 +34,45 @@ Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threa
 AllowImport = Annotated[
     list[str] | None, typer.Option(metavar="MODULE", help="Let a stored model import this module of your own.")
 ]
+Part = Annotated[
+    str | None, typer.Option(metavar="train|dev", help="Only this side of the split that training makes of FILE.")
+]
+Language = Annotated[str | None, typer.Option(metavar="CODE", help="Score by this language's rules, such as de or zh.")]
+ColumnAssignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Name a column, as in corpus.columns.context=review."),
+]
 
 
 @app.command()
 def prepare(data: Data = None, vectors: Vectors = None, assignments: Assignments = None) -> None:
     """Tokenise a dataset into the cache, and report on it."""
-    corpus = _corpus(data, vectors, load_config("bidaf", parse_assignments(assignments or [])).corpus)
-    for line in corpus.info.describe():
+    config = load_config("bidaf_fast", parse_assignments(assignments or []))
+    corpus = _corpus(data, vectors, config.corpus)
+    from qa.data.report import describe
+
+    for line in describe(corpus, config):
         say(line)
     say(f"Prepared corpus: {corpus.folder}")
+
+
+@app.command()
+def convert(
+    file: Questions,
+    output: Annotated[Path, typer.Option(metavar="SQUAD.json", help="The file to write.")],
+    split: Part = None,
+    assignments: Assignments = None,
+) -> None:
+    """Write what was read from a file as SQuAD 2.0, with its offsets repaired."""
+    _refuse_overwriting(file, output)
+    settings = _corpus_settings(assignments, "corpus.")
+    given = read_part(file, settings, split)
+    examples = list(map(placed, given))
+    write_atomically(output, json_bytes(as_squad(examples)))
+    unanswerable, repaired = sum(not each.answers for each in given), sum(map(is_repaired, given))
+    say(f"{len(given):,} questions ({unanswerable:,} unanswerable, {repaired:,} offsets repaired) are in {output}.")
+    if lost := [each.id for each in examples if any(answer.start is None for answer in each.answers or ())]:
+        warn(f"{len(lost):,} questions have an answer that is not in their context ({listed(lost)}). Its offset is -1.")
 
 
 @app.command()
@@ -51,8 +86,15 @@ def train(
 ) -> None:
     """Train one model, then score all of dev. Repeating the command resumes it."""
     config = load_config(preset, parse_assignments(assignments or []))
-    corpus = _corpus(data, vectors_for(config.start_from, vectors), config.corpus)
-    for line in [f"Data: {corpus.info.label}. Vectors: {corpus.info.vectors}.", *corpus.info.warnings()]:
+    begun = read_record(output)
+    fingerprint = begun.sources.get(FINGERPRINT) if begun else None
+    corpus = _corpus(data, vectors_for(config.start_from, vectors), config.corpus, fingerprint)
+    from qa.data.report import warnings
+
+    for line in [
+        f"Data: {corpus.info.label}. Vectors: {corpus.info.vectors}.",
+        *warnings(corpus, as_begun(config, begun)),
+    ]:
         say(line)
     from qa.device import dedicate_process
     from qa.training import run
@@ -66,9 +108,21 @@ def train(
 
 
 @app.command()
-def evaluate(model: ModelFolder, file: Questions, as_json: Json = False, allow_import: AllowImport = None) -> None:
+def evaluate(
+    model: ModelFolder,
+    file: Questions,
+    as_json: Json = False,
+    allow_import: AllowImport = None,
+    split: Part = None,
+    language: Language = None,
+    assignments: ColumnAssignments = None,
+) -> None:
     """Score a model on a file of questions, with its stored no-answer threshold."""
-    _show(api.load_model(model, allow_import=allow_import or ()).evaluate(file), as_json)
+    columns, reader = _columns(assignments), api.load_model(model, allow_import=allow_import or ())
+    _show(reader.evaluate(file, split=split, language=language, columns=columns), as_json)
+    info = read_model_info(model)
+    if not language and info.scoring == languages.ENGLISH and not (own := info.config.corpus.language).startswith("en"):
+        warn(f"These scores follow English rules, as this model's training did. For its own, add --language {own}.")
 
 
 @app.command()
@@ -79,12 +133,13 @@ def predict(
     context: Annotated[str | None, typer.Option(metavar="TEXT", help="The passage.")] = None,
     question: Annotated[str | None, typer.Option(metavar="TEXT", help="The question about it.")] = None,
     allow_import: AllowImport = None,
+    assignments: ColumnAssignments = None,
 ) -> None:
     """Answer a file of questions, or one question."""
     if file and output and context is None and question is None:
-        if output.is_dir() or output.resolve() == file.resolve():
-            raise UserError(f"--output {output} must name a file other than the questions.")
-        answers = api.load_model(model, allow_import=allow_import or ()).predict(file)
+        _refuse_overwriting(file, output)
+        columns = _columns(assignments)
+        answers = api.load_model(model, allow_import=allow_import or ()).predict(file, columns=columns)
         write_atomically(output, json_bytes(answers))
         say(f"{len(answers):,} predictions are in {output}.")
     elif context is not None and question is not None and not file and not output:
@@ -95,10 +150,23 @@ def predict(
 
 
 @app.command()
-def score(file: Questions, predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS")]) -> None:
-    """Score predictions as SQuAD's official script does."""
-    gold = {example.id: [answer.text for answer in example.answers or ()] for example in read_examples(file)}
-    _show(official_scores(gold, read_predictions(predictions)), as_json=True)
+def score(
+    file: Questions,
+    predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS")],
+    split: Part = None,
+    language: Language = None,
+    assignments: Assignments = None,
+) -> None:
+    """Score predictions as SQuAD's official script does, or MLQA's for another language."""
+    settings = _corpus_settings(assignments, "corpus.")
+    examples, scoring = read_part(file, settings, split), languages.language_code(language or settings.language)
+    gold = {example.id: [answer.text for answer in example.answers or ()] for example in examples}
+    _show(official_scores(gold, read_predictions(predictions), scoring), as_json=True)
+    found = None if language else languages.unspaced_language(example.context for example in examples)
+    if found and found != scoring:
+        warn(f"{file} seems to be in {languages.UNSPACED_LANGUAGES[found]}. To score it so, add --language {found}.")
+    elif scoring not in languages.PUBLISHED_RULES:
+        warn(f"MLQA has no rules for scoring {scoring!r}, so no word was counted as an article.")
 
 
 @app.command()
@@ -120,13 +188,31 @@ def bench(
     _show(measure(config, corpus, default_device()), as_json)
 
 
-def _corpus(data: str | None, vectors: str | None, settings: CorpusConfig) -> "Corpus":
+def _corpus(data: str | None, vectors: str | None, settings: CorpusConfig, resuming: str | None = None) -> "Corpus":
     from qa.data.prepare import prepare as prepare_corpus
 
-    corpus, notices = prepare_corpus(data, vectors, settings, say=warn)
+    corpus, notices = prepare_corpus(data, vectors, settings, say=warn, resuming=resuming)
     for notice in notices:
         warn(notice)
     return corpus
+
+
+def _corpus_settings(assignments: list[str] | None, group: str) -> CorpusConfig:
+    """`--set` for a command that trains nothing. Each name must begin with `group`."""
+    settings = flatten(parse_assignments(assignments or []))
+    for name in settings:
+        if not name.startswith(group):
+            raise UserError(f"{name} does not apply to this command, which takes only {group}* settings.")
+    return resolve(settings).corpus
+
+
+def _columns(assignments: list[str] | None) -> dict[str, str]:
+    return _corpus_settings(assignments, "corpus.columns.").columns.model_dump(exclude_none=True)
+
+
+def _refuse_overwriting(questions: Path, output: Path) -> None:
+    if output.is_dir() or output.resolve() == questions.resolve():
+        raise UserError(f"--output {output} must name a file other than the questions.")
 
 
 def _show(values: dict[str, Any], as_json: bool) -> None:

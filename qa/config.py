@@ -1,8 +1,18 @@
 """Every setting of one training run, with its default. Model defaults are the papers'."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from qa.settings import Config, Settings, flatten
 
@@ -105,6 +115,20 @@ class OptimizerConfig(Config):
     schedule: Literal["constant", "linear", "cosine"] = "constant"
 
 
+class ColumnsConfig(Config):
+    """Which column of a table holds what, where the table does not use the usual name."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    context: str | None = None
+    question: str | None = None
+    answer: str | None = None
+    answer_start: str | None = None
+    is_impossible: str | None = None
+    id: str | None = None
+    title: str | None = None
+
+
 class CorpusConfig(Config):
     """Settings that shape the prepared corpus, and so are the same for all trials of a search."""
 
@@ -112,6 +136,7 @@ class CorpusConfig(Config):
     extra_words: NonNegativeInt = 100_000  # pretrained vectors kept for words that the data does not have
     dev_share: float = Field(0.15, gt=0, le=0.5)  # of a single file
     split_seed: NonNegativeInt = 0
+    columns: ColumnsConfig = ColumnsConfig()
 
 
 class TrainConfig(Config):
@@ -126,16 +151,30 @@ class TrainConfig(Config):
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     compile: bool = False
     max_context: int = Field(400, ge=8)
-    max_answer: PositiveInt = 30
+    max_answer: PositiveInt | Literal["auto"] = 30
     windows: bool = False
     seed: NonNegativeInt = 0
     start_from: str | None = None  # a stored model, whose weights replace the random start
+
+    @field_validator("max_answer", mode="wrap")
+    @classmethod
+    def _check_max_answer(cls, value: Any, parse: Callable[[Any], Any]) -> Any:
+        try:
+            return parse(value)
+        except ValueError:
+            raise ValueError(f"max_answer is {value!r}: give a number of tokens from 1 up, or auto.") from None
 
     @model_validator(mode="after")
     def _check_batch(self) -> Self:
         if self.accumulation > self.batch_size:
             raise ValueError(f"accumulation {self.accumulation} cannot split a batch_size of {self.batch_size}.")
         return self
+
+    @property
+    def answer_limit(self) -> int:
+        """`max_answer`, once `with_answer_limit` has replaced `auto` with the data's number."""
+        assert self.max_answer != "auto"
+        return self.max_answer
 
     def settings(self) -> Settings:
         return flatten(self.model_dump())

@@ -1,11 +1,21 @@
 """The one exception that means "the user can fix this"."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """A mistake in a command, a setting or a file. Commands print its message alone and exit with 2."""
+
+
+@contextmanager
+def located(where: object) -> Iterator[None]:
+    """Puts a file's name or a line's number before the message of a `UserError`."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{where}: {error}") from error
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

@@ -30,7 +30,7 @@ def predict(
 ) -> Predictions:
     """Answer every question, or those at the given indices. A long context's surest window gives the answer."""
     device, family = next(model.parameters()).device, family_of(config, vocabulary)
-    split = family.prepare(split)
+    scoring, split = split.scoring, family.prepare(split)
     questions = np.arange(len(split)) if questions is None else questions
     windows = cut(split, questions, config.max_context)
     order = np.argsort(-windows.length, kind="stable")
@@ -60,4 +60,5 @@ def predict(
         labelled = own if split.answer_first[question] == NO_ANSWER else own[windows.start[own] > 0]
         losses.append(loss_of[labelled].mean() if len(labelled) else math.nan)
     ids, gold = [split.ids[index] for index in questions], [split.answers[index] for index in questions]
-    return Predictions(ids, gold, spans, np.array(margins), np.array(losses), bool(np.isfinite(loss_of).all()))
+    finite = bool(np.isfinite(loss_of).all())
+    return Predictions(ids, gold, spans, np.array(margins), np.array(losses), finite, scoring)

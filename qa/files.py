@@ -6,13 +6,15 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
 from qa.errors import UserError
+
+T = TypeVar("T")
 
 
 def cache_dir() -> Path:
@@ -56,6 +58,19 @@ def cached_folder(path: Path, fill: Callable[[Path], None]) -> Path:
                 fill(temporary)
                 temporary.rename(path)
     return path
+
+
+def open_cached(path: Path, fill: Callable[[Path], None], open_folder: Callable[[Path], T]) -> T:
+    """The cached folder, opened. One that has been damaged since it was filled is filled again."""
+    cached_folder(path, fill)
+    with suppress(UserError):
+        return open_folder(path)
+    with FileLock(path.with_suffix(".lock")):
+        with suppress(UserError):  # another process may have mended it meanwhile
+            return open_folder(path)
+        with staged(path) as discarded, suppress(FileNotFoundError):
+            path.rename(discarded)
+    return open_folder(cached_folder(path, fill))
 
 
 def write_atomically(path: Path, data: bytes) -> None:

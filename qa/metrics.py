@@ -1,11 +1,10 @@
-"""SQuAD's official exact match and F1, and the names of everything that is measured."""
+"""Exact match and F1 as the official scripts compute them, and the names of everything that is measured."""
 
-import re
-import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from qa.errors import UserError
+from qa.languages import ENGLISH, answer_words
 
 F1 = "dev/f1"
 EM = "dev/em"
@@ -22,34 +21,28 @@ PARAMETERS = "cost/parameters"
 FLOPS = "cost/flops_per_example"
 PEAK_MEMORY = "cost/peak_memory_mb"
 
-_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_ARTICLES = re.compile(r"\b(?:an?|the)\b")
 
-
-def answer_words(text: str) -> list[str]:
-    """What the official scorer compares: lower case, without ASCII punctuation and articles."""
-    return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
-
-
-def match(prediction: str, answers: Sequence[str]) -> tuple[float, float]:
+def match(prediction: str, answers: Sequence[str], language: str = ENGLISH) -> tuple[float, float]:
     """Exact match and F1 of one prediction, from 0 to 1, each against the gold answer that suits it best."""
-    predicted = answer_words(prediction)
-    golds = [words for answer in answers if (words := answer_words(answer))]
-    if not golds or not predicted:
-        both_empty = float(not golds and not predicted)
-        return both_empty, both_empty
+    predicted, golds = answer_words(prediction, language), [answer_words(answer, language) for answer in answers]
+    if language == ENGLISH:  # SQuAD's script drops an answer that has no word left, and MLQA's keeps it
+        golds = [gold for gold in golds if gold]
+    if not golds:
+        return float(not predicted), float(not predicted)
     counts = Counter(predicted)
-    f1 = max(2 * (counts & Counter(gold)).total() / (len(predicted) + len(gold)) for gold in golds)
+    f1 = max(2 * (counts & Counter(gold)).total() / max(1, len(predicted) + len(gold)) for gold in golds)
     return float(predicted in golds), f1
 
 
-def official_scores(gold: Mapping[str, Sequence[str]], predictions: Mapping[str, str]) -> dict[str, float]:
+def official_scores(
+    gold: Mapping[str, Sequence[str]], predictions: Mapping[str, str], language: str = ENGLISH
+) -> dict[str, float]:
     """The official script's result, with its keys. An empty prediction means "no answer"."""
     if missing := [key for key in gold if key not in predictions]:
         raise UserError(f"{len(missing)} of {len(gold)} questions have no prediction, such as {missing[0]!r}.")
     groups: dict[str, list[tuple[float, float]]] = {"": [], "HasAns_": [], "NoAns_": []}
     for key, answers in gold.items():
-        result = match(predictions[key], answers)
+        result = match(predictions[key], answers, language)
         groups[""].append(result)
         groups["HasAns_" if answers else "NoAns_"].append(result)
     scores: dict[str, float] = {}
@@ -61,6 +54,6 @@ def official_scores(gold: Mapping[str, Sequence[str]], predictions: Mapping[str,
     return scores
 
 
-def abstain_floor(answers: Sequence[Sequence[str]]) -> float:
+def abstain_floor(answers: Sequence[Sequence[str]], language: str = ENGLISH) -> float:
     """The EM and F1 of never answering."""
-    return 100 * sum(match("", gold)[1] for gold in answers) / len(answers)
+    return 100 * sum(match("", gold, language)[1] for gold in answers) / len(answers)

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from qa.checksums import verify
 from qa.config import TrainConfig
 from qa.files import read_manifest
+from qa.languages import ENGLISH
 from qa.settings import Config, validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -19,6 +21,8 @@ class ModelInfo(Config):
     examples: int
     metrics: dict[str, float]  # without the fitted threshold
     source_hash: str | None = None  # of the user's own model
+    scoring: str = ENGLISH  # the language whose rules gave the metrics and the threshold
+    checksums: dict[str, str] = {}  # of the other files, by name
 
 
 def is_stored_model(folder: Path) -> bool:
@@ -28,3 +32,10 @@ def is_stored_model(folder: Path) -> bool:
 def read_model_info(folder: Path) -> ModelInfo:
     manifest = read_manifest(folder / MANIFEST, "stored model", FORMAT_VERSION)
     return validate(ModelInfo, manifest, f"{folder / MANIFEST}: ")
+
+
+def read_verified(folder: Path) -> ModelInfo:
+    """The manifest of a model whose files are about to be used."""
+    info = read_model_info(folder)
+    verify(folder, info.checksums)
+    return info

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from qa import metrics
+from qa.languages import ENGLISH
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Predictions:
     margins: np.ndarray  # its log-odds over no answer
     losses: np.ndarray  # NaN where no window holds the gold answer
     finite: bool
+    scoring: str = ENGLISH  # the language whose rules score them
 
     def __getitem__(self, rows: np.ndarray) -> "Predictions":
         ids, gold, spans = ([values[row] for row in rows] for values in (self.ids, self.gold, self.spans))
-        return Predictions(ids, gold, spans, self.margins[rows], self.losses[rows], self.finite)  # type: ignore[arg-type]
+        return Predictions(ids, gold, spans, self.margins[rows], self.losses[rows], self.finite, self.scoring)  # type: ignore[arg-type]
 
     def answers(self, threshold: float | None) -> dict[str, str]:
         answered = self.margins > (-math.inf if threshold is None else threshold)
@@ -30,18 +32,21 @@ class Predictions:
 
     @cached_property
     def span_f1(self) -> np.ndarray:
-        return np.array([metrics.match(span, gold)[1] for span, gold in zip(self.spans, self.gold, strict=True)])
+        return np.array([metrics.match(*pair, self.scoring)[1] for pair in zip(self.spans, self.gold, strict=True)])
 
     def matches(self, threshold: float | None) -> np.ndarray:
         """Each question's exact match and F1, from 0 to 1: [questions, 2]."""
         return np.array(
-            [metrics.match(*pair) for pair in zip(self.answers(threshold).values(), self.gold, strict=True)]
+            [
+                metrics.match(*pair, self.scoring)
+                for pair in zip(self.answers(threshold).values(), self.gold, strict=True)
+            ]
         )
 
     def scores(self, threshold: float | None) -> dict[str, float]:
         """The official keys, with `nll`, `avna`, `abstain_rate` and `span_f1`."""
         answers = self.answers(threshold)
-        scores = metrics.official_scores(dict(zip(self.ids, self.gold, strict=True)), answers)
+        scores = metrics.official_scores(dict(zip(self.ids, self.gold, strict=True)), answers, self.scoring)
         answered, answerable = np.array([bool(text) for text in answers.values()]), np.array(list(map(bool, self.gold)))
         scores["avna"] = 100 * float((answered == answerable).mean())
         scores["abstain_rate"] = 100 * float((~answered).mean())
@@ -58,7 +63,7 @@ class Predictions:
 
     def fit_threshold(self) -> float:
         """The threshold with the best F1 on these questions; of equally good ones, the nearest to zero."""
-        gain = self.span_f1 - np.array([metrics.match("", gold)[1] for gold in self.gold])
+        gain = self.span_f1 - np.array([metrics.match("", gold, self.scoring)[1] for gold in self.gold])
         usable = np.isfinite(self.margins)
         margins, group = np.unique(self.margins[usable], return_inverse=True)
         if not len(margins):

@@ -45,7 +45,7 @@ _FAST: Settings = {
     "optimizer.schedule": "linear",
     "batch_size": 32,
     "average_decay": 0.999,
-    "max_answer": 15,
+    "max_answer": "auto",
     "windows": True,
     "epochs": 2,
 }

@@ -6,7 +6,7 @@ from typing import TypeVar
 from qa.config import BUILT_IN
 from qa.errors import UserError
 from qa.files import file_hash
-from qa.model_info import read_model_info
+from qa.model_info import read_model_info, read_verified
 from qa.settings import Settings
 
 SourceT = TypeVar("SourceT", bound=str | Path | None)
@@ -29,7 +29,7 @@ def vectors_for(start_from: str | None, vectors: SourceT) -> str | SourceT:
 
 def check_vocabulary(start_from: str, corpus_folder: Path, vectors: str) -> None:
     folder = Path(start_from).expanduser()
-    trained_with = read_model_info(folder).vectors
+    trained_with = read_verified(folder).vectors
     # Learned vectors are rows of the weights, so they fit only the very same vocabulary.
     same_rows = file_hash(folder / "vocabulary.arrow") == file_hash(corpus_folder / "vocabulary.arrow")
     if trained_with != vectors or (vectors == "none" and not same_rows):

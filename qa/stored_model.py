@@ -1,7 +1,7 @@
 """A MODEL: a folder with weights, config, vocabulary, tokeniser settings and threshold, usable alone."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +9,15 @@ from typing import NamedTuple
 import torch
 
 from qa import custom, limits
-from qa.config import CustomConfig, TrainConfig
+from qa.checksums import checksum
+from qa.config import ColumnsConfig, CorpusConfig, CustomConfig, TrainConfig
+from qa.data.answers import placed
+from qa.data.ceiling import with_answer_limit
+from qa.data.convert import read_part
 from qa.data.corpus import Corpus
 from qa.data.example import Example
 from qa.data.readers import read_examples
+from qa.data.readers.columns import Reading
 from qa.data.split import TokenizedSplit
 from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
@@ -21,26 +26,32 @@ from qa.errors import UserError
 from qa.evaluation import predict
 from qa.families import family_of
 from qa.files import json_bytes
-from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_model_info
+from qa.languages import ENGLISH, language_code
+from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_verified
 from qa.models.factory import load_weights
 from qa.predictions import Predictions
+from qa.settings import validate
 
 
 def model_files(
     corpus: Corpus, config: TrainConfig, weights: bytes, examples: int, threshold: float, scores: dict[str, float]
 ) -> dict[str, bytes]:
     """The files of a stored model, in the order to write them: the manifest last."""
+    files = {name: (corpus.folder / name).read_bytes() for name in VOCABULARY_FILES} | {WEIGHTS: weights}
     info = ModelInfo(
-        config=config.model_copy(update={"corpus": corpus.info.settings, "start_from": None}),
+        config=with_answer_limit(config, corpus.train).model_copy(
+            update={"corpus": corpus.info.settings, "start_from": None}
+        ),
         threshold=threshold if corpus.info.abstains else None,
         data=corpus.info.label,
         vectors=corpus.info.vectors,
         examples=examples,
         metrics=scores,
         source_hash=custom.source_hash(config.model.name) if isinstance(config.model, CustomConfig) else None,
+        scoring=corpus.info.scoring,
+        checksums={name: checksum(data) for name, data in files.items()},
     )
-    vocabulary = {name: (corpus.folder / name).read_bytes() for name in VOCABULARY_FILES}
-    return vocabulary | {WEIGHTS: weights, MANIFEST: json_bytes(info.model_dump())}
+    return files | {MANIFEST: json_bytes(info.model_dump())}
 
 
 class Reply(NamedTuple):
@@ -53,7 +64,7 @@ class Model:
     """A stored model, ready to answer. `qa.load_model` opens one."""
 
     def __init__(self, folder: Path, allow_import: Collection[str] = ()) -> None:
-        self._info = read_model_info(folder)
+        self._info = read_verified(folder)
         if isinstance(self._info.config.model, CustomConfig):
             self._admit(self._info.config.model.name, folder, allow_import)
         self._vocabulary = Vocabulary.load(folder)
@@ -85,20 +96,46 @@ class Model:
         found = self._predict(examples)
         return [*map(Reply, found.answers(self._info.threshold).values(), found.spans, found.margins.tolist())]
 
-    def predict(self, file: str | Path) -> dict[str, str]:
-        """The official `{id: text}` for a file of questions, which needs no answers."""
-        return self._predict(read_examples(Path(file), labelled=False)).answers(self._info.threshold)
+    def predict(self, file: str | Path, *, columns: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The official `{id: text}` for a file of questions, which needs no answers.
 
-    def evaluate(self, file: str | Path) -> dict[str, float]:
-        """The official keys, with the stored threshold applied, and `nll`, `avna`, `abstain_rate` and `span_f1`."""
-        return self._predict(read_examples(Path(file))).scores(self._info.threshold)
+        `columns` says which column holds what, as in `{"context": "review"}`. By default the file may have the usual
+        names, or those that the model was trained with.
+        """
+        reading = Reading(self._settings(columns).columns, remembered=not columns, labelled=False)
+        return self._predict(read_examples(Path(file), reading)).answers(self._info.threshold)
+
+    def evaluate(
+        self,
+        file: str | Path,
+        *,
+        split: str | None = None,
+        language: str | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> dict[str, float]:
+        """The official keys, with the stored threshold applied, and `nll`, `avna`, `abstain_rate` and `span_f1`.
+
+        With `split`, the file is divided as training divides a single file, and only `train` or `dev` is scored.
+        `language` chooses the rules of scoring; by default they are those of the model's training.
+        """
+        examples = read_part(Path(file), self._settings(columns), split, remembered=not columns)
+        scoring = language_code(language) if language else self._info.scoring
+        return self._predict(list(map(placed, examples)), scoring).scores(self._info.threshold)
+
+    def _settings(self, columns: Mapping[str, str] | None) -> CorpusConfig:
+        stored = self._info.config.corpus
+        return (
+            stored.model_copy(update={"columns": validate(ColumnsConfig, columns, "corpus.columns.")})
+            if columns
+            else stored
+        )
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self._info.config.corpus.language)
 
-    def _predict(self, examples: list[Example]) -> Predictions:
-        split = TokenizedSplit(examples, self._tokenizer).encode(self._vocabulary)
+    def _predict(self, examples: list[Example], scoring: str = ENGLISH) -> Predictions:
+        split = TokenizedSplit(examples, self._tokenizer, scoring).encode(self._vocabulary)
         return predict(self._network, self._info.config, split, self._vocabulary)
 
 

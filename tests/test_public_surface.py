@@ -9,7 +9,7 @@ from tests.support.data import ROOT
 
 RELEASES = {path.parent.name: json.loads(path.read_text()) for path in ROOT.glob("tests/fixtures/v*/surface.json")}
 # The settings whose value in a preset was changed on purpose, by (preset, setting). Stored runs keep their own.
-CHANGED = set()
+CHANGED = {("bidaf_fast", "max_answer"), ("qanet_fast", "max_answer")}
 
 
 @pytest.fixture(params=sorted(RELEASES))

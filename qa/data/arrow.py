@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from qa.errors import UserError
+from qa.errors import UserError, summary_of
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -16,9 +16,11 @@ def write_table(table: pa.Table, path: Path) -> None:
 
 def map_table(path: Path) -> pa.Table:
     try:
-        return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
-    except (OSError, pa.ArrowInvalid) as error:
-        raise UserError(f"{path} is missing or damaged: {error}") from error
+        table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+        table.validate(full=True)  # all that guards a file stored without a checksum
+    except (OSError, pa.ArrowException) as error:
+        raise UserError(f"{path} is missing or damaged ({summary_of(error)}). Restore it from a copy.") from error
+    return table
 
 
 def numbers(column: pa.ChunkedArray | pa.Array) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from qa.checksums import verify
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.split import Split
 from qa.data.summary import CorpusInfo
@@ -13,7 +14,7 @@ from qa.data.vocabulary import Vocabulary
 from qa.files import read_manifest
 from qa.settings import validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Corpus:
@@ -21,7 +22,11 @@ class Corpus:
         self.folder = folder
         manifest = read_manifest(folder / CORPUS_MANIFEST, "prepared corpus", FORMAT_VERSION)
         self.info = validate(CorpusInfo, manifest, f"{folder / CORPUS_MANIFEST}: ")
+        verify(folder, self.info.checksums)
         self.vocabulary = Vocabulary.load(folder)
+
+    def split(self, name: str) -> Split:
+        return Split.load(self.folder, name) if name == "test" else self.train if name == "train" else self.dev
 
     @cached_property
     def train(self) -> Split:

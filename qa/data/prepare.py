@@ -2,28 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from qa import metrics
-from qa.config import CorpusConfig
+from qa import languages, metrics
+from qa.checksums import file_checksum
+from qa.config import ColumnsConfig, CorpusConfig
 from qa.data import practice, sources, vectors
+from qa.data.answers import is_repaired, placed
 from qa.data.corpus import FORMAT_VERSION, Corpus
 from qa.data.example import Example
 from qa.data.partition import train_and_dev
 from qa.data.readers import read_examples
+from qa.data.readers.columns import Reading
 from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
 from qa.data.summary import CorpusInfo, SplitSummary
 from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import UNKNOWN, Vocabulary, spellings
-from qa.errors import UserError
-from qa.files import cache_dir, cached_folder, json_bytes, stable_hash
+from qa.errors import UserError, located
+from qa.files import cache_dir, json_bytes, open_cached, stable_hash
 from qa.model_info import is_stored_model
+from qa.settings import flatten
 
-RECIPE = 1  # raise it whenever the same sources would give another corpus
+# Raise it whenever the same sources would give another corpus, and keep the old one for the runs that began on it.
+RECIPE = 2
+LITERAL_RECIPE = 1  # it took answers letter for letter, knew no marks of "no answer", and scored all text as English
 LEARNED_WORDS = 30_000
 
 
@@ -40,42 +45,61 @@ def prepare(
     settings: CorpusConfig,
     defaults: Defaults = Defaults(),
     say: Callable[[str], None] = lambda line: None,
+    resuming: str | None = None,
 ) -> tuple[Corpus, list[str]]:
-    """The corpus, and a notice for each default that gave way to its stand-in."""
+    """The corpus, and a notice for each default that gave way to its stand-in.
+
+    `resuming` is the fingerprint of the corpus that a run began on, which an earlier recipe may have made.
+    """
     if data is not None and sources.is_prepared(data):
         return _open_prepared(Path(data).expanduser().resolve(), word_vectors, settings), []
     stand_ins = ("practice", "none") if defaults.stand_ins else (None, None)
     questions, notices = sources.find_or_stand_in(sources.find_data, data, defaults.data, stand_ins[0])
     words, more = sources.find_or_stand_in(sources.find_vectors, word_vectors, defaults.vectors, stand_ins[1])
-    parts = RECIPE, questions.name, questions.identity, words.name, words.identity, settings.model_dump()
-    folder = cache_dir() / "corpora" / stable_hash(*parts)[:20]
-    if not folder.is_dir():
+    recipe = LITERAL_RECIPE if resuming == _fingerprint(LITERAL_RECIPE, questions, words, settings) else RECIPE
+
+    def fill(folder: Path) -> None:
         say(f"Preparing {questions.name} with vectors {words.name}; later runs reuse the result.")
-        cached_folder(folder, partial(_build, questions, words, settings, folder.name))
-    return Corpus(folder), notices + more
+        _build(recipe, questions, words, settings, folder)
+
+    folder = cache_dir() / "corpora" / _fingerprint(recipe, questions, words, settings)
+    return open_cached(folder, fill, Corpus), notices + more
+
+
+def _fingerprint(recipe: int, data: DataSource, words: VectorSource, settings: CorpusConfig) -> str:
+    shaping = settings.model_dump(exclude={"columns"} if settings.columns == ColumnsConfig() else None)
+    return stable_hash(recipe, data.name, data.identity, words.name, words.identity, shaping)[:20]
 
 
 def _open_prepared(folder: Path, word_vectors: str | Path | None, settings: CorpusConfig) -> Corpus:
     corpus = Corpus(folder)
     if word_vectors is not None and Path(word_vectors).name != corpus.info.vectors:
         raise UserError(f"{folder} was prepared with the vectors {corpus.info.vectors}. Leave --vectors out.")
-    for name, value in settings.model_dump(exclude_defaults=True).items():
-        if value != (prepared := getattr(corpus.info.settings, name)):
+    for name, value in flatten(settings.model_dump(exclude_defaults=True)).items():
+        if value != (prepared := flatten(corpus.info.settings.model_dump())[name]):
             raise UserError(f"{folder} was prepared with corpus.{name} {prepared}, not {value}.")
     return corpus
 
 
-def _build(data: DataSource, words: VectorSource, settings: CorpusConfig, fingerprint: str, folder: Path) -> None:
-    examples = {name: read_examples(path) for name, path in data.files.items()}
+def _build(recipe: int, data: DataSource, words: VectorSource, settings: CorpusConfig, folder: Path) -> None:
+    literal = recipe == LITERAL_RECIPE
+    examples = {
+        name: read_examples(path, Reading(settings.columns, literal=literal)) for name, path in data.files.items()
+    }
     examples = examples or {name: practice.generate(name) for name in ("train", "dev")}
-    if sources.WHOLE in examples:
-        try:
-            examples = train_and_dev(examples[sources.WHOLE], settings.dev_share, settings.split_seed)
-        except UserError as error:
-            raise UserError(f"{data.files[sources.WHOLE]}: {error}") from error
-    seen = {example.context for example in examples["train"]}
     tokenizer = Tokenizer(settings.language)
-    tokenized = {name: TokenizedSplit(split, tokenizer) for name, split in examples.items()}
+    if not literal:
+        for name, path in data.files.items():
+            _refuse_unsplittable(path, examples[name], tokenizer.language)
+    if sources.WHOLE in examples:
+        with located(data.files[sources.WHOLE]):
+            examples = train_and_dev(examples[sources.WHOLE], settings.dev_share, settings.split_seed)
+    seen = {example.context for example in examples["train"]}
+    scoring = languages.ENGLISH if literal else tokenizer.language
+    tokenized = {
+        name: TokenizedSplit(split if literal else list(map(placed, split)), tokenizer, scoring)
+        for name, split in examples.items()
+    }
     vocabulary = _vocabulary(words, tokenized, settings.extra_words)
     vocabulary.save(folder)
     summaries = {}
@@ -85,15 +109,27 @@ def _build(data: DataSource, words: VectorSource, settings: CorpusConfig, finger
         summaries[name] = _summarise(split, examples[name], set() if name == "train" else seen)
     info = CorpusInfo(
         format_version=FORMAT_VERSION,
-        fingerprint=fingerprint,
+        fingerprint=_fingerprint(recipe, data, words, settings),
         data=data.name,
         data_identity=data.identity,
         vectors=words.name,
         generated=not data.files,
         settings=settings,
         splits=summaries,
+        scoring=scoring,
+        checksums={path.name: file_checksum(path) for path in sorted(folder.iterdir())},
     )
     (folder / sources.CORPUS_MANIFEST).write_bytes(json_bytes(info.model_dump()))
+
+
+def _refuse_unsplittable(path: Path, examples: list[Example], language: str) -> None:
+    """A tokeniser that splits at spaces would take each sentence of such text for one word."""
+    found = languages.unspaced_language(example.context for example in examples)
+    if found and language not in languages.UNSPACED_LANGUAGES:
+        raise UserError(
+            f"{path} seems to be in {languages.UNSPACED_LANGUAGES[found]}, which has no spaces between words, "
+            f"but corpus.language is {language!r}. Add --set corpus.language={found}."
+        )
 
 
 def _vocabulary(source: VectorSource, splits: dict[str, TokenizedSplit], extra: int) -> Vocabulary:
@@ -111,25 +147,23 @@ def _vocabulary(source: VectorSource, splits: dict[str, TokenizedSplit], extra: 
 def _summarise(split: Split, examples: list[Example], trained_on: set[str]) -> SplitSummary:
     spans = list(zip(split.answer_first.tolist(), split.answer_last.tolist(), strict=True))
     decoded = [split.span_text(index, *span) if span[0] >= 0 else "" for index, span in enumerate(spans)]
-    aligned = [
-        (example, example.answers[0])
-        for example, text in zip(examples, decoded, strict=True)
-        if example.answers and text
-    ]
+    gold_f1 = [metrics.match(*pair, split.scoring)[1] for pair in zip(decoded, split.answers, strict=True)]
     known = split.word_rows[split.passage_tokens.values] != UNKNOWN
     return SplitSummary(
         questions=len(split),
         passages=len(split.passages),
         passages_in_train=len(trained_on.intersection(example.context for example in examples)),
         unanswerable=int((split.answer_first == NO_ANSWER).sum()),
-        repaired=sum(
-            answer.start is None or not example.context.startswith(answer.text, answer.start)
-            for example, answer in aligned
-        ),
+        repaired=sum(map(is_repaired, examples)),
         not_found=[split.ids[index] for index in np.flatnonzero(split.answer_first == NOT_FOUND)],
         median_tokens=int(np.median(split.passage_tokens.lengths)),
         longest_tokens=int(split.passage_tokens.lengths.max()),
         vector_coverage=100 * float(known.sum()) / max(1, len(known)),
-        abstain_floor=metrics.abstain_floor(split.answers),
-        ceiling_f1=100 * sum(metrics.match(*pair)[1] for pair in zip(decoded, split.answers, strict=True)) / len(split),
+        abstain_floor=metrics.abstain_floor(split.answers, split.scoring),
+        ceiling_f1=100 * sum(gold_f1) / len(split),
+        wordless=[
+            key
+            for key, answers in zip(split.ids, split.answers, strict=True)
+            if answers and not any(languages.answer_words(answer, split.scoring) for answer in answers)
+        ],
     )

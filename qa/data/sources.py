@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from qa.data import download, practice
-from qa.data.readers import SUFFIXES, layout_suffix
+from qa.data.readers import READERS, layout_suffix
 from qa.data.vocabulary import VOCABULARY_FILES
 from qa.errors import UserError, unknown
 from qa.files import file_hash, stable_hash
-from qa.model_info import is_stored_model, read_model_info
+from qa.model_info import is_stored_model, read_verified
 
 CORPUS_MANIFEST = "corpus.json"
 WHOLE = "whole"  # in place of a split's name: one file, yet to be split
@@ -68,17 +68,25 @@ def _local_files(name: str | Path) -> dict[str, Path]:
 
 def _split_files(folder: Path) -> dict[str, Path]:
     visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~"))]
-    candidates = [path for path in visible if path.is_file() and layout_suffix(path) in SUFFIXES]
+    candidates = [path for path in visible if path.is_file() and layout_suffix(path) in READERS]
+    exported = [path for path in candidates if layout_suffix(path) != ".xlsx"]
+    if _named("train", exported) and _named("dev", exported):  # then a workbook beside them is what they came from
+        candidates = exported
     files = {}
-    for split, names in _SPLIT_NAMES.items():
-        found = [path for path in candidates if names & set(re.split("[^a-z]+", path.name.lower()))]
+    for split in _SPLIT_NAMES:
+        found = _named(split, candidates)
         if len(found) > 1:
             raise UserError(f"{folder} has several {split} files: {', '.join(path.name for path in found)}. Keep one.")
         if found:
             files[split] = found[0]
         elif split != "test":
-            raise UserError(f"{folder} has no {split} file, such as {split}.json or {split}.csv.")
+            prepared = f" As a prepared corpus, it lacks {CORPUS_MANIFEST}." * (folder / "dev.words.arrow").exists()
+            raise UserError(f"{folder} has no {split} file, such as {split}.json or {split}.csv.{prepared}")
     return files
+
+
+def _named(split: str, paths: list[Path]) -> list[Path]:
+    return [path for path in paths if _SPLIT_NAMES[split] & set(re.split("[^a-z]+", path.name.lower()))]
 
 
 def find_vectors(name: str | Path) -> VectorSource:
@@ -88,8 +96,8 @@ def find_vectors(name: str | Path) -> VectorSource:
     if path.is_file():
         return VectorSource(path.name, file_hash(path), path)
     if is_stored_model(path):
-        identity = stable_hash([file_hash(path / name) for name in VOCABULARY_FILES])
-        return VectorSource(read_model_info(path).vectors, identity, path)
+        vectors = read_verified(path).vectors
+        return VectorSource(vectors, stable_hash([file_hash(path / name) for name in VOCABULARY_FILES]), path)
     if path.is_dir():
         return _pipeline(path.resolve().name, path)
     if name in download.GLOVE:

@@ -13,6 +13,7 @@ from qa.data.arrow import Ragged, map_table, numbers, write_table
 from qa.data.example import Example, locate
 from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import NULL, PADDING, Vocabulary
+from qa.languages import ENGLISH
 
 NO_ANSWER, NOT_FOUND = -1, -2  # in place of an answer's first and last token
 WORD_LENGTH = 16
@@ -53,6 +54,11 @@ class Split:
         kept = self.questions.take(questions).set_column(column, "passage", pa.array(renumbered, pa.int32()))
         return Split(self.words, self.passages.take(passages), kept)
 
+    @property
+    def scoring(self) -> str:
+        """The language whose rules score its answers. Format version 1 knew only English."""
+        return (self.questions.schema.metadata or {}).get(b"scoring", ENGLISH.encode()).decode()
+
     @cached_property
     def ids(self) -> list[str]:
         return self.questions["id"].to_pylist()
@@ -89,7 +95,7 @@ class _RaggedBuilder:
 class TokenizedSplit:
     """Examples, tokenised and aligned: all of a `Split` that does not depend on the vocabulary."""
 
-    def __init__(self, examples: list[Example], tokenizer: Tokenizer) -> None:
+    def __init__(self, examples: list[Example], tokenizer: Tokenizer, scoring: str = ENGLISH) -> None:
         self.words = {"": PADDING, " ": NULL}  # neither can be a token
         asked: dict[str, list[int]] = {}
         for index, example in enumerate(examples):
@@ -125,7 +131,8 @@ class TokenizedSplit:
                 "answers": pa.array(answers, pa.list_(pa.string())),
                 "first": spans[0],
                 "last": spans[1],
-            }
+            },
+            metadata={"scoring": scoring},
         )
 
     def _indices(self, words: list[str]) -> list[int]:

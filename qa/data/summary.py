@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from qa.config import CorpusConfig
+from qa.languages import ENGLISH
 from qa.settings import Config
 
 
@@ -17,7 +18,8 @@ class SplitSummary(Config):
     longest_tokens: int
     vector_coverage: float  # percent of context tokens that the vocabulary knows
     abstain_floor: float
-    ceiling_f1: float  # of the gold spans, decoded back to text
+    ceiling_f1: float  # of the gold spans, decoded back to text, before any limit on their length
+    wordless: list[str] = []  # ids whose answers the metric reduces to nothing
 
 
 class CorpusInfo(Config):
@@ -29,6 +31,8 @@ class CorpusInfo(Config):
     generated: bool
     settings: CorpusConfig
     splits: dict[str, SplitSummary]
+    scoring: str = ENGLISH  # the language whose rules score it
+    checksums: dict[str, str] = {}  # of the other files, by name
 
     @property
     def label(self) -> str:
@@ -46,29 +50,25 @@ class CorpusInfo(Config):
 
     def warnings(self) -> list[str]:
         shared = [
-            f"{name}: {split.passages_in_train:,} of its passages are also in train, so its scores will flatter."
+            f"{name}: {split.passages_in_train:,} of its passages are also in train, so scores on it will be too high."
             for name, split in self.splits.items()
             if split.passages_in_train
         ]
         lost = [
-            f"{name}: {len(ids):,} questions have an answer that is not in their context "
-            f"({', '.join(map(repr, ids[:20]))}{'; corpus.json lists the rest' if ids[20:] else ''}). "
+            f"{name}: {len(ids):,} questions have an answer that is not in their context ({listed(ids)}). "
             + ("They are left out of training." if name == "train" else "They are still scored.")
             for name, split in self.splits.items()
             if (ids := split.not_found)
         ]
+        wordless = [
+            f"{name}: {len(ids):,} questions have an answer that is only punctuation or articles ({listed(ids)}). "
+            "The metric reduces such an answer to nothing, so it cannot tell the right span from abstaining."
+            for name, split in self.splits.items()
+            if (ids := split.wordless)
+        ]
         blank = ["test: no question has an answer, so it is not used."] * ("test" in self.splits and not self.has_test)
-        return shared + lost + blank
+        return shared + lost + wordless + blank
 
-    def describe(self) -> list[str]:
-        lines = [f"Data: {self.label}. Vectors: {self.vectors}."]
-        for name, split in self.splits.items():
-            lines += [
-                f"{name}: {split.questions:,} questions ({split.unanswerable:,} unanswerable) on {split.passages:,} "
-                f"passages of {split.median_tokens:,} tokens (median; longest {split.longest_tokens:,})",
-                f"  {split.repaired:,} offsets repaired; {split.vector_coverage:.1f}% of tokens in the vocabulary; "
-                f"always abstaining scores {split.abstain_floor:.2f} F1, the gold spans {split.ceiling_f1:.2f}",
-            ]
-        if not self.abstains:
-            lines.append("Every training question has an answer, so a model trained on this will never abstain.")
-        return lines + self.warnings()
+
+def listed(ids: list[str]) -> str:
+    return ", ".join(map(repr, ids[:20])) + (f" and {len(ids) - 20:,} more" if ids[20:] else "")

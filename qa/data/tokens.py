@@ -11,6 +11,7 @@ _BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
 _JOINTS = re.escape('-‐‑–—−/[]()"“”:;%$£€°')
 _LONGEST_WORD = 200  # spaCy's time grows with the square of a run's length
 _PARTS = re.compile(f"[{_JOINTS}]|[^{_JOINTS}]{{1,{_LONGEST_WORD}}}")
+_PACKAGES = {"ja": "sudachipy sudachidict_core", "th": "pythainlp", "vi": "pyvi"}
 
 
 class Tokens(NamedTuple):
@@ -25,9 +26,16 @@ class Tokenizer:
         import spacy
 
         try:
+            self.language: str = str(spacy.util.get_lang_class(language).lang)  # `de`, also for `deu` or `de-CH`
+        except ImportError as error:
+            raise UserError(
+                f"corpus.language is {language!r}, which spaCy does not know. Give a code such as en, de, zh or ja."
+            ) from error
+        try:
             self._spacy = spacy.blank(language).tokenizer
         except ImportError as error:
-            raise UserError(f"corpus.language is {language!r}: spaCy cannot load a tokeniser for it.") from error
+            remedy = f"Run: pip install {_PACKAGES[self.language]}" if self.language in _PACKAGES else error
+            raise UserError(f"corpus.language is {language!r}, and its tokeniser is not installed. {remedy}") from error
         self._chunks: dict[str, list[tuple[str, int]]] = {}
 
     def __call__(self, text: str) -> Tokens:

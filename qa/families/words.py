@@ -36,7 +36,7 @@ class WordFamily:
 
     def decode(self, output: SpanLogits, batch: Batch, start: Tensor, end: Tensor) -> Decoded:
         mask = batch.context.mask
-        return Decoded(*best_spans(output, mask, self.config.max_answer), span_nll(output, mask, start, end))
+        return Decoded(*best_spans(output, mask, self.config.answer_limit), span_nll(output, mask, start, end))
 
     def cost(self) -> dict[str, float]:
         return model_cost(self.config.model, self.vocabulary.inputs)

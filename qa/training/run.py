@@ -13,30 +13,31 @@ from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
 from qa.errors import UserError
-from qa.files import json_bytes, read_manifest, write_atomically
+from qa.files import json_bytes, write_atomically
 from qa.model_info import WEIGHTS
-from qa.settings import refuse_changes, validate
+from qa.settings import refuse_changes
 from qa.start import check_vocabulary
 from qa.stored_model import model_files
 from qa.training import checkpoint
 from qa.training.loop import TrainingLoop
+from qa.training.record import FINGERPRINT, RECORD, RunRecord, as_begun, read_record
 from qa.training.trainer import DivergedError, Stretch, Trainer
 
-FORMAT_VERSION = 1
-RECORD, CHECKPOINT, LOCK = "training.json", "checkpoint.safetensors", ".lock"
+CHECKPOINT, LOCK = "checkpoint.safetensors", ".lock"
 CHECKPOINT_SECONDS = 30
 CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
 
 
 def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str], None]) -> dict[str, float]:
     """Returns the metrics on all of dev, without the fitted threshold."""
+    config = as_begun(config, read_record(output))
     trainer = Trainer(config, corpus, default_device())
     if config.start_from:
         check_vocabulary(config.start_from, corpus.folder, corpus.info.vectors)
         weights = Path(config.start_from).expanduser() / WEIGHTS
         trainer.start_from(weights.read_bytes(), weights)
     if output.exists() and not (output / RECORD).is_file() and not _is_empty(output):
-        raise UserError(f"{output} exists and is not a training run. Choose another --output.")
+        raise UserError(f"{output} exists and is not a training run: it has no {RECORD}. Choose another --output.")
     output.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(output / LOCK).acquire(blocking=False)
@@ -66,10 +67,9 @@ def _is_empty(folder: Path) -> bool:
 
 def _restore(trainer: Trainer, output: Path) -> None:
     config, info = trainer.config, trainer.corpus.info
-    sources = {"data": info.data, "vectors": info.vectors, "corpus fingerprint": info.fingerprint}
-    if (output / RECORD).is_file():
-        record = read_manifest(output / RECORD, "training run", FORMAT_VERSION)
-        old, new = validate(TrainConfig, record["config"]).settings() | record["sources"], config.settings() | sources
+    sources = {"data": info.data, "vectors": info.vectors, FINGERPRINT: info.fingerprint}
+    if record := read_record(output):
+        old, new = record.config.settings() | record.sources, config.settings() | sources
         # A decaying rate has already been spent against the old length.
         free = ["accumulation", "compile", *(["budget", "epochs"] if config.optimizer.schedule == "constant" else [])]
         old |= {name: new[name] for name in free}
@@ -81,8 +81,7 @@ def _restore(trainer: Trainer, output: Path) -> None:
             raise UserError(f"{output / CHECKPOINT} is damaged: {error}. Delete it to start again.") from error
     if trainer.examples > trainer.budget:
         raise UserError(f"{output} has seen {trainer.examples:,} examples, more than the budget of {trainer.budget:,}.")
-    record = {"format_version": FORMAT_VERSION, "config": config.model_dump(), "sources": sources}
-    write_atomically(output / RECORD, json_bytes(record))
+    write_atomically(output / RECORD, json_bytes(RunRecord(config=config, sources=sources).model_dump()))
 
 
 class _Run(TrainingLoop):

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from qa.config import TrainConfig
 from qa.data.batch import to_device
+from qa.data.ceiling import with_answer_limit
 from qa.data.corpus import Corpus
 from qa.data.order import BatchOrder
 from qa.data.split import Split
@@ -42,8 +43,8 @@ class Stretch(NamedTuple):
 
 class Trainer:
     def __init__(self, config: TrainConfig, corpus: Corpus, device: torch.device) -> None:
-        self.config, self.corpus, self.device = config, corpus, device
-        self.family = family_of(config, corpus.vocabulary)
+        self.config, self.corpus, self.device = with_answer_limit(config, corpus.train), corpus, device
+        self.family = family_of(self.config, corpus.vocabulary)
         self._train = self.family.prepare(corpus.train)
         windows = for_training(self._train, config.max_context, config.windows)
         self.order = BatchOrder(windows, config.batch_size, config.seed)

@@ -41,7 +41,7 @@ def test_the_report_counts_repairs_and_losses(data):
     train = info.splits["train"]
     assert (train.questions, train.unanswerable, train.repaired, train.not_found) == (4, 1, 1, ["lost"])
     assert (train.abstain_floor, train.ceiling_f1) == (25, 75)
-    assert "'lost'" in info.describe()[-1]
+    assert "'lost'" in info.warnings()[-1]
 
 
 def test_the_cache_serves_the_same_file_and_never_an_edited_one(data):

@@ -16,6 +16,7 @@ from qa.data.example import Answer, Example
 from qa.data.partition import train_and_dev
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
+from qa.data.readers.columns import Reading
 from qa.settings import read_yaml
 from tests.support.data import SHARED, example, needs_shared, squad, write_dataset
 
@@ -109,7 +110,7 @@ LAYOUTS = {
 
 def read(tmp_path, name, data, **options):
     (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
-    return read_examples(tmp_path / name, **options)
+    return read_examples(tmp_path / name, Reading(**options))
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -161,7 +162,8 @@ ROW = '{"id": "a", "context": "x", "question": "%s", "answers": []}\n'
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("a.xlsx", "", "name ends in"),
+        ("a.xls", "", "name ends in"),
+        ("a.xlsx", "PK", "not a readable .xlsx workbook"),
         ("a.json", "", "has no questions"),
         ("a.json", '{"data": [\n{]}', "line 2, column 2: not JSON"),
         ("a.json", '{"data": [3]}', r"data\[0\]: expected an article or a question"),
@@ -169,20 +171,27 @@ ROW = '{"id": "a", "context": "x", "question": "%s", "answers": []}\n'
         ("a.json", "[" * 100_000, "nested past the limit"),
         ("a.json.gz", b"not gzip", "cannot be read"),
         ("a.json.gz", gzip.compress(b"[]", mtime=0)[:-5], "cannot be read"),
-        ("a.jsonl", ROW % "a" + '{"context": "x"}', "line 2: question is missing"),
+        ("a.jsonl", ROW % "a" + '{"context": "x"}', "line 2: no column holds the question"),
         ("a.jsonl", ROW % "a" + ROW % "b", "two different questions have the id 'a'"),
         ("a.jsonl", ROW % "\\ud800", "line 1: question is"),
         ("a.jsonl", ROW % ("why " * 30_000), "limit of 100,000 characters"),
         ("a.parquet", "PAR1", "not a readable Parquet file"),
-        ("a.csv", "q,c,a\n1,2,3", "header with `question` and `context`"),
-        ("a.csv", "question,context,label\nWhat?,salt,salt", "'row-1' has no answers"),
+        ("a.csv", "q,c,a\n1,2,3", "line 1: no column holds the context .* The columns are 'q', 'c', 'a'"),
+        (
+            "a.csv",
+            "question,context,label\nWhat?,salt,salt",
+            "no column holds the answer.*corpus.columns.answer=COLUMN",
+        ),
+        ("a.csv", "question,context,answer,is_impossible\nWhat?,salt,,false", "'row-1' has no answers"),
+        ("a.csv", "id," + HEAD + "1,What?,salt,salt\n1,What?,salt,", "an answer in one row and none in another"),
+        ("a.csv", HEAD + "What?," + "x" * 10_000_001 + ",x", "line 2: a cell is over the limit of 10,000,000"),
         ("a.csv", "question,context,passage,answer\n1,2,3,4", "both 'context' and 'passage'"),
         ("a.csv", "question,context,answer,answer\n1,2,3,4", "names a column twice"),
         ("a.csv", HEAD + "What?,salt, rope,rope", "line 2 has 4 cells"),
         ("a.csv", HEAD + 'What?,"a\nb",a\nWhat?,salt', "line 4 has 2 cells"),
         ("a.csv", HEAD + 'What?,"salt,salt\n', "line 2: unexpected end of data"),
         ("a.csv", HEAD + "What?,,salt", "line 2: the context is empty"),
-        ("a.csv", HEAD + "What?,salt,\"{'text': array(['salt'])}\"", "Export JSON Lines"),
+        ("a.csv", HEAD + "What?,salt,['a' 'b' ... 'z']", "Export JSON Lines"),
         ("a.csv", (HEAD + "What?,café,café").encode("cp1252"), "line 2 is not UTF-8"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -251,7 +260,7 @@ def test_a_split_goes_by_article_and_follows_its_seed():
 
 def test_passages_on_both_sides_of_the_users_own_split_are_reported(tmp_path):
     info = prepare(write_dataset(tmp_path, EXAMPLES, EXAMPLES[:1]), "none", CorpusConfig())[0].info
-    assert info.warnings() == ["dev: 1 of its passages are also in train, so its scores will flatter."]
+    assert info.warnings() == ["dev: 1 of its passages are also in train, so scores on it will be too high."]
 
 
 @needs_shared

@@ -15,6 +15,7 @@ from qa import custom
 from qa.config import BUILT_IN, CorpusConfig, CustomConfig
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
+from qa.data.report import limit_warnings
 from qa.data.windows import for_training
 from qa.errors import UserError
 from qa.files import json_bytes
@@ -66,12 +67,13 @@ def removed_if_unused(folder: Folder) -> Iterator[None]:
 def corpus_for(
     spec: SearchSpec, data: str | Path | None, vectors: str | Path | None, say: Callable[[str], None]
 ) -> tuple[Corpus, list[str]]:
-    """The search's corpus, and a notice for each default that gave way to its stand-in."""
+    """The search's corpus, and notices of stand-ins for its defaults and of answers that no trial can give."""
     settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
     vectors = vectors_for(spec.shared.get("start_from"), vectors)
     corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
     try_on_corpus(spec, corpus)
-    return corpus, notices
+    limits = {(each.max_answer, each.max_context): each for each in map(spec.config, _representatives(spec))}
+    return corpus, notices + sorted({line for each in limits.values() for line in limit_warnings(corpus, each)})
 
 
 def _representatives(spec: SearchSpec) -> list[Settings]:

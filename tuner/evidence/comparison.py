@@ -73,7 +73,8 @@ class Comparison:
 
     @cached_property
     def _abstaining(self) -> np.ndarray:
-        return np.array([[100 * metrics.match("", gold)[1] for gold in self.contenders[0].runs[0].held_out.gold]] * 2)
+        found = self.contenders[0].runs[0].held_out
+        return np.array([[100 * metrics.match("", gold, found.scoring)[1] for gold in found.gold]] * 2)
 
     @property
     def floor(self) -> float:

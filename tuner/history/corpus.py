@@ -49,6 +49,8 @@ def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
 
 def summarise_questions(corpus: Corpus, options: Options) -> dict[str, QuestionSet]:
     return {
-        name: QuestionSet(count=len(rows), floor=abstain_floor([corpus.dev.answers[row] for row in rows]))
+        name: QuestionSet(
+            count=len(rows), floor=abstain_floor([corpus.dev.answers[row] for row in rows], corpus.info.scoring)
+        )
         for name, rows in question_sets(corpus, options).items()
     }

@@ -28,4 +28,6 @@ def load_predictions(folder: Folder, trial: int, name: str, split: Split) -> Pre
         raise UserError(f"{folder}/{_name(trial, name)} is missing or damaged. Copy the whole folder again.") from error
     gold = dict(zip(split.ids, split.answers, strict=True))
     margins, losses = np.array(table["margin"]), np.array(table["nll"])
-    return Predictions(table["id"], [gold[key] for key in table["id"]], table["span"], margins, losses, finite=True)
+    return Predictions(
+        table["id"], [gold[key] for key in table["id"]], table["span"], margins, losses, True, split.scoring
+    )

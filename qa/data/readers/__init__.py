@@ -1,63 +1,40 @@
 """Question files in every layout that is read, and prediction files. docs/data.md describes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from qa import limits
+from qa.data.answers import without_markers
 from qa.data.example import Example
-from qa.data.readers import mrqa, rows, squad, tables
+from qa.data.readers import delimited, documents, parquet, workbook
+from qa.data.readers.columns import Reading
+from qa.data.readers.rows import Rows
 from qa.data.readers.text import json_values, read_text
-from qa.errors import UserError
+from qa.errors import UserError, located
 
-_JSON, _TABLES = (".json", ".jsonl", ".ndjson"), (".csv", ".tsv")
-SUFFIXES = (*_JSON, *_TABLES, ".parquet")
+READERS = {
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), documents.read),
+    **dict.fromkeys((".csv", ".tsv"), delimited.read),
+    ".parquet": parquet.read,
+    ".xlsx": workbook.read,
+}
 
 
 def layout_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_examples(path: Path, labelled: bool = True) -> list[Example]:
-    """Every question of a file. With `labelled`, each must give its answers or say that it has none."""
+def read_examples(path: Path, reading: Reading = Reading()) -> list[Example]:
+    """Every question of a file, with its answers as the file spells them."""
     suffix = layout_suffix(path)
-    if suffix not in SUFFIXES:
-        raise UserError(f"{path}: a question file's name ends in {', '.join(SUFFIXES)}, with or without .gz.")
-    try:
-        read = tables.read if suffix in _TABLES else rows.read_parquet if suffix == ".parquet" else _read_json
-        examples = _checked(read(path), labelled)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
+    if suffix not in READERS:
+        raise UserError(f"{path}: a question file's name ends in {', '.join(READERS)}, with or without .gz.")
+    with located(path):
+        examples = _checked(READERS[suffix](path, Rows(reading)), reading.labelled)
     if not examples:
         raise UserError(f"{path} has no questions.")
-    return examples
-
-
-def _read_json(path: Path) -> Iterator[Example]:
-    """One document or one to a line, whatever the name says; each record's keys tell its layout."""
-    for line, value in json_values(read_text(path)):
-        where = f"line {line}"
-        if isinstance(value, dict) and isinstance(value.get("data"), list):
-            value, where = value["data"], "data"
-        if isinstance(value, list):
-            value.reverse()  # so that each record can be let go once it is read
-            for number in range(len(value)):
-                yield from _record(value.pop(), f"{where}[{number}]")
-        else:
-            yield from _record(value, where)
-
-
-def _record(record: Any, where: str) -> Iterable[Example]:
-    if not isinstance(record, dict):
-        raise UserError(f"{where}: expected an article or a question, found {type(record).__name__}.")
-    if "paragraphs" in record:
-        return squad.read_article(record, where)
-    if mrqa.is_passage(record):
-        return mrqa.read_passage(record, where)
-    if "qas" in record:
-        return squad.read_article({"title": record.get("title"), "paragraphs": [record]}, where)
-    return [] if record.keys() == {"header"} else [rows.read_row(record, where)]
+    return examples if reading.literal else list(map(without_markers, examples))
 
 
 def _checked(read: Iterable[Example], labelled: bool) -> list[Example]:
@@ -76,18 +53,18 @@ def _checked(read: Iterable[Example], labelled: bool) -> list[Example]:
             )
         context, answers = contexts.setdefault(example.context, example.context), example.answers
         if earlier := examples.get(key):
-            if (earlier.context, earlier.question, bool(earlier.answers)) != (context, example.question, bool(answers)):
+            if (earlier.context, earlier.question) != (context, example.question):
                 raise UserError(f"two different questions have the id {key!r}. Give each its own.")
+            if bool(earlier.answers) != bool(answers):
+                raise UserError(f"question {key!r} has an answer in one row and none in another. Remove one of them.")
             answers = answers and (*(earlier.answers or ()), *answers)
         examples[key] = replace(example, id=key, context=context, answers=answers)
     return list(examples.values())
 
 
 def read_predictions(path: Path) -> dict[str, str]:
-    try:
+    with located(path):
         values = [value for _, value in json_values(read_text(path))]
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
     if (
         len(values) != 1
         or not isinstance(values[0], dict)

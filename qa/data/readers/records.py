@@ -1,11 +1,31 @@
 """What the layouts' records have in common."""
 
-from typing import Any, TypeVar
+import re
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from qa.data.example import Answer
 from qa.errors import UserError
+
+_NO_OFFSET = {"", "nan", "na", "<na>", "n/a", "#n/a", "none", "null"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f’]\d{3})+")
+_DECIMAL = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d{1,2})?")
+
+
+def _offset(value: Any) -> Any:
+    """A whole number as spreadsheets write it: `58.0`, `58,0`, `5.80E+01` or `1,234`."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if text in _NO_OFFSET:
+        return None
+    if _GROUPED.fullmatch(text) and not text.endswith(".000"):  # `58.000` is 58, to three decimals
+        return re.sub(r"\D", "", text)
+    return float(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else value
+
+
+Offset = Annotated[int | None, BeforeValidator(_offset)]
 
 
 class Record(BaseModel):
@@ -15,8 +35,8 @@ class Record(BaseModel):
 
 
 class AnswerRecord(Record):
-    text: str
-    answer_start: int | None = None
+    text: str | None
+    answer_start: Offset = None
 
 
 RecordT = TypeVar("RecordT", bound=Record)
@@ -36,5 +56,5 @@ def answers_of(records: list[AnswerRecord] | None, is_impossible: bool | None) -
     """None where the file does not say whether there is an answer. A question marked impossible has none."""
     if is_impossible:
         return ()
-    answers = tuple(Answer(each.text, each.answer_start) for each in records or () if each.text.strip())
+    answers = tuple(Answer(each.text, each.answer_start) for each in records or () if each.text and each.text.strip())
     return answers or (() if records is not None and is_impossible is None else None)

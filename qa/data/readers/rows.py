@@ -1,26 +1,15 @@
-"""One question to a row, as Hugging Face datasets have them, in JSON Lines or Parquet."""
+"""One question to a row, as Hugging Face datasets and tables have them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import zip_longest
-from pathlib import Path
 from typing import Any
 
-from qa import limits
 from qa.data.example import Example
+from qa.data.readers import columns, label_studio
+from qa.data.readers.columns import Reading
 from qa.data.readers.records import AnswerRecord, Record, answers_of, parse
-from qa.data.readers.text import read_bytes
-from qa.errors import UserError
-
-_NAMES = {
-    "id": ("id", "qid", "questionid"),
-    "title": ("title",),
-    "context": ("context", "passage", "paragraph"),
-    "question": ("question",),
-    "answers": ("answers", "answer", "answertext", "answerstext"),
-    "answer_start": ("answerstart", "answersanswerstart"),
-    "is_impossible": ("isimpossible",),
-}
-_FIELDS = {spelling: field for field, spellings in _NAMES.items() for spelling in spellings}
+from qa.errors import located
 
 
 class _Row(Record):
@@ -28,30 +17,41 @@ class _Row(Record):
     title: str | None = None
     context: str
     question: str
-    answers: list[AnswerRecord] | None = None
+    answer: list[AnswerRecord] | None = None
     is_impossible: bool | None = None
 
 
-def field_of(column: str) -> str | None:
-    """What a column holds, by its name in any letter case and with any spacing or punctuation."""
-    return _FIELDS.get("".join(filter(str.isalnum, column.lower())))
+class Rows:
+    """Reads the rows of one file."""
 
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._chosen: dict[tuple[str, ...], dict[str, str]] = {}
+        self._first_documents: dict[str, str] = {}
 
-def fields_of(row: Mapping[str, Any], where: str) -> dict[str, Any]:
-    columns: dict[str, str] = {}
-    for column in row:
-        if (field := field_of(column)) and columns.setdefault(field, column) != column:
-            raise UserError(f"{where}: both {columns[field]!r} and {column!r} could be the {field}. Rename one.")
-    return {field: row[column] for field, column in columns.items()}
+    def columns_of(self, names: tuple[str, ...], where: str) -> dict[str, str]:
+        """The column of each field."""
+        if names not in self._chosen:
+            with located(where):
+                self._chosen[names] = columns.choose(names, self.reading)
+        return self._chosen[names]
 
+    def read(self, row: Mapping[str, Any], where: str) -> Example:
+        fields = {field: row[column] for field, column in self.columns_of(tuple(row), where).items()}
+        if "answer" in fields:
+            fields["answer"] = _answers(fields["answer"], fields.get("answer_start"))
+            if "annotation_id" in row and not self.reading.literal:
+                fields["answer"] = [label_studio.flat_span(each, fields["context"]) for each in fields["answer"]]
+        found = parse(_Row, fields, where)
+        answers = answers_of(found.answer, found.is_impossible)
+        example = Example(found.id or "", found.context, found.question, answers, found.title or "")
+        return self._with_own_id(example, row) if example.id and columns.is_haystack(row) else example
 
-def read_row(row: Mapping[str, Any], where: str) -> Example:
-    fields = fields_of(row, where)
-    if "answers" in fields:
-        fields["answers"] = _answers(fields["answers"], fields.get("answer_start"))
-    found = parse(_Row, fields, where)
-    answers = answers_of(found.answers, found.is_impossible)
-    return Example(found.id or "", found.context, found.question, answers, found.title or "")
+    def _with_own_id(self, example: Example, row: Mapping[str, Any]) -> Example:
+        """Haystack's tool gives a question one id, however many documents it is asked about."""
+        document = next(str(value) for name, value in row.items() if columns.spelling(name) == "documentid")
+        is_first = self._first_documents.setdefault(example.id, document) == document
+        return example if is_first else replace(example, id=f"{example.id}-{document}")
 
 
 def _answers(answers: Any, starts: Any) -> list[Any]:
@@ -61,20 +61,3 @@ def _answers(answers: Any, starts: Any) -> list[Any]:
     answers, starts = ([] if each is None else each if isinstance(each, list) else [each] for each in (answers, starts))
     pairs = zip_longest(answers, starts[: len(answers)])
     return [text if isinstance(text, dict) else {"text": text, "answer_start": start} for text, start in pairs]
-
-
-def read_parquet(path: Path) -> Iterator[Example]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    number = size = 0
-    try:
-        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
-        for batch in file.iter_batches(256, columns=[name for name in file.schema_arrow.names if field_of(name)]):
-            if (size := size + batch.nbytes) > limits.FILE_BYTES:
-                raise UserError(f"over the limit of {limits.FILE_BYTES / 2**30:g} GiB of data. Use a part of it.")
-            for row in batch.to_pylist():
-                number += 1
-                yield read_row(row, f"row {number}")
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        raise UserError(f"not a readable Parquet file ({str(error).splitlines()[0]})") from error

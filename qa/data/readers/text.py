@@ -1,7 +1,6 @@
 """A file's bytes, its text, and the JSON values in it."""
 
 import gzip
-import io
 import json
 import re
 import zlib
@@ -15,18 +14,22 @@ from qa.errors import UserError
 _NEXT_VALUE = re.compile(r"\S")
 
 
+def refuse_over_limit(size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise UserError(f"over the limit of {limits.FILE_BYTES / 2**30:g} GiB of data. Use a part of it.")
+
+
 def read_bytes(path: Path) -> bytes:
-    data = io.BytesIO()
     try:
-        too_large = path.stat().st_size > limits.FILE_BYTES
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            while not too_large and data.write(file.read(2**24)):
-                too_large = data.tell() > limits.FILE_BYTES
+        refuse_over_limit(path.stat().st_size)
+        if path.suffix.lower() != ".gz":
+            return path.read_bytes()
+        with gzip.open(path) as file:
+            refuse_over_limit(file.seek(limits.FILE_BYTES + 1))  # seeking decompresses, and keeps nothing
+            file.rewind()
+            return file.read()
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot be read: {getattr(error, 'strerror', None) or error}.") from error
-    if too_large:
-        raise UserError(f"over the limit of {limits.FILE_BYTES / 2**30:g} GiB of data. Use a part of it.")
-    return data.getvalue()
 
 
 def read_text(path: Path) -> str:
@@ -37,9 +40,14 @@ def read_text(path: Path) -> str:
         raise UserError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from error
 
 
-def json_values(text: str) -> Iterator[tuple[int, Any]]:
+def _constant(name: str) -> float | None:
+    return None if name == "NaN" else float(name)
+
+
+def json_values(text: str, nan_is_null: bool = True) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line that it begins on."""
-    decoder, line, begin, end = json.JSONDecoder(), 1, 0, 0
+    decoder = json.JSONDecoder(parse_constant=_constant if nan_is_null else None)
+    line, begin, end = 1, 0, 0
     while found := _NEXT_VALUE.search(text, end):
         line, begin = line + text.count("\n", begin, found.start()), found.start()
         try:

@@ -84,7 +84,7 @@ def examples(model: Answered, dev: Split) -> list[Shown]:
     answers = model.found.answers(model.threshold)
     kinds: dict[str, list[str]] = {name: [] for name in _SHOWN}
     for key, gold in sorted(zip(model.found.ids, model.found.gold, strict=True), key=lambda pair: stable_hash(pair[0])):
-        if kind := _kind(answers[key], gold):
+        if kind := _kind(answers[key], gold, dev.scoring):
             kinds[kind].append(key)
     return [_shown(kind, dev, rows[key], answers[key]) for kind, keys in kinds.items() for key in keys[: _SHOWN[kind]]]
 
@@ -92,8 +92,8 @@ def examples(model: Answered, dev: Split) -> list[Shown]:
 _SHOWN = {"Right": 2, "Right to abstain": 1, "Wrong span": 1, "Wrong to abstain": 1, "Wrong to answer": 1}
 
 
-def _kind(answer: str, gold: list[str]) -> str | None:
-    exact, f1 = metrics.match(answer, gold)
+def _kind(answer: str, gold: list[str], scoring: str) -> str | None:
+    exact, f1 = metrics.match(answer, gold, scoring)
     if not gold:
         return "Wrong to answer" if answer else "Right to abstain"
     if not answer:

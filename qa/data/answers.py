@@ -1,0 +1,129 @@
+"""From an answer as a file gives it to its place in the context."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+
+from qa.data.example import Answer, Example
+from qa.languages import UNSPACED
+
+Span = tuple[int, int]  # in characters; the end is not included
+
+_MARKERS = ("ANSWERNOTFOUND", "CANNOTANSWER")  # SubjQA's and QuAC's; both also append theirs to each context
+_MISSING_VALUES = ("nan", "<na>")  # as pandas prints them
+_QUOTES = "\"'`´‘’‚‛“”„‟‹›«»′″ʼ「」『』"
+_ALIKE = str.maketrans(dict.fromkeys(_QUOTES, "'") | dict.fromkeys("‐‑‒–—−", "-"))
+_INSIDE_NUMBER = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
+
+
+def without_markers(example: Example) -> Example:
+    """Drops what data sets and pandas write in place of an answer. If nothing is left, the question has none."""
+    if not example.answers:
+        return example
+    real = tuple(answer for answer in example.answers if not _is_marker(answer.text.strip(), example.context))
+    return example if real == example.answers else replace(example, answers=real)
+
+
+def _is_marker(text: str, context: str) -> bool:
+    if text.lower() in _MISSING_VALUES:  # "NaN" can also be a true answer
+        return not _loose(text, context)
+    return text.upper() in _MARKERS
+
+
+def placed(example: Example) -> Example:
+    """Each answer as its context spells it, with its true offset. One that is not there loses its offset."""
+    if not example.answers:
+        return example
+    spans = [find(answer, example.context) for answer in example.answers]
+    answers = (
+        Answer(example.context[span[0] : span[1]], span[0]) if span else Answer(answer.text)
+        for answer, span in zip(example.answers, spans, strict=True)
+    )
+    return replace(example, answers=tuple(answers))
+
+
+def is_repaired(example: Example) -> bool:
+    """Whether its first answer had to be looked for, and one was found."""
+    if not example.answers:
+        return False
+    first = example.answers[0]
+    as_stated = first.start is not None and first.start >= 0 and example.context.startswith(first.text, first.start)
+    return not as_stated and any(find(answer, example.context) for answer in example.answers)
+
+
+def find(answer: Answer, context: str) -> Span | None:
+    """The stated offset, if the answer is there. Otherwise the nearest place of the best kind that the context has."""
+    text = answer.text.strip()
+    has_offset = answer.start is not None and answer.start >= 0
+    stated = (answer.start or 0) + answer.text.find(text) if has_offset else 0
+    if not text:
+        return None
+    if has_offset and context.startswith(text, stated):
+        return stated, stated + len(text)
+    exact = [(at, at + len(text)) for at in _occurrences(text, context)]
+    whole = [span for span in exact if _is_whole(span, context)]
+    if whole and not has_offset:
+        return whole[0]
+    loose = next(filter(None, (_loose(form, context) for form in _forms(text))), [])
+    as_stated = [span for span in loose if has_offset and span[0] == stated]
+    return min(as_stated or whole or loose or exact, key=lambda span: abs(span[0] - stated), default=None)
+
+
+def _forms(text: str) -> list[str]:
+    """As it is; without quotes around it; and without the `.0` that pandas gives to a whole number."""
+    return list(dict.fromkeys([text, text.strip(_QUOTES), re.sub(r"^(\d+)\.0$", r"\1", text)]))
+
+
+def _occurrences(text: str, context: str) -> Iterator[int]:
+    at = -1
+    while text and (at := context.find(text, at + 1)) >= 0:
+        yield at
+
+
+def _is_whole(span: Span, context: str) -> bool:
+    return not any(_splits_word(context, at) for at in span)
+
+
+def _splits_word(context: str, at: int) -> bool:
+    if not 0 < at < len(context):
+        return False
+    pair = context[at - 1 : at + 1]
+    in_word = all(unicodedata.category(each)[0] in "LMN" for each in pair) and not UNSPACED.search(pair)
+    return in_word or bool(_INSIDE_NUMBER.match(context, at))
+
+
+def _loose(text: str, context: str) -> list[Span]:
+    """The whole words that equal the text, apart from case, spacing, the kind of quote or dash, and Unicode form."""
+    wanted, (folded, starts, ends) = _fold(text), _folded(context)
+    spans = [(starts[at], ends[at + len(wanted) - 1]) for at in _occurrences(wanted, folded)]
+    # Folding the span again rules out a match that ends within a letter, such as `e` in `é`.
+    return [span for span in spans if _is_whole(span, context) and _fold(context[span[0] : span[1]]) == wanted]
+
+
+@functools.lru_cache(maxsize=4)  # a passage's questions come together
+def _folded(text: str) -> tuple[str, list[int], list[int]]:
+    """The folded text, and for each of its characters the start and end of the letter that it came from."""
+    parts, starts, ends = [], [], []
+    for start, end in _letters(text):
+        parts.append(part := _fold_letter(text[start:end]))
+        starts += [start] * len(part)
+        ends += [end] * len(part)
+    return "".join(parts), starts, ends
+
+
+def _letters(text: str) -> Iterator[Span]:
+    """Each character with the accents that follow it."""
+    starts = [at for at, character in enumerate(text) if not at or not unicodedata.combining(character)]
+    return zip(starts, [*starts[1:], len(text)], strict=False)
+
+
+def _fold(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text.translate(_ALIKE)).casefold())
+    return "".join(
+        each for each in plain.translate(_ALIKE) if not each.isspace() and unicodedata.category(each) != "Cf"
+    )
+
+
+_fold_letter = functools.lru_cache(maxsize=2**16)(_fold)
