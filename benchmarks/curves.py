@@ -10,7 +10,6 @@ from qa.settings import Settings, parse_yaml
 from tuner.commands.request import load_spec
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet, SearchRecord
-from tuner.spec.search_file import find_space
 
 TABLE = Path(__file__).with_name("curves.csv")
 
@@ -67,7 +66,6 @@ def questions(run: Run) -> dict[str, QuestionSet]:
 
 
 def record(overrides: Settings, question_sets: dict[str, QuestionSet]) -> SearchRecord:
-    """The default search, without its reference, and without accumulation, which changes no result."""
-    fixed = {"references.bidaf": None, "accumulation": 1}
-    spec = load_spec(find_space("qanet_size_tradeoff"), "cpu", fixed | overrides)
-    return SearchRecord(id="0", created=0, spec=spec, corpus=CorpusInfo.model_construct(), questions=question_sets)
+    """The search of curves.yaml. Its curves have one seed and no cross-fitted score, which suits rule 1."""
+    spec, corpus = load_spec(TABLE.with_suffix(".yaml"), "cpu", overrides), CorpusInfo.model_construct()
+    return SearchRecord(rule_version=1, id="0", created=0, spec=spec, corpus=corpus, questions=question_sets)

@@ -1,4 +1,4 @@
-"""Train configurations of qanet_size_tradeoff's cpu profile to the end, and add their curves to curves.csv.
+"""Train configurations of curves.yaml to the end, and add their curves to curves.csv.
 
     python benchmarks/record_curves.py CORPUS [--seed N] [--configurations N] [--table CSV] [--backwards]
 
@@ -33,7 +33,7 @@ FRACTIONS = (27, 16, 9, 4, 3, 1)  # of the budget: the rungs of eta 3 and of eta
 def proposals(count: int) -> Iterator[Settings]:
     state = SearchState(curves.record({}, {}))
     for number in range(count):
-        point, config = propose(state)
+        point, config, _ = propose(state)
         state.apply(Created(trial=number, point=point, config=config, target=state.spec.budget))
         yield point
 

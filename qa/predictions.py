@@ -64,15 +64,20 @@ class Predictions:
     def fit_threshold(self) -> float:
         """The threshold with the best F1 on these questions; of equally good ones, the nearest to zero."""
         gain = self.span_f1 - np.array([metrics.match("", gold, self.scoring)[1] for gold in self.gold])
-        usable = np.isfinite(self.margins)
-        margins, group = np.unique(self.margins[usable], return_inverse=True)
-        if not len(margins):
-            return 0.0
-        # Candidate i answers margins[i:].
-        candidates = np.r_[margins[0] - 1, (margins[:-1] + margins[1:]) / 2, margins[-1] + 1]
-        candidates[np.searchsorted(margins, 0.0, side="right")] = 0.0
-        totals = np.r_[np.bincount(group, gain[usable])[::-1].cumsum()[::-1], 0.0]
-        return float(min(candidates[totals >= totals.max() - 1e-9], key=abs))
+        return best_threshold(self.margins, gain)
+
+
+def best_threshold(margins: np.ndarray, gain: np.ndarray) -> float:
+    """`gain` is what each question scores when it is answered, minus what it scores when it is not."""
+    usable = np.isfinite(margins)
+    margins, group = np.unique(margins[usable], return_inverse=True)
+    if not len(margins):
+        return 0.0
+    # Candidate i answers margins[i:].
+    candidates = np.r_[margins[0] - 1, (margins[:-1] + margins[1:]) / 2, margins[-1] + 1]
+    candidates[np.searchsorted(margins, 0.0, side="right")] = 0.0
+    totals = np.r_[np.bincount(group, gain[usable])[::-1].cumsum()[::-1], 0.0]
+    return float(min(candidates[totals >= totals.max() - 1e-9], key=abs))
 
 
 _TRACKED = {

@@ -1,42 +1,55 @@
-# How small can QANet be? Heads, blocks, layer dropout and batch size, against cost and BiDAF.
+# How small can QANet be? Width, heads, blocks, layer dropout and batch size, against cost and BiDAF.
 
 objective: tradeoff
+cover: true  # every value is trained to the whole budget at least once
+race: 6  # further runs of the finalists, on fresh seeds
 
 space:
+  model.width: [32, 64, 96, 128]
   model.heads: [1, 2, 4, 8]
   model.blocks: {int: [1, 7]}
   model.layer_dropout: [0.0, 0.05, 0.1, 0.2]
   batch_size: [16, 32, 64]  # the effective batch
-  accumulation: [1, 2, 4]  # splits it: changes speed and memory, never the gradient
+  accumulation: [1, 2, 4]  # splits it: changes speed and memory on a GPU, and nothing on a CPU
 
 profiles:
   gpu:
     preset: qanet_original
     budget: 3_900_000  # the papers' 30 epochs
     eval_every: 130_000
-    trials: 32
+    trials: 64
+    random_trials: 16
     references: [bidaf_char_fusion, qanet_small, qanet_medium, qanet_original, qanet_layer_dropout]
 
   cpu:
     preset: qanet_fast
     model.word_dropout: 0.0  # no example is seen twice
-    model.answerability: false  # it pays only with a fitted threshold, and rungs rank without one
-    budget: 15_552
+    budget: 12_288
     rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
     eta: 4
-    trials: 10
+    trials: 14
+    random_trials: 6
+    race: 5
     references: {bidaf: bidaf_fast}
     space:
+      model.width: [8, 16, 32, 64]
       model.heads: [1, 2, 4]
       model.blocks: {int: [1, 3]}
+      model.layer_dropout: [0.0, 0.1]
       batch_size: [16, 32]
       accumulation: [1, 2]
+
+  practice:  # laid over cpu when the data is generated: with that budget, every size would master it
+    budget: 4096
+    dev_sample: 400
 
   smoke:
     preset: qanet_fast
     model.width: 16
     budget: 1152
     trials: 5
+    cover: false
+    race: 2
     dev_sample: 200
     references: {bidaf: bidaf_fast}
     space:

@@ -20,6 +20,8 @@ class SearchResult:
     folder: str
     winner: int  # the trial's id
     best: str  # the winner as a stored model, for `qa.load_model`
+    verdict: str = "leading"  # how sure the search is of it: clear, tied, leading or none
+    confirmed: str | None = None  # the model that a confirmation chose
 
 
 def run_search(
@@ -103,7 +105,7 @@ def overrides_of(settings: Mapping[str, Any] | None, trials: int | None) -> dict
 def _result(outcome: "Outcome") -> SearchResult:
     from tuner.evidence.decision import decide
     from tuner.execution.signals import leave
-    from tuner.views.results import BEST
+    from tuner.views.results import BEST, CONFIRMED
 
     folder, state, ending = outcome
     if ending.signal:
@@ -112,7 +114,14 @@ def _result(outcome: "Outcome") -> SearchResult:
         raise SearchError(ending.problem)
     if state.confirming and not any(trial.results for repeats in state.repeats.values() for trial in repeats):
         raise SearchError(f"No run of the confirmation finished. Tracebacks are in {folder}/logs.")
+    if state.trials and all(trial.failure == "over_limit" for trial in state.trials):
+        raise SearchError(
+            f"No configuration is within the limits. Of {state.trials[-1].label}: {state.trials[-1].message}"
+        )
     if (best := decide(state).trial) is None:
         raise SearchError(f"No trial finished. Tracebacks are in {folder}/logs.")
     path, separator, options = folder.uri.partition("?") if "://" in folder.uri else (folder.uri, "", "")
-    return SearchResult(folder.uri, best.id, f"{path.rstrip('/')}/{BEST}{separator}{options}")
+    stored, confirmed = (f"{path.rstrip('/')}/{name}{separator}{options}" for name in (BEST, CONFIRMED))
+    return SearchResult(
+        folder.uri, best.id, stored, decide(state).verdict, confirmed if folder.list(CONFIRMED) else None
+    )

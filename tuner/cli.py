@@ -117,6 +117,7 @@ def report(directory: Directory) -> None:
 @app.command()
 def status(directory: Directory, as_json: Json = False) -> None:
     """Show a search's trials, also while it runs."""
+    from tuner.evidence.recommendation import recommend
     from tuner.history.journal import Journal
     from tuner.storage.folder import reach_folder
     from tuner.storage.lease import is_live
@@ -130,7 +131,8 @@ def status(directory: Directory, as_json: Json = False) -> None:
     if as_json:
         print(json.dumps(status_json(state, live), indent=1))
     else:
-        say("\n".join([*heading(state), *summary(state, live)]))
+        found = recommend(state, live, None) if state.concluded and not state.confirmation else None
+        say("\n".join([*heading(state), *summary(state, live), *(["", found.sentence, *found.notes] if found else [])]))
 
 
 @app.command()

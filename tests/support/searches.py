@@ -30,7 +30,7 @@ def spec_of(document, profile="cpu", overrides=None):
         return load_spec(write_search(Path(folder, "search.yaml"), document), profile, overrides or {})
 
 
-def record_of(document):
+def record_of(document, rule=2):
     corpus = CorpusInfo(
         format_version=1,
         fingerprint="0",
@@ -42,32 +42,43 @@ def record_of(document):
         splits={},
     )
     questions = dict.fromkeys(("sample", "selection"), QuestionSet(count=1000, floor=50))
-    return SearchRecord(id="0", created=0, spec=spec_of(document), corpus=corpus, questions=questions)
+    return SearchRecord(
+        rule_version=rule, id="0", created=0, spec=spec_of(document), corpus=corpus, questions=questions
+    )
 
 
 def scores(nll, f1=50.0, flops=1.0, abstain_rate=50.0):
     measured = {metrics.NLL: nll, metrics.F1: f1, metrics.FLOPS: flops, metrics.ABSTAIN_RATE: abstain_rate}
-    return measured | {metrics.TRAIN_SPEED: 100.0, metrics.PARAMETERS: 10}
+    return measured | {metrics.FITTED_F1: f1, metrics.TRAIN_SPEED: 100.0, metrics.PARAMETERS: 10}
 
 
 def evaluated(state, trial, stop, measured):
+    """The groups of questions differ so that a gain over the floor is clear from about 3 F1."""
     questions = state.spec.questions_at(stop)
+    gains = [measured[metrics.FITTED_F1] - 50 + side for side in (-6, 6) * 10]
     return Evaluated(
-        trial=trial, stop=stop, examples=stop, questions=questions, metrics=measured, threshold=0, accumulation=1
+        trial=trial,
+        stop=stop,
+        examples=stop,
+        questions=questions,
+        metrics=measured,
+        threshold=0,
+        accumulation=1,
+        gains=gains,
     )
 
 
-def play(document, score, slots=1, state=None, in_time=lambda trial: True):
+def play(document, score, slots=1, state=None, in_time=lambda trial: True, rule=2):
     """Run the plan to its end; the oldest job finishes first. A `score(trial, stop)` of None diverges."""
-    state, running = state or SearchState(record_of(document)), []
+    state, running = state or SearchState(record_of(document, rule)), []
     while True:
         while len(running) < slots and (decision := plans.next_step(state, in_time)):
             state.apply(decision)
-            running.append(state.trials[decision.trial])
+            running.append(state.all_trials[decision.trial])
         if not running:
             return state
         trial = running.pop(0)
-        for stop in state.spec.stops:
+        for stop in state.stops_of(trial):
             if trial.unfinished and stop not in trial.results:
                 measured = score(trial, stop)
                 diverged = AttemptEnded(trial=trial.id, failure="diverged")

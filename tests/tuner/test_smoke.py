@@ -53,11 +53,22 @@ def test_it_prunes_and_reports(smoke):
     found, out = status(smoke.search), smoke.result.out
     assert found["state"] == "finished"
     assert sorted(trial["outcome"] for trial in found["trials"]) == ["completed"] * 2 + ["stopped"] * 3
+    assert [run["outcome"] for run in found["race"]] == ["completed"] * 2
+    assert {trial["proposed_by"] for trial in found["trials"]} == {"reference", "spread", "optuna"}
+    assert json.loads((smoke.search / "best/run.json").read_text())["trial"] == found["decision"]["trial"]
     reference, *sampled = found["trials"]
     assert (reference["reference"], "model.heads" in reference["config"]) == ("bidaf", False)
     assert all({"model.heads", "model.blocks", "accumulation"} < trial["config"].keys() for trial in sampled)
     assert "profile smoke. Data: practice (generated). Vectors: none." in out.splitlines()[1]
-    for text in ("Unlike the papers", "always abstaining", "front", "train/s alone", "Winner: ", "python -m tuner ui"):
+    for text in (
+        "Unlike the papers",
+        "always abstaining",
+        "front",
+        "train/s alone",
+        "Best guess so far",
+        "Winner: ",
+        "python -m tuner ui",
+    ):
         assert text in out
     assert "\x1b" not in out
     assert "INFO" not in out
@@ -163,7 +174,7 @@ def ui(smoke, blank_store, tmp_path_factory):
 def test_the_ui_rebuilds_the_runs_of_a_copied_folder(ui):
     experiment = re.match(rf"http://127.0.0.1:{ui.port}/#/experiments/(\d+)/runs", ui.links[0])[1]
     served = request(ui.port, "/api/2.0/mlflow/runs/search", "POST", {"experiment_ids": [experiment]})
-    assert len(json.loads(served)["runs"]) == 6
+    assert len(json.loads(served)["runs"]) == 1 + 5 + 2
     assert_mirrored(ui.folder / "mlflow.db", ui.folder / "copy")
     assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
     assert [line.split()[-1] for line in _latest_links(f"http://127.0.0.1:{ui.port}", ui.port)[1:]] == ui.links

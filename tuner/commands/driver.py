@@ -15,7 +15,7 @@ from tuner.scheduling.dispatch import Dispatcher
 from tuner.storage.lease import Lease
 from tuner.storage.tables import write_table
 from tuner.views import describe, results
-from tuner.views.best_model import write_best
+from tuner.views.best_model import write_best, write_confirmed
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
 
@@ -87,8 +87,10 @@ def _conclude(journal: Journal, cluster: "Cluster", ending: Ending) -> None:
     with suppress(FileNotFoundError):
         folder.write(f"logs/ray-{journal.position[0]}.log", cluster.log.read_bytes())
     has_winner = decide(state).trial is not None
-    if has_winner and (warning := write_best(folder, state, open_corpus(folder, state.record.corpus.fingerprint))):
-        ending.warnings.append(warning)
+    corpus = open_corpus(folder, state.record.corpus.fingerprint)
+    ending.warnings += filter(None, [write_best(folder, state, corpus)])
+    if state.confirmation and not state.confirmation_open:
+        ending.warnings += filter(None, [write_confirmed(folder, state, corpus)])
     write_table(folder, results.RESULTS, results.results_table(state, live=False))
     if ending.signal or ending.problem:
         journal.append(Ended(state="interrupted"))

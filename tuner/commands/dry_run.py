@@ -34,7 +34,7 @@ def dry_run(request: SearchRequest, address: str | None) -> None:
         card_mb = cluster.card_mb(spec.options)
         with redirect_stderr(terminal):
             corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
-        prepared = request.elapsed
+        spec, prepared = request.spec_on(spec, corpus.info), request.elapsed
         expected = timed(spec, corpus, cluster, card_mb, display)
         if spec.options.seconds:
             lead += request.elapsed - prepared

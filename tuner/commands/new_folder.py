@@ -33,6 +33,7 @@ from tuner.storage.lease import LEASE
 
 DEFAULTS = {
     "smoke": Defaults("practice", "none"),
+    "practice": Defaults("practice", "none"),
     "cpu": Defaults(),
     "gpu": Defaults(vectors="glove.840B.300d", stand_ins=False),
 }

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from qa.data import sources
+from qa.data.summary import CorpusInfo
 from qa.errors import UserError
 from tuner import plans
 from tuner.scheduling.packing import Node
-from tuner.spec.search_file import checked_spec, find_space
+from tuner.spec.search_file import PRACTICE, checked_spec, find_space, has_profile
 from tuner.spec.search_spec import SearchSpec
 
 
@@ -18,6 +19,15 @@ def load_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchS
     spec = checked_spec(path, profile, overrides)
     plans.refuse_other_plans_keys(spec, spec.options.model_fields_set)
     return plans.plan_of(spec).prepare(spec)
+
+
+def _without_inert(spec: SearchSpec) -> SearchSpec:
+    """A CPU splits each batch by itself, so `accumulation` changes nothing there. A grid runs whole regardless."""
+    name = "accumulation"
+    decides = any(name in parameter.when for parameter in spec.space.values())
+    if name not in spec.space or len(spec.space) == 1 or decides or spec.grid or spec.options.gpus_per_trial:
+        return spec
+    return spec.model_copy(update={"inert": [name]})
 
 
 class SearchRequest:
@@ -48,7 +58,13 @@ class SearchRequest:
         profile = self.profile or ("gpu" if any(node.gpus for node in nodes) else "cpu")
         if profile in self._mistakes:
             raise self._mistakes[profile]
-        return self.specs[profile]
+        return _without_inert(self.specs[profile])
+
+    def spec_on(self, spec: SearchSpec, corpus: CorpusInfo) -> SearchSpec:
+        """The practice corpus is so easy that every model would master it at the `cpu` profile's budget."""
+        if corpus.generated and spec.profile == "cpu" and has_profile(self.file, PRACTICE):
+            return _without_inert(load_spec(self.file, PRACTICE, self.overrides))
+        return spec
 
     @property
     def elapsed(self) -> float:

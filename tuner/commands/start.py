@@ -31,6 +31,7 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
             with new_folder.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
                 card_free_mb = cluster.check_nodes(folder, spec.options)
                 corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
+                spec = request.spec_on(spec, corpus.info)
                 if spec.options.seconds:
                     expected = dry_run.timed(spec, corpus, cluster, card_free_mb, display)
                     fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)

@@ -14,10 +14,11 @@ from tuner.history.corpus import question_sets
 from tuner.history.events import Timed
 from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState, Trial
+from tuner.spec.costs import COSTS, DEFAULT_COST
 from tuner.spec.objective import Objective
 from tuner.storage.folder import Folder
 
-SELECTION_ONLY = "selection questions (none were held out, so the scores flatter)"
+SELECTION_ONLY = "selection questions (none were held out, so the scores are too high)"
 SAME_SPEED = 1.25  # timings that are closer than this are within a machine's own variation
 
 
@@ -54,6 +55,10 @@ class Contender:
     @property
     def speed(self) -> float:
         return self.alone.metrics.get(metrics.TRAIN_SPEED, 0.0) if self.alone else 0.0
+
+    @property
+    def abstain_rate(self) -> float:
+        return float(np.mean([run.held_out.scores(run.threshold)["abstain_rate"] for run in self.runs]))
 
     def mean(self, metric: str) -> float:
         scores = self.by_question[metric]
@@ -103,13 +108,14 @@ class Comparison:
 
     @cached_property
     def choice(self) -> Contender:
-        """The cheapest of those: by measured speed where that clearly differs, else by the search's cost.
+        """The cheapest of those: by the search's cost. FLOPs yield to measured speed where that clearly differs.
 
         An unsteady model is never clearly behind, so it must also clear the floor itself, and have lost no run.
         """
         sound = [each for each in self.level if each in self.above_floor] or self.above_floor or self.level
         fastest = [each for each in sound if not each.lost] or sound
-        if len({each.device for each in fastest}) == 1 and fastest[0].device:
+        timed_alike = len({each.device for each in fastest}) == 1 and fastest[0].device
+        if timed_alike and self.objective.cost is COSTS[DEFAULT_COST]:
             fastest = [each for each in fastest if SAME_SPEED * each.speed >= max(one.speed for one in fastest)]
         return min(fastest, key=lambda each: self.objective.cost_of(each.measured))
 

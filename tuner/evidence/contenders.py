@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from tuner.evidence import ranking
+from tuner.evidence.decision import decide
+from tuner.evidence.standings import FINALISTS
 from tuner.history.state import SearchState, Trial
-
-FINALISTS = 3
 
 
 def contenders(state: SearchState, included: Sequence[Trial] = ()) -> list[int]:
@@ -19,6 +19,17 @@ def contenders(state: SearchState, included: Sequence[Trial] = ()) -> list[int]:
 
 
 def _finalists(state: SearchState) -> list[Trial]:
+    """The choice, its closest rival, the others that the answer names, and then the next best."""
+    if state.rule == 1 and state.confirmation:
+        return _finalists_by_rule_1(state)
+    decision = decide(state)
+    named = [decision.choice, decision.rival, decision.best_searched, decision.smallest_searched]
+    trials = [each.trial for each in [*named, *decision.standings.ranked] if each and each.trial.reference is None]
+    return _distinct(trials)[:FINALISTS] + (_finalists_by_rule_1(state) if state.rule == 1 else [])
+
+
+def _finalists_by_rule_1(state: SearchState) -> list[Trial]:
+    """A confirmation that was stored under that rule has these, and stays complete without the others."""
     if state.spec.grid:
         finished = [group[0] for group in ranking.ranked_groups(state)]
     else:

@@ -1,31 +1,126 @@
-"""The search's answer, worked out once. `best/`, the API, MLflow, the terminal and the report all read it."""
+"""The search's answer, worked out once. `best/`, the API, MLflow, the terminal and the report all read it.
 
+The verdict is one of four:
+- `clear`: the choice is ahead of every other configuration that finished, by a 95% interval.
+- `tied`: the leaders are shown to be within the margin of each other, so the choice is the cheapest of them.
+- `leading`: the choice is the best guess. Not finding a difference is not the same as a tie.
+- `none`: nothing has finished, or nothing beats always abstaining.
+"""
+
+import functools
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from tuner.evidence import ranking
+from tuner.evidence.effects import Effect, effects
+from tuner.evidence.intervals import Interval
+from tuner.evidence.standings import Candidate, Standings
 from tuner.history.events import Criterion
 from tuner.history.state import SearchState, Trial
 
-Verdict = Literal["leading", "none"]
+Verdict = Literal["clear", "tied", "leading", "none"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Decision:
-    verdict: Verdict  # none: nothing has finished, or nothing beats always abstaining
-    runs: list[Trial]  # those of the chosen configuration that finished
-    trial: Trial | None  # the one of them that `best/` holds
-    criterion: Criterion  # what it was chosen on
-    front: list[Trial]
-    front_rung: int
+    verdict: Verdict
+    choice: Candidate | None  # there is one as soon as a trial has finished, whatever the verdict
+    rival: Candidate | None  # the closest
+    standings: Standings  # at the whole budget
+    front_standings: Standings  # the same, unless too few trials have finished to make a front
+
+    @property
+    def trial(self) -> Trial | None:
+        """The run that `best/` holds."""
+        return self.choice and self.choice.trial
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.standings.criterion
+
+    @property
+    def lead(self) -> Interval | None:
+        """The choice's F1 minus the rival's."""
+        return self.standings.lead(self.choice, self.rival) if self.choice and self.rival else None
+
+    @property
+    def best_searched(self) -> Candidate | None:
+        """The best that is not a reference."""
+        return next(iter(self.standings.searched), None)
+
+    @property
+    def smallest(self) -> Candidate | None:
+        """The cheapest within the margin of the best."""
+        return self.standings.smallest_near(self.standings.ranked)
+
+    @property
+    def smallest_searched(self) -> Candidate | None:
+        """The cheapest within the margin of `best_searched`, references aside."""
+        return self.standings.smallest_near(self.standings.searched)
+
+    @property
+    def front(self) -> list[Trial]:
+        return [each.trial for each in self.front_standings.front()]
+
+    @property
+    def front_rung(self) -> int:
+        return self.front_standings.rung
+
+    @functools.cached_property
+    def effects(self) -> list[Effect]:
+        return effects(self.standings.state)
+
+    @property
+    def seeds_to_settle(self) -> int | None:
+        """About how many fresh seeds each would show the lead, or a tie, if the present estimates are right."""
+        if self.verdict != "leading" or not self.choice or not self.rival or math.isinf(self.standings.noise):
+            return None
+        gap = abs(self.choice.f1.mean - self.rival.f1.mean)
+        needed = max(gap, self.standings.state.spec.objective.margin - gap, 1e-3)
+        return math.ceil(2 * (2.8 * self.standings.noise / needed) ** 2)  # four times in five, at 95%
 
 
 def decide(state: SearchState) -> Decision:
-    budget, (rung, front) = state.spec.budget, ranking.front(state)
-    if state.spec.grid:
-        runs = next(iter(ranking.ranked_groups(state)), [])
-    else:
-        runs = ranking.by_quality(state, state.reached[budget], budget)[:1]
-    trial = next(iter(ranking.by_quality(state, runs, budget)), None)
-    above = bool(runs) and ranking.clears_floor(state, ranking.mean_result(runs, budget))
-    return Decision("leading" if above else "none", runs, trial, "f1" if above else "nll", front, rung)
+    return _decide(state, state.results_version)
+
+
+@functools.lru_cache(maxsize=1)
+def _decide(state: SearchState, version: int) -> Decision:
+    standings, rung = Standings(state, state.spec.budget), ranking.front_rung(state)
+    verdict, choice, rival = _judge(standings) if state.rule > 1 else _judge_by_rule_1(standings)
+    return Decision(verdict, choice, rival, standings, standings if rung == standings.rung else Standings(state, rung))
+
+
+def _judge(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate | None]:
+    if not standings.ranked:
+        return "none", None, None
+    (leader, *others), margin = standings.ranked, standings.state.spec.objective.margin
+    runner_up = next(iter(others), None)
+    if not standings.above_floor or runner_up is None:
+        return "leading" if standings.above_floor else "none", leader, runner_up
+
+    def level(lead: Interval) -> bool:
+        return -margin < lead.low and lead.high < margin
+
+    leads = {other: standings.lead(leader, other) for other in others}
+    close = [other for other, lead in leads.items() if lead.low <= 0 or level(lead)]
+    if standings.state.concluded or not standings.state.unfinished:  # a trial that is still training may yet win
+        if not close:
+            return "clear", leader, runner_up
+        cheapest = min([leader, *close], key=lambda each: (each.lost > 0, each.cost))
+        rivals = [each for each in [leader, *close] if each is not cheapest]
+        if all(level(standings.lead(cheapest, each)) for each in rivals):
+            return "tied", cheapest, rivals[0]
+    return "leading", leader, next((each for each in close if not level(leads[each])), runner_up)
+
+
+def _judge_by_rule_1(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate | None]:
+    """The best single run, or a grid's best mean. Its trials share one seed, so no more than a guess is claimed."""
+    state, budget = standings.state, standings.rung
+    results = {
+        each: ranking.mean_result(each.runs if state.spec.grid else [each.trial], budget) for each in standings.ranked
+    }
+    ranked = sorted(results, key=lambda each: (ranking.quality(state, results[each]), each.trial.id))
+    above = bool(ranked) and ranking.clears_floor(state, results[ranked[0]])
+    return "leading" if above else "none", next(iter(ranked), None), next(iter(ranked[1:]), None)

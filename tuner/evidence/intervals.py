@@ -1,11 +1,13 @@
-"""A 95% interval for the difference between two models, over both seeds and questions.
+"""95% intervals, over both seeds and questions.
 
-Questions: both models answered the same ones, so the differences are resampled, a paragraph at a time. Seeds: Welch's
-t interval for the models' mean scores. The two half-widths add as squares. A seed's luck on single questions is in
-both, so the sum errs on the wide side.
+`difference` compares two models in a confirmation. Both answered the same questions, so their differences are
+resampled, a paragraph at a time. The seeds give Welch's t interval for the models' mean scores. The two half-widths are
+combined as the root of the sum of their squares. A seed's luck on single questions is in both, so that errs on the wide
+side.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,3 +54,17 @@ def _over_seeds(a: np.ndarray, b: np.ndarray) -> float:
         return 0.0
     freedom = sum(variances) ** 2 / (variances[0] ** 2 / (len(a) - 1) + variances[1] ** 2 / (len(b) - 1))
     return float(stdtrit(freedom, _UPPER) * math.sqrt(sum(variances)))
+
+
+def around(mean: float, error: float, freedom: float) -> Interval:
+    """Student's t interval. An error that is unknown makes it infinite."""
+    half = float(stdtrit(freedom, _UPPER)) * error if math.isfinite(error) else math.inf
+    return Interval(mean, mean - half, mean + half)
+
+
+def over_groups(values: Sequence[float]) -> float:
+    """The half-width for the mean of these values, one from each group of paragraphs."""
+    if (count := len(values)) < 2:
+        return math.inf
+    mean = sum(values) / count
+    return around(0, math.sqrt(sum((value - mean) ** 2 for value in values) / (count - 1) / count), count - 1).high

@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from qa import metrics
+from tuner.evidence.intervals import over_groups
 from tuner.history.events import Criterion, Evaluated
 from tuner.history.state import SearchState, Trial
 
@@ -17,19 +18,33 @@ STANDARD_ERRORS = 2
 ABSTAINER_RATE = 98.0
 
 
-def clears_floor(state: SearchState, result: Evaluated) -> bool:
+def f1_metric(state: SearchState) -> str:
+    """A stored model has a no-answer threshold, so it is judged with one. Rule 1 judged it without."""
+    return metrics.FITTED_F1 if state.rule > 1 else metrics.F1
+
+
+def clears_floor(state: SearchState, result: Evaluated, by: float = 0.0) -> bool:
+    """The floor is scored on the same questions, so the test is paired. Rule 1's was not."""
     questions = state.record.questions[result.questions]
-    error = math.sqrt(questions.floor * (100 - questions.floor) / questions.count)
-    return result.metrics[metrics.F1] > questions.floor + STANDARD_ERRORS * error
+    gain = result.metrics[f1_metric(state)] - questions.floor - by
+    if state.rule > 1:
+        return gain > 1e-6 + over_groups(result.gains)
+    return gain > STANDARD_ERRORS * math.sqrt(questions.floor * (100 - questions.floor) / questions.count)
+
+
+def abstain_rate(result: Evaluated) -> float:
+    """In percent, with the threshold where one was fitted."""
+    return result.metrics.get(metrics.FITTED_ABSTAIN_RATE, result.metrics.get(metrics.ABSTAIN_RATE, 0))
 
 
 def only_abstains(result: Evaluated) -> bool:
-    return result.metrics.get(metrics.ABSTAIN_RATE, 0) >= ABSTAINER_RATE
+    return abstain_rate(result) >= ABSTAINER_RATE
 
 
 def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
     """Smaller is better."""
-    return -result.metrics[metrics.F1] if clears_floor(state, result) else 0, result.metrics.get(metrics.NLL, math.inf)
+    f1 = result.metrics[f1_metric(state)] if clears_floor(state, result) else 0
+    return -f1, result.metrics.get(metrics.NLL, math.inf)
 
 
 def criterion(state: SearchState, trials: Iterable[Trial], rung: int) -> Criterion:
@@ -80,18 +95,20 @@ def furthest_first(state: SearchState) -> list[Trial]:
     )
 
 
-def groups(state: SearchState) -> list[list[Trial]]:
-    """The trials that finished the budget, with those together that differ in their seed alone."""
+def groups(state: SearchState, rung: int | None = None) -> list[list[Trial]]:
+    """The trials that reached a rung, or else the budget. Those that differ in their seed alone are together."""
     found: dict[tuple[str | None, str], list[Trial]] = {}
-    for trial in sorted(state.reached[state.spec.budget], key=lambda trial: trial.id):
+    for trial in sorted(standing(state, rung or state.spec.budget), key=lambda trial: trial.id):
         found.setdefault((trial.reference, str(trial.point)), []).append(trial)
     return list(found.values())
 
 
 def mean_result(trials: list[Trial], rung: int) -> Evaluated:
     results = [trial.results[rung] for trial in trials]
-    means = {name: statistics.fmean(each.metrics[name] for each in results) for name in results[0].metrics}
-    return results[0].model_copy(update={"metrics": means})
+    shared = [name for name in results[0].metrics if all(name in each.metrics for each in results)]
+    means = {name: statistics.fmean(each.metrics[name] for each in results) for name in shared}
+    gains = [statistics.fmean(values) for values in zip(*(each.gains for each in results), strict=False)]
+    return results[0].model_copy(update={"metrics": means, "gains": gains})
 
 
 def ranked_groups(state: SearchState) -> list[list[Trial]]:
@@ -103,7 +120,6 @@ def best_evaluation(state: SearchState, trial: Trial) -> Evaluated | None:
     return min(results, key=lambda result: quality(state, result), default=None)
 
 
-def front(state: SearchState) -> tuple[int, list[Trial]]:
-    """The quality/cost front at the highest rung with three results, or else at the fullest, and that rung."""
-    rung = max(state.spec.rungs, key=lambda rung: (min(3, len(standing(state, rung))), rung))
-    return rung, next(iter(pareto_layers(state, standing(state, rung), rung)), [])
+def front_rung(state: SearchState) -> int:
+    """Where the front is drawn: the highest rung that three trials have reached, or else the fullest."""
+    return max(state.spec.rungs, key=lambda rung: (min(3, len(standing(state, rung))), rung))

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from qa import metrics
-from tuner.evidence import ranking
+from tuner.evidence import answer
+from tuner.evidence.answer import interval_text
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.contenders import contenders
 from tuner.evidence.decision import decide
-from tuner.evidence.intervals import Interval
 from tuner.history.state import SearchState, Trial
 
 
@@ -45,31 +44,17 @@ def _not_ready(state: SearchState, live: bool) -> str | None:
 
 
 def _unconfirmed(state: SearchState) -> Recommendation:
-    budget, floor = state.spec.budget, state.record.questions["selection"].floor
     decision = decide(state)
-    group, trial = decision.runs, decision.trial
-    assert trial is not None
-    result, name = ranking.mean_result(group, budget), trial.label
-    if decision.verdict == "none":
-        sentence = (
-            f"No recommendation: after {budget:,} examples, no model is clearly above the {floor:.1f} F1 "
-            "of always abstaining."
-        )
-        return Recommendation(None, sentence, [f"{name} has the lowest dev NLL. A larger budget will tell more."])
-    seeds = "one seed" if len(group) == 1 else f"{len(group)} seeds"
-    sentence = (
-        f"Train {name}: it scores {result.metrics[metrics.F1]:.1f} F1 after {budget:,} examples, against "
-        f"{floor:.1f} for always abstaining, at {state.spec.objective.cost.words(state.cost(trial))}."
-    )
-    doubt = f"That rests on {seeds}, and on the questions that chose it. `python -m tuner confirm` tests it afresh."
-    return Recommendation(trial, sentence, [doubt])
+    trial = None if decision.verdict == "none" else decision.trial
+    return Recommendation(trial, answer.headline(state), answer.reasons(state))
 
 
 def _confirmed(comparison: Comparison) -> Recommendation:
     choice, metric = comparison.choice, comparison.metric
     notes = [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
     notes += [
-        f"{each.lost} of {each.lost + len(each.runs)} runs of {each.trial.name} diverged or failed; its mean flatters."
+        f"{each.lost} of {each.lost + len(each.runs)} runs of {each.trial.name} diverged or failed, "
+        "and its mean leaves them out."
         for each in comparison.contenders
         if each.lost
     ]
@@ -81,7 +66,10 @@ def _confirmed(comparison: Comparison) -> Recommendation:
             "of always abstaining."
         )
         return Recommendation(None, sentence, [f"The one to try with a larger budget is {name}: {verdict}.", *notes])
-    score = f"It scores {choice.mean('F1'):.1f} F1 on {scored}, where always abstaining scores {comparison.floor:.1f}."
+    score = (
+        f"It scores {choice.mean('F1'):.1f} F1 on {scored}, abstaining on {choice.abstain_rate:.0f}% of them. "
+        f"Always abstaining scores {comparison.floor:.1f}."
+    )
     return Recommendation(choice.trial, f"Train {name}: {verdict}.", [score, cost, *notes])
 
 
@@ -105,8 +93,3 @@ def _cost(comparison: Comparison) -> str:
     contender = comparison.choice
     speed = f", and trains on {contender.speed:,.0f} examples a second ({contender.device})" if contender.device else ""
     return f"It takes {comparison.objective.cost.words(comparison.objective.cost_of(contender.measured))}{speed}."
-
-
-def interval_text(interval: Interval, metric: str) -> str:
-    mean, low, high = (format(value, "+.3f" if metric == "NLL" else "+.1f") for value in interval)
-    return f"{mean} {metric}, 95% interval {low} to {high}"

@@ -9,7 +9,9 @@ from qa.config import TrainConfig
 from qa.settings import Config, Settings
 from tuner.spec.options import Options
 
-Failure = Literal["diverged", "out_of_memory", "failed"]
+Failure = Literal["diverged", "out_of_memory", "failed", "over_limit"]
+Phase = Literal["search", "race", "confirm"]
+Proposer = Literal["reference", "spread", "optuna"]
 Criterion = Literal["f1", "nll"]
 
 
@@ -39,12 +41,28 @@ class Started(_Event):
 class Created(_Event):
     kind: Literal["created"] = "created"
     trial: int
-    phase: Literal["search", "confirm"] = "search"
-    source: int | None = None  # the trial that a confirmation repeats
+    phase: Phase = "search"
+    source: int | None = None  # the trial that a race or a confirmation repeats
     reference: str | None = None
     point: Settings  # the sampled values, or the reference's own settings
     config: TrainConfig
     target: int  # the examples to train to
+    by_optuna: bool | None = None  # version 1 did not record it
+    costs: dict[str, float] = {}  # those that were measured beforehand
+    over_limit: str | None = None  # why it is not trained
+
+
+class Measured(_Event):
+    """The costs of all configurations of one shape, measured before training and with nothing else running."""
+
+    kind: Literal["measured"] = "measured"
+    shape: str
+    costs: dict[str, float]
+    over_limit: str | None = None
+
+    @classmethod
+    def failed(cls, shape: str, cause: str | None) -> "Measured":
+        return cls(shape=shape, costs={}, over_limit=f"Its cost could not be measured. {cause}")
 
 
 class Promoted(_Event):
@@ -53,6 +71,7 @@ class Promoted(_Event):
     target: int
     criterion: Criterion
     audit: bool = False  # the rule had stopped it; it goes on to show whether that was right
+    cover: bool = False  # the rule had stopped it; it goes on because no finisher has one of its values
 
 
 class AttemptStarted(_Event):
@@ -84,6 +103,7 @@ class Evaluated(_Event):
     metrics: dict[str, float]
     threshold: float
     accumulation: int
+    gains: list[float] = []  # see `qa.cross_fitting`; version 1 has none
     sharing: int = 1  # the most trials on the device while the speed was measured
 
 
@@ -113,5 +133,6 @@ class Ended(_Event):
     state: Literal["finished", "interrupted", "failed"]
 
 
-Event = Started | Created | Promoted | AttemptStarted | Checkpointed | Evaluated | AttemptEnded | Timed | Ended
+TrialEvent = Created | Promoted | AttemptStarted | Checkpointed | Evaluated | AttemptEnded | Timed
+Event = Started | Measured | TrialEvent | Ended
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])

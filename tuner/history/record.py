@@ -9,8 +9,8 @@ from qa.settings import Config, Settings, validate
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder
 
-FORMAT_VERSION = 1
-RULE_VERSION = 1  # of promotion and ranking; a stored search keeps the rule that it began with
+FORMAT_VERSION = 2
+RULE_VERSION = 2  # of promotion and ranking; a stored search keeps the rule that it began with
 RECORD = "search.json"
 
 

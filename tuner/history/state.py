@@ -7,7 +7,17 @@ from qa import metrics
 from qa.config import TrainConfig
 from qa.settings import Settings
 from tuner.history import events
-from tuner.history.events import AttemptStarted, Confirmation, Evaluated, Event, Failure, Timed
+from tuner.history.events import (
+    AttemptStarted,
+    Confirmation,
+    Evaluated,
+    Event,
+    Failure,
+    Measured,
+    Phase,
+    Proposer,
+    Timed,
+)
 from tuner.history.record import SearchRecord
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
@@ -32,8 +42,12 @@ class Trial:
     created: float
     updated: float
     accumulation: int  # the config's, until memory runs out
-    source: int | None = None  # the trial that this one repeats on a fresh seed, for a confirmation
+    source: int | None = None  # the trial that this one repeats on a fresh seed, in a race or a confirmation
+    phase: Phase = "search"
+    proposed_by: Proposer = "spread"
+    costs: dict[str, float] = field(default_factory=dict)  # those that were measured before training
     audited_from: int | None = None  # the rung at which the rule had stopped it
+    covered_from: int | None = None  # the same, if it went on to cover a value
     periods: list[AttemptPeriod] = field(default_factory=list)
     results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
     checkpoints: set[int] = field(default_factory=set)  # every one journalled; the older ones have been deleted
@@ -75,6 +89,10 @@ class SearchState:
         self.spec: SearchSpec = record.spec  # with the options of the latest start
         self.all_trials: list[Trial] = []  # by id
         self.trials: list[Trial] = []  # those of the search itself
+        self.race: list[Trial] = []
+        self.shapes: dict[str, Measured] = {}
+        self.rule = record.rule_version
+        self.results_version = 0  # it rises with every event that could change the decision
         self.repeats: dict[int, list[Trial]] = defaultdict(list)  # those of confirmations, by source
         self.confirmation: Confirmation | None = None
         self.confirming = False  # the latest start is a confirmation's
@@ -92,7 +110,10 @@ class SearchState:
     def apply(self, event: Event) -> None:
         self.clock += 0 if isinstance(event, events.Started) else max(0, event.time - self.updated)
         self.updated = event.time
+        self.results_version += not isinstance(event, events.Checkpointed | events.AttemptStarted)
         match event:
+            case events.Measured():
+                self.shapes[event.shape] = event
             case events.Started():
                 self._start(event)
             case events.Ended():
@@ -107,10 +128,25 @@ class SearchState:
 
     def _create(self, event: events.Created) -> None:
         fields = event.trial, event.reference, event.point, event.config, event.target, event.time, event.time
-        trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source)
+        trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source, phase=event.phase)
+        trial.proposed_by, trial.costs = self._proposer(event), event.costs
+        if event.over_limit:
+            trial.failure, trial.message = "over_limit", event.over_limit
         self.all_trials.append(trial)
-        (self.trials if trial.source is None else self.repeats[trial.source]).append(trial)
+        if trial.source is None:
+            self.trials.append(trial)
+        else:
+            (self.race if trial.phase == "race" else self.repeats[trial.source]).append(trial)
         self._index(trial)
+
+    def _proposer(self, event: events.Created) -> Proposer:
+        if event.source is not None:
+            return self.all_trials[event.source].proposed_by
+        by_optuna = event.by_optuna
+        if by_optuna is None and self.rule == 1 and not self.spec.grid:  # as that rule decided it
+            results = [each for each in self.reached[self.spec.rungs[0]] if not each.reference]
+            by_optuna = sum(each.failure != "diverged" for each in results) >= self.spec.options.random_trials
+        return "reference" if event.reference else "optuna" if by_optuna else "spread"
 
     def _start(self, event: events.Started) -> None:
         self.spec = self.record.spec.model_copy(update={"options": event.options})
@@ -119,8 +155,7 @@ class SearchState:
         self.hardware, self._nodes = event.hardware, {}
         for trial in self.all_trials:
             trial.attempt, trial.gpus, trial.deaths = None, None, 0
-            in_reach = trial.source is not None or not self.confirming
-            if event.retry_failed and in_reach and trial.failure in ("failed", "out_of_memory"):
+            if event.retry_failed and self.in_reach(trial) and trial.failure in ("failed", "out_of_memory"):
                 trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
                 self._index(trial)
 
@@ -130,6 +165,7 @@ class SearchState:
         match event:
             case events.Promoted():
                 trial.audited_from = trial.target if event.audit else None
+                trial.covered_from = trial.target if event.cover else None
                 trial.target = event.target
             case events.AttemptStarted():
                 trial.attempt = event
@@ -160,9 +196,18 @@ class SearchState:
     def _index(self, trial: Trial) -> None:
         if trial.unfinished:
             self.unfinished[trial.id] = trial
-            self.concluded &= trial.source is not None
+            self.concluded &= trial.phase == "confirm"
         else:
             self.unfinished.pop(trial.id, None)
+
+    def in_reach(self, trial: Trial) -> bool:
+        """Whether the latest start may train it."""
+        return trial.phase == "confirm" or not self.confirming
+
+    @property
+    def latest_race(self) -> list[Trial]:
+        """A search that is given more trials races again."""
+        return [run for run in self.race if run.id > self.trials[-1].id]
 
     @property
     def confirmation_open(self) -> bool:
@@ -173,10 +218,15 @@ class SearchState:
             for source in asked.contenders
         )
 
+    def first_confirmed(self, source: int) -> Trial | None:
+        """The first run of this trial to finish in a confirmation. Its weights are kept."""
+        finished = [trial for trial in self.repeats.get(source, []) if trial.results]
+        return min(finished, key=lambda trial: trial.results[trial.target].time, default=None)
+
     def measured(self, trial: Trial, stop: int | None = None) -> dict[str, float]:
         """The trial's measurements at this stop, or else at its latest."""
         result = trial.latest if stop is None else trial.results[stop]
-        return result.metrics if result else {}
+        return trial.costs | result.metrics if result else {}
 
     def cost(self, trial: Trial) -> float:
         """Of a trial that has been evaluated."""
@@ -202,7 +252,6 @@ class SearchState:
 
     def searched(self, trial: Trial) -> Settings:
         """The trial's value of each setting that tells trials apart."""
-        if trial.reference is None:
-            return trial.point
-        settings = trial.config.settings()
-        return {name: settings[name] for name in self.spec.space if name in settings} | trial.point
+        names = self.spec.space if trial.reference else self.spec.inert
+        settings = trial.config.settings() if names else {}
+        return {name: settings[name] for name in names if name in settings} | trial.point

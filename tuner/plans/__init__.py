@@ -1,8 +1,9 @@
 """Plans decide what to train next. A new one is a module in this folder, and a line in `PLANS`."""
 
 from qa.errors import UserError, unknown
+from tuner.history.events import Created
 from tuner.history.state import SearchState
-from tuner.plans import confirm
+from tuner.plans import confirm, limits
 from tuner.plans.asha import Asha
 from tuner.plans.base import InTime, Plan, Step, always
 from tuner.plans.grid import Grid
@@ -17,10 +18,11 @@ def plan_of(spec: SearchSpec) -> Plan:
     return PLANS[spec.options.plan]
 
 
-def next_step(state: SearchState, in_time: InTime = always) -> Step | None:
+def next_step(state: SearchState, in_time: InTime = always) -> Step | limits.Measure | None:
     """The search's own plan comes first, unless this start is a confirmation's."""
     own = None if state.confirming else plan_of(state.spec).next_step(state, in_time)
-    return own or confirm.next_step(state, in_time)
+    step = own or confirm.next_step(state, in_time)
+    return limits.admit(state, step) if isinstance(step, Created) else step
 
 
 def refuse_other_plans_keys(spec: SearchSpec, keys: set[str]) -> None:

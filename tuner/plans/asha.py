@@ -1,49 +1,67 @@
 """Asynchronous successive halving (Li et al. 2018), with rungs counted in examples.
 
-A rung with n results has promoted at most ⌊n / η⌋ of them, best first. References run first, straight to the last
-rung, and are no part of that count; nor is what a stopped trial scores when an audit runs it to the end.
+A trial goes on to the next rung as soon as it is among the best ⌊n / η⌋ of its rung's n results. References run first,
+straight to the last rung, and are no part of that count; nor is what a stopped trial scores when it is run to the end
+for another reason. A search stored under rule 1 promotes at most ⌊n / η⌋ trials from a rung in all.
 """
 
 from itertools import pairwise
+from typing import Any
 
+from qa.config import TrainConfig
 from qa.errors import UserError
+from qa.settings import Settings
 from tuner.evidence import ranking
 from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState, Trial
+from tuner.plans import cover, race
 from tuner.plans.base import InTime, Plan, Size, Step, Workload, always
+from tuner.spec import labels
+from tuner.spec.search_file import amend_spec
 from tuner.spec.search_spec import SearchSpec
 
 
 class Asha(Plan):
-    keys = ("trials", "rungs", "eta", "random_trials", "audit")
+    keys = ("trials", "rungs", "eta", "random_trials", "audit", "race", "cover")
 
     def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
-        spec, begun, number = state.spec, len(state.trials), len(state.all_trials)
+        spec, begun = state.spec, len(state.trials)
         if begun < len(spec.references) and in_time(None):
             name, own = list(spec.references.items())[begun]
-            return Created(trial=number, reference=name, point=own, config=spec.config(own), target=spec.budget)
+            return _create(state, own, spec.config(own), target=spec.budget, reference=name)
         if promotion := _promotion(state, in_time, past_quota=False):
             return promotion
         if len(spec.references) <= begun < spec.options.trials and in_time(None):
             from tuner.plans.proposals import propose  # Optuna is slow to import, and views never need it
 
-            point, config = propose(state)
-            return Created(trial=number, point=point, config=config, target=spec.rungs[0])
-        if _sampled(list(state.unfinished.values())):
+            point, config, by_optuna = propose(state)
+            return _create(state, point, config, target=spec.rungs[0], by_optuna=by_optuna)
+        training = _sampled(list(state.unfinished.values()))
+        if any(trial.target < spec.budget or state.rule == 1 for trial in training):
             return None
         # With few trials, no rung may have earned a promotion. Someone must still reach the last, even if late.
-        if not _sampled(state.reached[spec.budget]):
-            return _promotion(state, in_time if state.reached[spec.budget] else always, past_quota=True)
-        return _audit(state, in_time)
+        if not training and not _sampled(state.reached[spec.budget]):
+            late = in_time if state.reached[spec.budget] else always
+            return _promotion(state, late, past_quota=True) or race.next_step(state, in_time)
+        return cover.next_step(state, in_time) or _audit(state, in_time) or race.next_step(state, in_time)
 
     def workload(self, spec: SearchSpec) -> Workload:
         sampled, eta = spec.options.trials - len(spec.references), spec.options.eta
-        at_rungs = [max(min(1, sampled), sampled // eta**level) for level in range(len(spec.rungs))]
-        return Workload(len(spec.references), at_rungs, spec.options.audit)
+        fewest = min(sampled, cover.runs_needed(spec))
+        at_rungs = [max(fewest, sampled // eta**level) for level in range(len(spec.rungs))]
+        return Workload(len(spec.references), at_rungs, spec.options.audit + spec.options.race)
 
     def describe(self, spec: SearchSpec) -> str:
-        rungs = ", ".join(f"{rung:,}" for rung in spec.rungs)
-        return f"{spec.total_trials} trials, with rungs at {rungs} examples; 1 in {spec.options.eta} goes on from each."
+        options, trials = spec.options, labels.count(spec.total_trials, "trial")
+        sentence = f"There will be {trials}, each trained on {spec.budget:,} examples."
+        if len(spec.rungs) > 1:
+            rungs = " and ".join(f"{rung:,}" for rung in spec.rungs[:-1])
+            sentence = (
+                f"There will be {trials}. They are compared after {rungs} examples, and the best 1 in {options.eta} "
+                f"go on{' each time' * (len(spec.rungs) > 2)}, up to {spec.budget:,}."
+            )
+        racing = f" Then the finalists race: they share {labels.count(options.race, 'more run')}, on fresh seeds."
+        return sentence + racing * bool(options.race)
 
     def prepare(self, spec: SearchSpec) -> SearchSpec:
         options = spec.options
@@ -53,20 +71,30 @@ class Asha(Plan):
             raise UserError(f"trials is {options.trials}, but it includes the {len(spec.references)} references.")
         if spec.rungs[0] < 1:
             raise UserError(f"budget {spec.budget} is too small for {options.rungs} rungs with eta {options.eta}.")
-        return spec
+        if "random_trials" in options.model_fields_set:
+            return spec
+        half = max(2, (options.trials - len(spec.references)) // 2)  # so that Optuna proposes in a small search too
+        return amend_spec(spec, {"random_trials": min(options.random_trials, half)})
 
     def size(self, spec: SearchSpec) -> Size:
         return super().size(spec)._replace(useful=len(spec.references) + spec.options.eta ** (spec.options.rungs - 1))
 
 
+def _create(state: SearchState, point: Settings, config: TrainConfig, **fields: Any) -> Created:
+    number = len(state.all_trials)
+    config = state.spec.on_own_seed(config, number) if state.rule > 1 else config
+    return Created(trial=number, point=point, config=config, **fields)
+
+
 def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promoted | None:
     for rung, above in reversed(list(pairwise(state.spec.rungs))):
         results = [trial for trial in ranking.standing(state, rung) if _earned(trial) >= rung]
-        promoted = sum(_earned(trial) > rung for trial in results)
-        if promoted < len(results) // state.spec.options.eta or past_quota:
-            for trial in ranking.for_promotion(state, results, rung):
-                if trial.target == rung and in_time(trial):
-                    return Promoted(trial=trial.id, target=above, criterion=ranking.criterion(state, results, rung))
+        places = len(results) if past_quota else len(results) // state.spec.options.eta
+        if state.rule == 1 and not past_quota:
+            places = len(results) if sum(_earned(trial) > rung for trial in results) < places else 0
+        for trial in ranking.for_promotion(state, results, rung)[:places] if places else []:
+            if trial.target == rung and in_time(trial):
+                return Promoted(trial=trial.id, target=above, criterion=ranking.criterion(state, results, rung))
     return None
 
 
@@ -85,7 +113,7 @@ def _audit(state: SearchState, in_time: InTime) -> Promoted | None:
 
 def _earned(trial: Trial) -> int:
     """How far the rule itself has taken a trial."""
-    return 0 if trial.reference else trial.audited_from or trial.target
+    return 0 if trial.reference else trial.audited_from or trial.covered_from or trial.target
 
 
 def _sampled(trials: list[Trial]) -> list[Trial]:

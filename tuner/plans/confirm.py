@@ -7,9 +7,9 @@ from tuner.evidence.contenders import contenders
 from tuner.history.events import Confirmation, Created
 from tuner.history.state import SearchState, Trial
 from tuner.plans.base import InTime
+from tuner.spec import search_spec
 
 SEEDS, MAX_SEEDS = 3, 100
-FRESH = 1_000_000  # added to the search's seed
 
 
 def next_step(state: SearchState, in_time: InTime) -> Created | None:
@@ -25,7 +25,7 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
         source=source.id,
         reference=source.reference,
         point=source.point,
-        config=source.config.model_copy(update={"seed": state.spec.seed + FRESH + done}),
+        config=source.config.model_copy(update={"seed": state.spec.seed + search_spec.SEEDS + done}),
         target=state.spec.budget,
     )
 

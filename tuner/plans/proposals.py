@@ -8,7 +8,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -19,34 +19,48 @@ from qa.files import derive_seed
 from qa.settings import Settings
 from tuner.evidence import ranking
 from tuner.history.state import SearchState, Trial
+from tuner.plans import limits
 from tuner.spec.space import Parameter
 
 HISTORY = 64  # TPE sees the best few and an even spread of the rest, so a long search decides as fast as a short one
-TPE_TRIES, BALANCED_TRIES, RANDOM_TRIES = 8, 8, 2000
+TPE_TRIES = {1: 8, 2: 24}  # by rule
+BALANCED_TRIES, RANDOM_TRIES = 8, 2000
 
 
-def propose(state: SearchState) -> tuple[Settings, TrainConfig]:
+class Proposal(NamedTuple):
+    point: Settings
+    config: TrainConfig
+    by_optuna: bool
+
+
+def propose(state: SearchState) -> Proposal:
     """A possible point that no trial has had. When a small space has none left, the least tried, on a new seed."""
     spec = state.spec
     tried = [trial.point for trial in state.trials if trial.reference is None]
     repeats: list[Settings] = []
-    for point in _candidates(state):
-        if point not in repeats and spec.is_possible(point):
-            if point not in tried:
-                return point, spec.config(point)
+    too_costly: list[Settings] = []
+    for point, by_optuna in _candidates(state):
+        if point in repeats or point in too_costly or not spec.is_possible(point):
+            continue
+        if not limits.may_fit(state, spec.config(point)):
+            too_costly.append(point)
+        elif point in tried:
             repeats.append(point)
-    if not (repeats := repeats or tried):
+        else:
+            return Proposal(point, spec.config(point), by_optuna)
+    if not (repeats := repeats or tried or too_costly):
         raise UserError("Nearly every combination in the space is impossible. Narrow it.")
     point = min(repeats, key=tried.count)
-    return point, spec.config(point | {"seed": spec.seed + tried.count(point)})
+    return Proposal(point, spec.config(point | {"seed": spec.seed + tried.count(point)}), by_optuna=False)
 
 
-def _candidates(state: SearchState) -> Iterator[Settings]:
+def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
+    """Each with whether Optuna proposed it."""
     spec, seed = state.spec, derive_seed(state.spec.seed, "proposal", len(state.trials))
     if study := _study(state, seed):
-        for _ in range(TPE_TRIES):
+        for _ in range(TPE_TRIES[state.rule]):
             asked = study.ask()
-            yield spec.sample(partial(_suggest, asked))
+            yield spec.sample(partial(_suggest, state, asked)), True
             study.tell(asked, state=optuna.trial.TrialState.FAIL)
     rng = random.Random(seed)
     uses = Counter(pair for trial in state.trials if trial.reference is None for pair in trial.point.items())
@@ -56,13 +70,13 @@ def _candidates(state: SearchState) -> Iterator[Settings]:
         return min((parameter.draw(rng) for _ in range(16)), key=lambda value: uses[name, value])
 
     for _ in range(BALANCED_TRIES):
-        yield spec.sample(least_used)
+        yield spec.sample(least_used), False
     for _ in range(RANDOM_TRIES):
-        yield spec.sample(lambda name, parameter: parameter.draw(rng))
+        yield spec.sample(lambda name, parameter: parameter.draw(rng)), False
 
 
 def _study(state: SearchState, seed: int) -> optuna.Study | None:
-    """None until a rung has `random_trials` results."""
+    """None while the first trials are being spread over the space."""
     ranked = _ranked(state)
     if not ranked:
         return None
@@ -75,8 +89,12 @@ def _study(state: SearchState, seed: int) -> optuna.Study | None:
     for place in sorted(shown, key=lambda place: ranked[place].id):
         trial = ranked[place]
         values = [place, state.cost(trial)][:objectives]
-        distributions = {name: _distribution(state.spec.space[name]) for name in trial.point}
-        study.add_trial(optuna.trial.create_trial(params=trial.point, distributions=distributions, values=values))
+        distributions = {name: _distribution(state, state.spec.space[name]) for name in trial.point}
+        params = {
+            name: ladder.index(value) if (ladder := _ladder(state, state.spec.space[name])) else value
+            for name, value in trial.point.items()
+        }
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, values=values))
     return study
 
 
@@ -86,22 +104,34 @@ def _ranked(state: SearchState) -> list[Trial]:
     TPE uses only this order. Shown the survivors alone, it would take the regions that lost early for unexplored.
     """
     ranked: list[Trial] = []
+    enough = dict.fromkeys(state.spec.rungs, state.spec.options.random_trials)
+    if state.rule > 1 and sum(trial.reference is None for trial in state.trials) >= state.spec.options.random_trials:
+        enough[state.spec.rungs[0]] = 2  # the spread trials have all begun, and need not all be waited for
     for rung in reversed(state.spec.rungs):
         results = [trial for trial in ranking.standing(state, rung) if trial.reference is None]
         if ranked:
             ranked += ranking.by_quality(state, [trial for trial in results if trial.target == rung], rung)
-        elif len(results) >= state.spec.options.random_trials:
+        elif len(results) >= enough[rung]:
             ranked = ranking.by_quality(state, results, rung)
     return ranked
 
 
-def _distribution(parameter: Parameter) -> BaseDistribution:
+def _ladder(state: SearchState, parameter: Parameter) -> list[Any]:
+    """Listed numbers in order. Optuna is given their places, so that it learns from a value about its neighbours."""
+    return sorted(parameter.values) if state.rule > 1 and parameter.choice and parameter.ordered else []
+
+
+def _distribution(state: SearchState, parameter: Parameter) -> BaseDistribution:
+    if ladder := _ladder(state, parameter):
+        return IntDistribution(0, len(ladder) - 1)
     if parameter.choice:
         return CategoricalDistribution(parameter.choice)
     return (IntDistribution if parameter.int else FloatDistribution)(*parameter.bounds, log=parameter.log)
 
 
-def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
+def _suggest(state: SearchState, trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
+    if ladder := _ladder(state, parameter):
+        return ladder[trial.suggest_int(name, 0, len(ladder) - 1)]
     if parameter.choice:
         return trial.suggest_categorical(name, parameter.choice)
     return (trial.suggest_int if parameter.int else trial.suggest_float)(name, *parameter.bounds, log=parameter.log)

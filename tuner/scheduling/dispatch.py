@@ -3,15 +3,17 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from qa.config import TrainConfig
 from tuner import plans
-from tuner.evidence import ranking
-from tuner.history.events import AttemptEnded, AttemptStarted, Checkpointed, Evaluated, Event, Timed
+from tuner.evidence.decision import decide
+from tuner.history.events import AttemptEnded, AttemptStarted, Checkpointed, Evaluated, Event, Measured, Timed
 from tuner.history.journal import Journal
 from tuner.history.state import SearchState, Trial
+from tuner.plans.limits import Measure
 from tuner.scheduling import packing, progress
-from tuner.scheduling.jobs import Finished, Job, Message, Progress
+from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
 from tuner.scheduling.packing import Node
 from tuner.scheduling.retention import Retention
 from tuner.storage.lease import Lease
@@ -57,6 +59,7 @@ class Dispatcher:
         self.problem: str | None = None  # why the search cannot go on
         self._looked = time.monotonic()
         self._idle_at: tuple[int, int] | None = None  # where in the journal the plan last had nothing to add
+        self._to_measure: tuple[TrainConfig, ...] = ()  # once every running job has ended
 
     @property
     def done(self) -> bool:
@@ -68,6 +71,8 @@ class Dispatcher:
         if self.stopping_since is not None or not self._has_room(None):
             return None
         trial = self._next_to_train()
+        if trial is None and not self.active and self._to_measure:
+            return self._hand_out_measuring()
         if trial is None and not self.active and (untimed := self._next_to_time()):
             return self._hand_out(untimed, ())
         # Strictly in turn: smaller shares must not overtake one that is waiting for a whole card.
@@ -87,15 +92,20 @@ class Dispatcher:
         waiting = [
             number
             for number, trial in self.state.unfinished.items()
-            if number not in self.active and (trial.source is not None or not self.state.confirming)
+            if number not in self.active and self.state.in_reach(trial)
         ]
         if waiting:
             return self.state.all_trials[min(waiting)]
-        if self._idle_at != self.journal.position and (step := plans.next_step(self.state, self._in_time)):
+        while self._idle_at != self.journal.position:
+            step = plans.next_step(self.state, self._in_time)
+            self._to_measure = step.configs if isinstance(step, Measure) else ()
+            if step is None or isinstance(step, Measure):
+                self._idle_at = self.journal.position
+                break
             self._record(step)
-            # A trial whose last attempt is still winding down gets its next one afterwards.
-            return self._next_to_train()
-        self._idle_at = self.journal.position
+            # One that is over a limit needs no attempt. One whose last attempt is winding down gets its next later.
+            if step.trial in self.state.unfinished and step.trial not in self.active:
+                return self.state.all_trials[step.trial]
         return None
 
     def _in_time(self, trial: Trial | None) -> bool:
@@ -119,7 +129,7 @@ class Dispatcher:
             trial=trial.id,
             config=trial.config.model_copy(update={"accumulation": trial.accumulation}),
             stops=stops,
-            confirms=trial.source is not None,
+            confirms=trial.phase == "confirm",
             checkpoints=tuple(sorted(usable, reverse=True)[:8]),
             examples_per_s=trial.examples_per_s,
             request=packing.request_for(options, trial.gpus),
@@ -133,12 +143,18 @@ class Dispatcher:
         self.active[trial.id] = RunningJob(job)
         return job
 
+    def _hand_out_measuring(self) -> Job:
+        stand_in = Trial(MEASURING, None, {}, self._to_measure[0], 0, 0, 0, accumulation=1)
+        job = replace(self._hand_out(stand_in, ()), to_measure=self._to_measure, measure_share=False)
+        self.active[MEASURING].job = job
+        return job
+
     def placed(self, job: Job) -> None:
         active = self.active[job.trial]
         active.placed, active.heard = True, time.monotonic()
 
     def receive(self, job: Job, message: Message) -> None:
-        active, trial = self.active[job.trial], self.state.all_trials[job.trial]
+        active = self.active[job.trial]
         active.heard = time.monotonic()
         match message:
             case Progress():
@@ -155,15 +171,19 @@ class Dispatcher:
             case Evaluated() | Checkpointed():
                 shared = {"sharing": active.sharing} if isinstance(message, Evaluated) else {}
                 self._record(message.model_copy(update=shared))
-                self.retention.journalled(trial, message.examples)
-            case Timed():
+                self.retention.journalled(self.state.all_trials[job.trial], message.examples)
+            case Timed() | Measured():
                 self._record(message)
 
     def ended(self, job: Job, unreported: Finished) -> None:
         """`unreported` is how the attempt ended if it did not say so itself."""
-        finished, trial = self.active.pop(job.trial).finished or unreported, self.state.all_trials[job.trial]
+        finished = self.active.pop(job.trial).finished or unreported
         if finished.reason == "storage":
             self.stop(f"{self.journal.folder} cannot be used: {finished.message}.")
+        if job.to_measure:
+            self._measuring_ended(job, finished)
+            return
+        trial = self.state.all_trials[job.trial]
         if finished.reason == "needs_share":
             self._record(
                 AttemptEnded(trial=trial.id, gpus=finished.share, failure=trial.failure, message=trial.message)
@@ -174,6 +194,13 @@ class Dispatcher:
                 self.journal.folder.write(f"logs/trial-{trial.id}.txt", finished.details.encode(errors="replace"))
         elif trial.alone is None and self.stopping_since is None:
             self._record(Timed(trial=trial.id, device="", metrics={}))
+
+    def _measuring_ended(self, job: Job, finished: Finished) -> None:
+        """If it broke off, the configuration that it had come to is the cause."""
+        shapes = [self.state.spec.objective.shape_of(config) for config in job.to_measure]
+        left = [shape for shape in shapes if shape not in self.state.shapes]
+        if left and self.stopping_since is None:
+            self._record(Measured.failed(left[0], finished.message))
 
     def _verdict(self, trial: Trial, job: Job, finished: Finished) -> AttemptEnded:
         ended = AttemptEnded(trial=trial.id)
@@ -253,5 +280,5 @@ def to_time_alone(state: SearchState) -> list[Trial]:
     if state.confirming or options.time_alone == "none":
         return contenders
     if options.time_alone == "all":
-        return contenders + [trial for trial in state.trials if trial.config.seed == state.spec.seed and trial.results]
-    return contenders + (ranking.front(state)[1][:MAX_TIMED] if state.spec.objective.tradeoff else [])
+        return contenders + [trial for trial in state.trials[: len(state.spec.grid) or None] if trial.results]
+    return contenders + (decide(state).front[:MAX_TIMED] if state.spec.objective.tradeoff else [])

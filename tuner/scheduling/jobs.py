@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from qa.config import TrainConfig
-from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Timed
+from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Measured, Timed
 from tuner.scheduling.packing import Request
 from tuner.spec.options import Options
+
+MEASURING = -1
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,6 +28,7 @@ class Job:
     fingerprint: str
     lease: str
     card_free_mb: float | None
+    to_measure: tuple[TrainConfig, ...] = ()  # if so, it measures their costs, and `trial` is MEASURING
 
     def __repr__(self) -> str:
         return f"trial{self.trial}"  # Ray builds tags from it
@@ -56,4 +59,4 @@ class SpeedTest:
     device: str
 
 
-Message = AttemptStarted | Checkpointed | Evaluated | Timed | Progress | Finished
+Message = AttemptStarted | Checkpointed | Evaluated | Timed | Measured | Progress | Finished

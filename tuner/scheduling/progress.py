@@ -51,7 +51,7 @@ def _phases_ahead(state: SearchState) -> list[Phase]:
     for rung, phase in zip(spec.rungs, ranked_phases(spec, questions), strict=True):
         given = sum(trial.reference is None and trial.target >= rung for trial in state.trials)
         phases.append(Phase(max(0, phase.trials - given), phase.work))
-    extra = workload.extra - sum(bool(trial.audited_from) for trial in state.trials)
+    extra = workload.extra - len(state.latest_race) - sum(bool(trial.audited_from) for trial in state.trials)
     return [*phases, Phase(max(0, extra), whole), repeats]
 
 
@@ -70,7 +70,7 @@ def seconds_to_finish(state: SearchState, trial: Trial | None) -> float | None:
 
 def estimate(state: SearchState, running: Mapping[int, Progress], slots: int) -> tuple[float, float | None]:
     """The share done, and the seconds left once any speed is known."""
-    trials = [trial for trial in state.all_trials if trial.source is not None or not state.confirming]
+    trials = [trial for trial in state.all_trials if state.in_reach(trial)]
     done = {each.id: _done(state, each, running.get(each.id, each).examples) for each in trials}
     speeds = {trial.id: trial.examples_per_s for trial in state.all_trials if trial.examples_per_s}
     speeds |= {number: each.examples_per_s for number, each in running.items() if each.examples_per_s}

@@ -1,6 +1,7 @@
 """Which checkpoints a search keeps."""
 
 from tuner.evidence import ranking
+from tuner.evidence.decision import decide
 from tuner.history.checkpoints import DIRECTORY, checkpoint_name
 from tuner.history.state import SearchState, Trial
 from tuner.storage.folder import Folder
@@ -8,7 +9,8 @@ from tuner.storage.folder import Folder
 
 def needed(state: SearchState, trial: Trial) -> set[int]:
     """At most three: the best evaluation's and, while it may train on, the latest and a spare in case that is torn."""
-    best = ranking.best_evaluation(state, trial) if trial.source is None else None
+    kept = trial.source is None or trial is state.first_confirmed(trial.source)
+    best = ranking.best_evaluation(state, trial) if kept else None
     latest = [] if state.spec.budget in trial.results else sorted(trial.checkpoints)[-2:]
     return {*latest, *([best.examples] if best else [])}
 
@@ -40,16 +42,19 @@ class Retention:
         # A trial that is retracing its steps needs what it has just stored, though later ones were journalled.
         self._keep(trial, needed(self.state, trial) | ({examples} if trial.unfinished else set()))
         idle = [self.state.all_trials[number] for number in self._stored if number not in self.state.unfinished]
-        for surplus in self._most_promising_first(idle)[self.state.spec.options.keep_checkpoints :]:
+        room = self.state.spec.options.keep_checkpoints
+        for surplus in self._most_promising_first(idle)[room:] if len(idle) > room else []:
             self._keep(surplus, set())
 
     def _most_promising_first(self, idle: list[Trial]) -> list[Trial]:
-        """Each rung's best, then each rung's second best, and so on; failed trials last."""
+        """What `best/` and `confirmed/` may need; then each rung's best, each rung's second best, and so on."""
         places: dict[int, int] = {}
-        for rung in self.state.spec.rungs:
+        for rung in self.state.spec.rungs[:-1]:
             waiting = [trial for trial in idle if trial.target == rung and not trial.failure]
-            order = ranking.by_quality if rung == self.state.spec.budget else ranking.for_promotion
-            places |= {trial.id: place for place, trial in enumerate(order(self.state, waiting, rung))}
+            places |= {trial.id: place for place, trial in enumerate(ranking.for_promotion(self.state, waiting, rung))}
+        decision = decide(self.state)
+        places |= {each.trial.id: place - 1 for place, each in enumerate(decision.standings.ranked)}
+        places |= {trial.id: -2 for trial in idle if trial is decision.trial or trial.phase == "confirm"}
         return sorted(idle, key=lambda trial: places.get(trial.id, len(idle)))
 
     def _keep(self, trial: Trial, wanted: set[int]) -> None:

@@ -4,12 +4,22 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from qa.errors import unknown
 from qa.settings import Config
-from tuner.spec.objective import COSTS
+from tuner.spec.costs import COSTS, DEFAULT_COST
+from tuner.spec.objective import Objective
 
+MAX_RACE = 300
 MAX_SECONDS = 366 * 86_400
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _AMOUNT = r"(\d+(?:\.\d+)?)(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
@@ -48,7 +58,9 @@ class Resources(Config):
 class Options(Resources):
     plan: str = "asha"  # a name in `tuner.plans.PLANS`
     objective: Literal["quality", "tradeoff"] = "quality"
-    cost: str = "flops"
+    cost: str = DEFAULT_COST
+    limits: dict[str, PositiveFloat] = {}
+    margin: NonNegativeFloat = 1.0
     trials: PositiveInt = 10
     seeds: PositiveInt = 1
     rungs: int = Field(3, ge=1, le=8)
@@ -59,14 +71,22 @@ class Options(Resources):
     eval_every: PositiveInt | None = None
     time_alone: Literal["front", "all", "none"] = "front"
     audit: NonNegativeInt = 0
+    race: int = Field(0, ge=0, le=MAX_RACE)
+    cover: bool = False
     time_budget: str | None = None
 
-    @field_validator("cost")
-    @classmethod
-    def _check_cost(cls, name: str) -> str:
-        if name not in COSTS:
+    @model_validator(mode="after")
+    def _check_costs(self) -> Self:
+        for name in {self.cost, *self.limits} - COSTS.keys():
             raise ValueError(str(unknown("cost", name, COSTS)))
-        return name
+        return self
+
+    def as_objective(self) -> Objective:
+        limits = {COSTS[name]: limit for name, limit in self.limits.items()}
+        return Objective(self.objective == "tradeoff", COSTS[self.cost], limits, self.margin)
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())  # pydantic's own cannot hash `limits`
 
     @field_validator("time_budget", mode="before")
     @classmethod

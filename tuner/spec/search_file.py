@@ -15,7 +15,8 @@ from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import MODEL_KEYS, definitions, in_sampling_order, parse_parameter
 
-PROFILES = ("smoke", "cpu", "gpu")
+PRACTICE = "practice"  # the profile that is laid over `cpu` when the data is generated
+PROFILES = ("smoke", "cpu", "gpu", PRACTICE)
 BUNDLED = Path(__file__).resolve().parents[2] / "search_spaces"
 
 
@@ -56,6 +57,8 @@ class _Draft:
             elif section == "references":
                 name, _, setting = rest.partition(".")
                 self._add_references({name: {setting: value} if setting else value} if rest else value)
+            elif section == "limits":
+                self._add_limits({rest: value} if rest else value)
             else:
                 fixed[key] = value
         for name, value in flatten(fixed).items():
@@ -76,6 +79,12 @@ class _Draft:
         if not isinstance(tree, Mapping):
             raise UserError("space must map each searched setting to its values.")
         return {name: each for key, node in tree.items() for name, each in definitions(node, str(key)).items()}
+
+    def _add_limits(self, tree: Any) -> None:
+        if tree and not isinstance(tree, Mapping):
+            raise UserError("limits must map each cost to its upper bound, as in `limits: {latency_ms: 20}`.")
+        limits = (self.options.get("limits", {}) | dict(tree)) if tree else {}
+        self.options["limits"] = {name: limit for name, limit in limits.items() if limit is not None}
 
     def _add_references(self, tree: Any) -> None:
         if not tree:
@@ -126,13 +135,18 @@ def read_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchS
     document = read_yaml(path)
     profiles = document.pop("profiles", None) or {}
     if not isinstance(profiles, dict) or not all(isinstance(layer, dict | None) for layer in profiles.values()):
-        raise UserError(f"{path}: profiles must map smoke, cpu or gpu to settings.")
+        raise UserError(f"{path}: profiles must map smoke, cpu, gpu or practice to settings.")
     for name in profiles.keys() - set(PROFILES):
         raise unknown("profile", str(name), PROFILES)
     draft = _Draft(options={"gpus_per_trial": "auto"} if profile == "gpu" else {})
-    for layer in (document, profiles.get(profile) or {}, overrides):
+    names = ["cpu", PRACTICE] if profile == PRACTICE else [profile]
+    for layer in (document, *(profiles.get(name) or {} for name in names), overrides):
         draft.overlay(layer)
     return draft.build(path.stem, profile, PRESETS)
+
+
+def has_profile(path: Path, profile: str) -> bool:
+    return profile in (read_yaml(path).get("profiles") or {})
 
 
 def checked_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchSpec:
@@ -158,5 +172,5 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any]) -> SearchSpec:
     )
     draft.overlay(overrides)
     return draft.build(spec.name, spec.profile, spec.presets).model_copy(
-        update={"inherited": spec.inherited, "grid": spec.grid}
+        update={"inherited": spec.inherited, "grid": spec.grid, "inert": spec.inert}
     )

@@ -6,11 +6,14 @@ from typing import Any
 
 from qa.config import TrainConfig
 from qa.errors import UserError
+from qa.files import derive_seed
 from qa.resolve import default_settings, preset_settings, resolve, setting_names
 from qa.settings import Config, Settings
-from tuner.spec.objective import COSTS, Objective
+from tuner.spec.objective import Objective
 from tuner.spec.options import Options
 from tuner.spec.space import MODEL_KEYS, Parameter
+
+SEEDS = 1_000_000  # a search's own seeds lie below this, and a confirmation's above
 
 
 class SearchSpec(Config):
@@ -25,6 +28,7 @@ class SearchSpec(Config):
     # user's model.
     grid: list[tuple[str | None, Settings]] = []
     inherited: Settings = {}  # from the model in `start_from`, as they were too
+    inert: list[str] = []  # parameters that cannot matter on the hardware that the search began on
 
     @property
     def budget(self) -> int:
@@ -36,7 +40,12 @@ class SearchSpec(Config):
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.options.objective == "tradeoff", COSTS[self.options.cost])
+        return self.options.as_objective()
+
+    @property
+    def varied(self) -> dict[str, Parameter]:
+        """The parameters that differ between trials."""
+        return {name: each for name, each in self.space.items() if name not in self.inert}
 
     @cached_property
     def rungs(self) -> list[int]:
@@ -83,7 +92,7 @@ class SearchSpec(Config):
         return point
 
     def applies(self, name: str, point: Settings) -> bool:
-        if name not in MODEL_KEYS and name not in setting_names(self.model_of(point)):
+        if name in self.inert or (name not in MODEL_KEYS and name not in setting_names(self.model_of(point))):
             return False
         conditions = self.space[name].when
         if not conditions:
@@ -101,6 +110,10 @@ class SearchSpec(Config):
         settings = {name: value for name, value in self._layered(own).items() if name in known or name in own}
         start_from = settings.pop("start_from", None)
         return resolve(settings, self.presets).model_copy(update={"start_from": start_from})
+
+    def on_own_seed(self, config: TrainConfig, trial: int) -> TrainConfig:
+        """Runs that shared a seed would share its luck, which a comparison would mistake for an effect."""
+        return config.model_copy(update={"seed": derive_seed(self.seed, "trial", trial) % SEEDS})
 
     def is_possible(self, own: Settings) -> bool:
         try:

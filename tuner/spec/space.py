@@ -47,6 +47,18 @@ class Parameter(Config):
         """All values of a choice or of an integer range."""
         return self.choice or list(range(self.bounds[0], self.bounds[1] + 1))
 
+    @property
+    def ordered(self) -> bool:
+        """Whether its values are numbers."""
+        return all(type(value) in (builtins.int, builtins.float) for value in self.choice or ())
+
+    def position(self, value: Any) -> builtins.float:
+        """Of an ordered parameter's value, from 0 for the lowest to 1. Listed values count as evenly spaced."""
+        if self.choice:
+            return sorted(self.values).index(value) / max(1, len(self.choice) - 1)
+        low, high, value = (math.log(each) if self.log else each for each in (*self.bounds, value))
+        return (value - low) / (high - low or 1)
+
     def draw(self, rng: random.Random) -> Any:
         if self.choice:
             return rng.choice(self.choice)

@@ -1,31 +1,48 @@
-"""The search's choice as a stored model."""
+"""The search's choice, and a confirmation's, as stored models."""
 
 from qa.data.corpus import Corpus
+from qa.files import json_bytes
 from qa.model_info import MANIFEST
 from tuner.evidence import ranking
+from tuner.evidence.comparison import compare
 from tuner.evidence.decision import decide
 from tuner.history.checkpoints import checkpoint_name
-from tuner.history.state import SearchState
+from tuner.history.state import SearchState, Trial
 from tuner.storage.folder import Folder
-from tuner.views.results import BEST
+from tuner.views.results import BEST, CONFIRMED
+
+RUN = "run.json"  # says which run of the search a model is
 
 
 def write_best(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
-    """Store the chosen run at its best evaluation. Returns why not, if its checkpoint is lost."""
+    """Returns why not, if the chosen run's checkpoint is lost."""
+    trial = decide(state).trial
+    return trial and _write_model(folder, BEST, state, trial, corpus)
+
+
+def write_confirmed(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
+    comparison = compare(folder, state, corpus)
+    trial = comparison and state.first_confirmed(comparison.choice.trial.id)
+    return trial and _write_model(folder, CONFIRMED, state, trial, corpus)
+
+
+def _write_model(folder: Folder, place: str, state: SearchState, trial: Trial, corpus: Corpus) -> str | None:
+    """Store a run as it was at its best evaluation."""
     from qa.stored_model import model_files  # imports torch
     from qa.training import checkpoint
 
-    winner = decide(state).trial
-    if winner is None or (result := ranking.best_evaluation(state, winner)) is None:
-        return None
-    name = checkpoint_name(winner.id, result.examples)
+    result = ranking.best_evaluation(state, trial)
+    assert result is not None
+    name = checkpoint_name(trial.id, result.examples)
     try:
         weights = checkpoint.averaged_weights(checkpoint.from_bytes(folder.read(name) or b""))
     except checkpoint.DamagedCheckpointError as error:
-        return f"{BEST}/ was not updated: the winner's checkpoint {name} cannot be used, as {error}."
-    files = model_files(corpus, winner.config, weights, result.examples, result.threshold, result.metrics)
-    if any(folder.read(f"{BEST}/{file}") != data for file, data in reversed(files.items())):
-        folder.delete(f"{BEST}/{MANIFEST}")  # so that a mixture of two winners never opens
+        return f"{place}/ was not updated: the chosen run's checkpoint {name} cannot be used, as {error}."
+    run = {"trial": trial.id, "name": trial.name, "settings": trial.point, "seed": trial.config.seed}
+    files = {RUN: json_bytes(run)}
+    files |= model_files(corpus, trial.config, weights, result.examples, result.threshold, result.metrics)
+    if any(folder.read(f"{place}/{file}") != data for file, data in reversed(files.items())):
+        folder.delete(f"{place}/{MANIFEST}")  # so that a mixture of two models never opens
         for file, data in files.items():
-            folder.write(f"{BEST}/{file}", data)
+            folder.write(f"{place}/{file}", data)
     return None

@@ -21,7 +21,7 @@ _PAPER_MODEL = {"qanet": "qanet_original", "bidaf": "bidaf"}
 def run_name(state: SearchState, trial: Trial) -> str:
     name = trial.reference or assignments(trial.point)
     if trial.source is not None:
-        return f"confirm {trial.source}, seed {trial.config.seed}: {name}"[:250]
+        return f"{trial.phase} {trial.source}, seed {trial.config.seed}: {name}"[:250]
     seed = f" seed={trial.config.seed}" if state.spec.grid else ""
     return f"{trial.id}: {name}{seed}"[:250]
 
@@ -35,6 +35,7 @@ def heading_of(spec: SearchSpec, corpus: CorpusInfo, notices: list[str]) -> list
         f"Search {spec.name}, profile {spec.profile}. Data: {corpus.label}. Vectors: {corpus.vectors}.",
         *notices,
         *corpus.warnings(),
+        *(f"{name} cannot change a score or a cost on a CPU, so no trial is spent on it." for name in spec.inert),
         _against_the_papers(spec),
         plans.plan_of(spec).describe(spec),
     ]

@@ -1,13 +1,17 @@
 """Views of the journal for programs: the results table and the status."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
+from tuner.evidence.decision import Decision, decide
+from tuner.evidence.intervals import Interval
+from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState, Trial
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-RESULTS, BEST, REPORT = "results.parquet", "best", "report.html"
+RESULTS, BEST, CONFIRMED, REPORT = "results.parquet", "best", "confirmed", "report.html"
 
 
 def status_json(state: SearchState, live: bool) -> dict[str, Any]:
@@ -16,16 +20,56 @@ def status_json(state: SearchState, live: bool) -> dict[str, Any]:
             "id": trial.id,
             "outcome": state.outcome(trial, live),
             "reference": trial.reference,
+            "proposed_by": trial.proposed_by,
             "config": state.searched(trial),
             "seed": trial.config.seed,
             "examples": trial.examples,
-            "metrics": trial.latest.metrics if trial.latest else {},
+            "metrics": state.measured(trial) or trial.costs,
             "questions": trial.latest.questions if trial.latest else None,
             "message": trial.message,
         }
 
-    repeats = [entry(trial) | {"source": trial.source} for trial in state.all_trials if trial.source is not None]
-    return {"state": state.status(live), "trials": [entry(trial) for trial in state.trials], "confirmation": repeats}
+    def runs(phase: str) -> list[dict[str, Any]]:
+        return [entry(trial) | {"source": trial.source} for trial in state.all_trials if trial.phase == phase]
+
+    return {
+        "state": state.status(live),
+        "decision": _decision_json(decide(state)),
+        "trials": [entry(trial) for trial in state.trials],
+        "race": runs("race"),
+        "confirmation": runs("confirm"),
+    }
+
+
+def _decision_json(decision: Decision) -> dict[str, Any]:
+    def interval(found: Interval) -> dict[str, float | None]:
+        """JSON has no infinity, so a bound that is unknown is null."""
+        values = zip(("estimate", "low", "high"), found, strict=True)
+        return {name: value if math.isfinite(value) else None for name, value in values}
+
+    def number(candidate: Candidate | None) -> int | None:
+        return candidate and candidate.trial.id
+
+    return {
+        "verdict": decision.verdict,
+        "trial": number(decision.choice),
+        "rival": number(decision.rival),
+        "best_searched": number(decision.best_searched),
+        "smallest": number(decision.smallest),
+        "smallest_searched": number(decision.smallest_searched),
+        "front": [trial.id for trial in decision.front],
+        "front_examples": decision.front_rung,
+        "estimates": [
+            {"trial": each.trial.id, "runs": len(each.runs), "cost": each.cost, "abstain_rate": each.abstain_rate}
+            | interval(each.f1)
+            for each in decision.standings.ranked
+        ],
+        "effects": [
+            {"setting": each.setting, "from": each.before, "to": each.after, "metric": each.metric}
+            | {"examples": each.examples, **interval(each.change)}
+            for each in decision.effects
+        ],
+    }
 
 
 def results_table(state: SearchState, live: bool) -> "pa.Table":
@@ -36,6 +80,7 @@ def results_table(state: SearchState, live: bool) -> "pa.Table":
         {
             "trial": trial.id,
             "reference": trial.reference,
+            "proposed_by": trial.proposed_by,
             "outcome": state.outcome(trial, live),
             "seed": trial.config.seed,
             "budget": result.stop,
@@ -45,7 +90,7 @@ def results_table(state: SearchState, live: bool) -> "pa.Table":
             "sharing": result.sharing,
             "accumulation_used": result.accumulation,
             **state.searched(trial),
-            **result.metrics,
+            **state.measured(trial, result.stop),
         }
         for trial in state.trials
         for result in trial.results.values()

@@ -16,6 +16,8 @@ Row = Mapping[str, str]
 _FIGURE = re.compile(r"[+-]?(\d[\d,./%± e+-]*|inf)")
 
 SCORES = {
+    "fitted F1": (metrics.FITTED_F1, ".2f"),
+    "abstains %": (metrics.FITTED_ABSTAIN_RATE, ".0f"),
     "F1": (metrics.F1, ".2f"),
     "EM": (metrics.EM, ".2f"),
     "span F1": (metrics.SPAN_F1, ".2f"),

@@ -1,5 +1,6 @@
 """The leaderboard, a grid's means and the front, as tables that the terminal and the report share."""
 
+import math
 from collections import Counter
 
 from qa import metrics
@@ -15,11 +16,11 @@ ALONE = ("train/s alone", "infer/s alone")
 
 def setting_columns(state: SearchState) -> dict[str, str]:
     """A heading for each searched setting: its last part, where that is unambiguous."""
-    uses = Counter(map(labels.short, state.spec.space))
-    taken = {"trial", "outcome", "examples", "note"}
+    uses = Counter(map(labels.short, state.spec.varied))
+    taken = {"trial", "outcome", "examples", "note", "from", "runs"}
     return {
         name: short if uses[short := labels.short(name)] == 1 and short not in taken else name
-        for name in state.spec.space
+        for name in state.spec.varied
     }
 
 
@@ -35,6 +36,7 @@ def leaderboard(state: SearchState, live: bool) -> Table:
     rows = []
     for trial in ranking.furthest_first(state)[:MAX_ROWS]:
         row = identity_cells(state, trial) | {"outcome": state.outcome(trial, live)}
+        row["from"] = "" if state.spec.grid else trial.proposed_by
         if state.spec.grid:
             row["seed"] = str(trial.config.seed)
         if result := trial.latest:
@@ -45,7 +47,7 @@ def leaderboard(state: SearchState, live: bool) -> Table:
             notes = {"abstains": ranking.only_abstains(result), "audited": trial.audited_from}
             row["note"] = ", ".join(note for note, holds in notes.items() if holds)
         rows.append(row)
-    columns = ["trial", *setting_columns(state).values(), "seed", "outcome", "examples", "floor", *SCORES]
+    columns = ["trial", *setting_columns(state).values(), "seed", "from", "outcome", "examples", "floor", *SCORES]
     return Table.of(rows, [*columns, state.spec.objective.cost.unit, "train/s", "note"])
 
 
@@ -56,7 +58,7 @@ def means(state: SearchState) -> Table:
         results = [trial.results[state.spec.budget].metrics for trial in trials]
         row = identity_cells(state, trials[0]) | {"name": trials[0].reference or "", "seeds": str(len(trials))}
         for label, (name, form) in SCORES.items():
-            row[label] = spread([each[name] for each in results], form) if name in results[0] else ""
+            row[label] = spread([each[name] for each in results], form) if all(name in each for each in results) else ""
         row |= cost_cells(state.spec.objective, state.measured(trials[0])) | {
             "parameters": f"{results[0][metrics.PARAMETERS]:,.0f}"
         }
@@ -73,16 +75,19 @@ def means(state: SearchState) -> Table:
 
 
 def front(state: SearchState) -> Table:
-    decision = decide(state)
-    rung, trials = decision.front_rung, decision.front
+    """The front, best first, and then the references. F1 is the estimate from all runs together."""
+    standings, cost = decide(state).front_standings, state.spec.objective.cost
+    on_front = standings.front()
     rows = [
-        identity_cells(state, trial)
-        | score_cells(measured)
-        | cost_cells(state.spec.objective, measured)
-        | alone_cells(trial.alone)
-        for trial in trials
-        for measured in [state.measured(trial, rung)]
+        identity_cells(state, each.trial)
+        | {"runs": str(len(each.runs)), "estimated F1": f"{each.f1.mean:.1f}", "abstains %": f"{each.abstain_rate:.0f}"}
+        | {"95% interval": f"{each.f1.low:.1f} to {each.f1.high:.1f}" if math.isfinite(each.f1.high) else ""}
+        | {"NLL": f"{each.nll.mean:.3f}" if each.nll else "", cost.unit: cost.number(each.cost)}
+        | alone_cells(each.trial.alone)
+        for each in [
+            *on_front,
+            *(other for other in standings.ranked if other.trial.reference and other not in on_front),
+        ]
     ]
-    return Table.of(
-        rows, ["trial", *setting_columns(state).values(), *SCORES, state.spec.objective.cost.unit, *ALONE, "on"]
-    )
+    scores = ["runs", "estimated F1", "95% interval", "abstains %", "NLL"]
+    return Table.of(rows, ["trial", *setting_columns(state).values(), *scores, cost.unit, *ALONE, "on"])

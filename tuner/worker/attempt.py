@@ -11,6 +11,7 @@ import torch
 
 from qa import bench, metrics
 from qa import device as devices
+from qa.cross_fitting import cross_fit
 from qa.data.corpus import Corpus
 from qa.data.split import Split
 from qa.errors import summary_of
@@ -27,6 +28,7 @@ from tuner.scheduling.jobs import Finished, Job, Message, Progress
 from tuner.spec.options import Options
 from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder
+from tuner.worker.costs import measure_costs
 
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
@@ -71,6 +73,10 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
         free_mb = _cap_memory(job, device)
         if job.measure_share and (share := _needed_share(job, corpus, device, free_mb)) > job.request.gpus:
             return Finished("needs_share", share=share)
+    if job.to_measure:
+        for measured in measure_costs(job.to_measure, job.options.as_objective(), corpus, device):
+            report(measured)
+        return Finished("done")
     trainer = Trainer(job.config, corpus, device)
     warning = _restore(trainer, job, folder)
     report(
@@ -178,7 +184,9 @@ class _AttemptLoop(TrainingLoop):
         answered = self._predict(corpus.dev, None if self.job.confirms else indices)
         seconds = time.perf_counter() - began
         found = answered[indices] if self.job.confirms else answered
+        fitted = cross_fit(found, corpus.dev.passage_of[indices], corpus.info.abstains)
         measured = found.dev_metrics(corpus.info.abstains) | {
+            **fitted.metrics,
             metrics.TRAIN_LOSS: trainer.loss,
             metrics.TRAIN_SPEED: self._speed(),
             metrics.EVAL_SPEED: len(answered.ids) / seconds,
@@ -198,6 +206,7 @@ class _AttemptLoop(TrainingLoop):
                 questions=questions,
                 metrics=measured,
                 threshold=found.fit_threshold(),
+                gains=fitted.gains,
                 accumulation=trainer.config.accumulation,
             )
         )

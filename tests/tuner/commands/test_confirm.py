@@ -1,12 +1,14 @@
 """Confirmation, with real training of a trivial model; and its verdicts, on made-up answers."""
 
 import csv
+import json
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import qa
 import tuner
 from qa import UserError, metrics
 from qa.config import CorpusConfig
@@ -19,12 +21,14 @@ from tests.support.data import write_dataset, write_squad
 from tests.support.searches import BASE, play, scores, spec_of
 from tuner.evidence.comparison import Comparison, Contender, Run
 from tuner.evidence.recommendation import _confirmed
+from tuner.history.checkpoints import checkpoint_name
 from tuner.history.corpus import question_sets
-from tuner.history.events import Checkpointed, Timed
+from tuner.history.events import Checkpointed, Ended, Timed
 from tuner.history.journal import Journal
 from tuner.plans.confirm import request
 from tuner.spec.options import Options
 from tuner.storage.folder import open_folder
+from tuner.views.best_model import write_best, write_confirmed
 from tuner.views.report.page import write_report
 
 SEARCH = inline.SEARCH | {"references": {"base": {"model.size": 1}}}
@@ -54,7 +58,9 @@ def test_finalists_and_references_run_on_fresh_seeds_and_are_scored_on_held_out_
         (source, 1_000_000 + seed) for source in sorted(finished) for seed in range(3)
     ]
     assert len({nll for _, _, nll in runs(state)}) == 6
-    assert (status(folder.path)["trials"], sorted(folder.list("checkpoints"))) == (before, checkpoints)
+    assert status(folder.path)["trials"] == before
+    kept = [checkpoint_name(state.first_confirmed(source).id, 288).partition("/")[2] for source in sorted(finished)]
+    assert sorted(folder.list("checkpoints")) == sorted(checkpoints + kept)
 
     comparison = write_report(folder, state, live=False).comparison
     selection = {corpus.dev.ids[row] for row in question_sets(corpus, state.spec.options)["selection"]}
@@ -69,6 +75,35 @@ def test_finalists_and_references_run_on_fresh_seeds_and_are_scored_on_held_out_
         nll = [getattr(run, questions).losses.mean() for run in comparison.ranked[0].runs]
         assert [float(row["NLL"]), float(row["NLL SD"])] == pytest.approx([np.mean(nll), np.std(nll, ddof=1)], abs=1e-3)
         assert rf"{row['NLL']} $\pm$ {row['NLL SD']}" in folder.read(f"tables/{name}.tex").decode()
+
+
+def test_a_confirmation_stores_its_own_choice_and_leaves_best_alone(folder, corpus, dataset):
+    write_best(folder, Journal(folder).state, corpus)
+    before = folder.read("best/weights.safetensors")
+    state = inline.confirm(folder, 2)
+    assert (write_best(folder, state, corpus), write_confirmed(folder, state, corpus)) == (None, None)
+    assert folder.read("best/weights.safetensors") == before != folder.read("confirmed/weights.safetensors")
+    choice = write_report(folder, state, live=False).comparison.choice
+    assert (
+        json.loads(folder.read("confirmed/run.json")).items() >= {"name": choice.trial.name, "seed": 1_000_000}.items()
+    )
+    scores = qa.load_model(folder.path / "confirmed", allow_import=["tests.support.models"]).evaluate(
+        dataset / "dev.json"
+    )
+    assert scores["nll"] == pytest.approx(choice.runs[0].dev.losses.mean(), abs=1e-5)
+
+
+def test_the_closest_rival_is_confirmed_though_it_is_not_on_the_front():
+    runs = [(60, 10), (59.9, 11), (55, 5), (54.5, 4), (54, 3)]
+    document = BASE | {
+        "objective": "tradeoff",
+        "rungs": 1,
+        "trials": 5,
+        "space": {"model.output": ["qanet", "bidaf"], "model.residuals": ["all", "none", "feed_forward"]},
+    }
+    state = play(document, lambda trial, stop: scores(1, *runs[trial.id]))
+    state.apply(Ended(state="finished"))
+    assert request(state, None, []).contenders[:2] == [0, 1]
 
 
 def test_a_killed_confirmation_resumes_and_can_grow(folder, searched, tmp_path):

@@ -21,21 +21,40 @@ def reached(state):
 
 @settings(max_examples=25)
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.integers(1, 5))
-def test_the_same_share_is_promoted_in_any_order_ties_included(losses, slots):
-    state = play(RANDOM | {"trials": len(losses)}, lambda trial, stop: scores(losses[trial.id]), slots)
+def test_under_rule_1_the_same_share_is_promoted_in_any_order_ties_included(losses, slots):
+    state = play(RANDOM | {"trials": len(losses)}, lambda trial, stop: scores(losses[trial.id]), slots, rule=1)
     assert reached(state) == [len(losses), max(1, len(losses) // 3), max(1, len(losses) // 9)]
 
 
 @pytest.mark.parametrize(("losses", "promoted"), [(range(9), [0, 1, 2]), (range(9, 0, -1), [2, 5, 8])])
-def test_the_best_so_far_goes_on(losses, promoted):
-    state = play(RANDOM, lambda trial, stop: scores(losses[trial.id]))
+def test_under_rule_1_the_best_so_far_goes_on(losses, promoted):
+    state = play(RANDOM, lambda trial, stop: scores(losses[trial.id]), rule=1)
     assert [trial.id for trial in state.reached[300]] == promoted
     assert losses[decide(state).trial.id] == min(losses)
     assert Counter(state.outcome(trial, live=False) for trial in state.trials) == {"stopped": 8, "completed": 1}
 
 
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.integers(1, 5))
+def test_every_trial_in_the_top_third_goes_on_whenever_it_arrives(losses, slots):
+    state = play(RANDOM | {"trials": len(losses)}, lambda trial, stop: scores(losses[trial.id]), slots)
+    best_first = sorted(range(len(losses)), key=lambda number: (losses[number], number))
+    assert set(best_first[: max(1, len(losses) // 3)]) <= {trial.id for trial in state.reached[300]}
+    assert best_first[0] in {trial.id for trial in state.reached[900]}
+
+
+@pytest.mark.parametrize(("rule", "promoted"), [(1, [0, 1, 2]), (2, [0, 1, 2, 9])])
+def test_the_last_trial_goes_on_if_it_is_the_best(rule, promoted):
+    state = play(RANDOM | {"trials": 10}, lambda trial, stop: scores((trial.id + 1) % 10), rule=rule)
+    assert [trial.id for trial in state.reached[300]] == promoted
+
+
+def test_trials_that_tie_are_stopped():
+    assert reached(play(RANDOM, lambda trial, stop: scores(1))) == [9, 3, 1]
+
+
 def test_references_run_first_and_to_the_end_however_bad():
-    state = play(RANDOM | {"references": ["bidaf"], "trials": 10}, lambda trial, stop: scores(9 - trial.id))
+    state = play(RANDOM | {"references": ["bidaf"], "trials": 10}, lambda trial, stop: scores(trial.id or 99))
     assert (state.trials[0].reference, list(state.trials[0].results)) == ("bidaf", [100, 300, 900])
     assert reached(state) == [10, 4, 2]
 
@@ -113,7 +132,8 @@ def test_tpe_closes_in_on_what_works(objective):
     assert later_distance(BASE) < 0.7 * later_distance(RANDOM)
 
 
-def test_extending_gives_new_points_and_a_rerun_gives_the_same():
+@pytest.mark.parametrize("rule", [1, 2])
+def test_extending_gives_new_points_and_a_rerun_gives_the_same(rule):
     document = BASE | {
         "trials": 8,
         "random_trials": 4,
@@ -123,12 +143,34 @@ def test_extending_gives_new_points_and_a_rerun_gives_the_same():
     def score(trial, stop):
         return scores(trial.point["model.heads"])
 
-    state = play(document, score)
-    assert [trial.point for trial in state.trials] == [trial.point for trial in play(document, score).trials]
+    state = play(document, score, rule=rule)
+    assert [trial.point for trial in state.trials] == [trial.point for trial in play(document, score, rule=rule).trials]
     state.apply(Started(options=state.spec.options.model_copy(update={"trials": 13}), hardware=""))
     trials = play(None, score, state=state).trials
     assert len({str(trial.point) for trial in trials[:12]}) == 12
-    assert [trial.config.seed for trial in trials] == [0] * 12 + [1]
+    seeds = [trial.config.seed for trial in trials]
+    assert seeds == [0] * 12 + [1] if rule == 1 else len(set(seeds)) == 13
+
+
+@pytest.mark.parametrize("slots", [1, 2, 4])
+def test_optuna_proposes_in_a_small_search_and_each_trial_says_where_it_came_from(slots):
+    state = play(BASE | {"references": ["bidaf"], "trials": 10}, lambda trial, stop: scores(trial.id), slots)
+    origins = [trial.proposed_by for trial in state.trials]
+    assert origins[:5] == ["reference"] + ["spread"] * 4
+    assert origins[-4:] == ["optuna"] * 4
+
+
+def test_covering_finishes_every_value_though_one_starts_badly():
+    document = RANDOM | {"trials": 8, "space": {"model.width": [8, 16, 32, 64], "model.blocks": {"int": [1, 3]}}}
+
+    def finished(**options):
+        state = play(
+            document | options, lambda trial, stop: scores(trial.point["model.width"] + trial.point["model.blocks"])
+        )
+        return [{trial.point[name] for trial in state.reached[900]} for name in document["space"]]
+
+    assert finished(cover=True) == [{8, 16, 32, 64}, {1, 2, 3}]
+    assert 64 not in finished()[0]
 
 
 def test_the_first_trials_spread_over_each_parameters_values():

@@ -1,11 +1,18 @@
 import random
+import statistics
 
+import numpy as np
 import pytest
 
-from qa import UserError
-from tests.support.searches import BASE, TRIVIAL, spec_of
-from tuner.commands.request import load_spec
+from qa import Inputs, UserError, metrics
+from qa.models.factory import model_cost
+from tests.support.searches import BASE, TRIVIAL, record_of, spec_of
+from tuner.commands.request import SearchRequest, load_spec
+from tuner.plans import plan_of
+from tuner.scheduling.packing import Node
+from tuner.spec.checks import spread_points
 from tuner.spec.search_file import PROFILES, bundled, question_of
+from tuner.views.describe import heading_of
 
 GRID = {"plan": "grid", "budget": 100}
 
@@ -21,10 +28,44 @@ def test_every_bundled_space_is_valid(name, profile):
 
 def test_the_gpu_trade_off_search_has_the_papers_sizes_and_references():
     spec = load_spec(bundled()["qanet_size_tradeoff"], "gpu", {})
-    assert list(spec.space) == ["model.heads", "model.blocks", "model.layer_dropout", "batch_size", "accumulation"]
+    assert list(spec.space) == [
+        "model.width",
+        "model.heads",
+        "model.blocks",
+        "model.layer_dropout",
+        "batch_size",
+        "accumulation",
+    ]
     models = {name: spec.config(own).model for name, own in spec.references.items()}
     assert [(each.heads, each.blocks) for each in list(models.values())[1:]] == [(2, 3), (4, 5), (8, 7), (8, 7)]
     assert (models["bidaf_char_fusion"].width, spec.config({}).model.width, spec.budget) == (100, 128, 3_900_000)
+
+
+def test_iyers_references_take_less_than_half_of_the_gpu_search():
+    spec = load_spec(bundled()["qanet_size_tradeoff"], "gpu", {})
+
+    def flops(own):
+        return model_cost(spec.config(own).model, Inputs(10, 300))[metrics.FLOPS]
+
+    workload, steps = plan_of(spec).workload(spec), np.diff([0, *spec.rungs]) / spec.budget
+    typical = statistics.fmean(map(flops, spread_points(spec, 8)))
+    assert sum(map(flops, spec.references.values())) < typical * (steps @ workload.at_rungs + workload.extra)
+
+
+def test_accumulation_is_searched_only_where_it_can_matter():
+    def searched(profile, node):
+        return SearchRequest("qanet_size_tradeoff", profile, None, None, {}).spec_for([node])
+
+    on_cpu, on_gpu = searched("cpu", Node(2, 0, 8)), searched("gpu", Node(8, 1, 64))
+    assert "accumulation" in on_gpu.sample(lambda name, each: each.values[0])
+    assert "accumulation" not in on_cpu.sample(lambda name, each: each.values[0])
+    assert any("no trial is spent on it" in line for line in heading_of(on_cpu, record_of(BASE).corpus, []))
+
+
+def test_limits_are_laid_over_each_other_like_any_setting():
+    document = BASE | {"limits": {"latency_ms": 20, "flops": 1e9}}
+    spec = spec_of(document, overrides={"limits.parameters": 5, "limits.flops": None})
+    assert spec.options.limits == {"latency_ms": 20, "parameters": 5}
 
 
 def test_profile_then_set_replace_what_they_name():
@@ -100,6 +141,12 @@ def test_a_reference_keeps_its_own_model_beside_the_users():
         ({"space": {"model.dropout": {"float": [0, 2]}}}, "model.dropout is 2.0"),
         ({"space": {"model.blocks": {"int": [1, 2], "when": {"model.heads": 5}}}}, "never sampled"),
         ({"space": {"batch_size": {"choice": [1], "when": {"batch_size": 1}}}}, "form a circle"),
+        ({"cost": "latency"}, "Did you mean 'latency_ms'"),
+        ({"limits": {"paramters": 5}}, "Did you mean 'parameters'"),
+        ({"limits": 20}, "limits must map each cost"),
+        ({"limits": {"latency_ms": 0}}, "limits.latency_ms is 0"),
+        ({"margin": -1}, "margin is -1"),
+        ({"plan": "gird"}, "Did you mean 'grid'"),
         ({"space": None}, "nothing to search"),
         ({"optimizer.lr": 0.1}, "both fixed and searched"),
         ({"budget": None}, "needs a budget"),

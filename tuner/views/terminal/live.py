@@ -10,7 +10,7 @@ from rich.text import Text
 
 from qa import metrics
 from qa.console import printable
-from tuner.evidence import ranking
+from tuner.evidence import answer, ranking
 from tuner.history import events
 from tuner.history.state import SearchState
 from tuner.scheduling import packing, progress
@@ -32,6 +32,7 @@ class Display:
         )
         self._interactive = self._console.is_interactive
         self._began = self._drawn = time.monotonic()
+        self._guess: str | None = None
 
     def __enter__(self) -> Self:
         """Begin the live table."""
@@ -52,6 +53,10 @@ class Display:
         line, is_warning = _event_line(state, event)
         if line and (is_warning or not self._interactive):
             self.say(f"[{duration(time.monotonic() - self._began)}] {line}")
+        if isinstance(event, events.Evaluated) and event.stop == state.spec.budget and not state.confirming:
+            before, self._guess = self._guess, answer.best_guess(state)
+            if self._guess != before and not self._interactive:
+                self.say(f"[{duration(time.monotonic() - self._began)}] {self._guess}")
 
     def tick(self, dispatcher: Dispatcher) -> None:
         if time.monotonic() - self._drawn < (REDRAW_SECONDS if self._interactive else PLAIN_SECONDS):
@@ -60,7 +65,7 @@ class Display:
         if not self._interactive:
             self.say(self._progress(dispatcher))
             return
-        lines = [*_rows(dispatcher, max(3, self._console.height - 5)), self._progress(dispatcher)]
+        lines = [*_rows(dispatcher, max(3, self._console.height - 6)), self._guess or "", self._progress(dispatcher)]
         with suppress(OSError):
             width = self._console.width
             self._live.update(Text("\n".join(printable(line)[:width] for line in lines)), refresh=True)
@@ -74,6 +79,8 @@ class Display:
         line += "" if state.confirming else f", {len(state.trials)} of {state.spec.total_trials} trials begun"
         if dispatcher.stopping_since is not None:
             return f"{line}; storing checkpoints and stopping"
+        if any(each.job.to_measure for each in active.values()):
+            return f"{line}; measuring what configurations cost"
         if any(not each.job.stops for each in active.values()):
             return f"{line}; timing trials alone"
         unplaced = sum(not each.placed and time.monotonic() - each.heard > UNPLACED_SECONDS for each in active.values())
@@ -83,7 +90,7 @@ class Display:
 
 def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
     state, rows = dispatcher.state, []
-    repeats = [trial for trial in state.all_trials if trial.source is not None]
+    repeats = [trial for trial in state.all_trials if trial.source is not None and state.in_reach(trial)]
     shown = repeats + ([] if state.confirming else ranking.furthest_first(state))
     for trial in sorted(shown, key=lambda trial: trial.id not in dispatcher.active)[:limit]:
         now = dispatcher.active[trial.id].progress if trial.id in dispatcher.active and trial.unfinished else None
@@ -101,13 +108,20 @@ def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
 
 def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bool]:
     """What to say of an event, and whether it is a warning."""
-    if isinstance(event, events.Started | events.Ended):
+    if isinstance(event, events.Started | events.Measured | events.Ended):
         return None, False
     trial = state.all_trials[event.trial]
     name = trial.name if trial.source is None else f"{trial.name} on seed {trial.config.seed}"
     match event:
+        case events.Created() if event.over_limit:
+            return f"{trial.label} is not trained. {event.over_limit}", True
+        case events.Created() if event.phase == "race":
+            return f"{name} begins, in the race", False
         case events.Created():
-            return f"{name} begins: {labels.assignments(event.point)}".removesuffix(": "), False
+            origin = ", proposed by Optuna" * (trial.proposed_by == "optuna" and trial.source is None)
+            return f"{name} begins{origin}: {labels.assignments(event.point)}".removesuffix(": "), False
+        case events.Promoted() if event.cover:
+            return f"{name} goes on to {event.target:,} examples, since no finisher has one of its values", False
         case events.Promoted() if event.audit:
             return f"{name} was stopped, and goes on to {event.target:,} examples for the audit", False
         case events.Promoted():

@@ -3,7 +3,9 @@
 import shlex
 
 from tuner import plans
+from tuner.evidence import answer
 from tuner.history.state import SearchState
+from tuner.spec.options import MAX_RACE
 from tuner.storage.folder import Folder, LocalFolder
 from tuner.views.results import BEST
 from tuner.views.tracking_uri import is_server
@@ -19,6 +21,8 @@ def next_commands(folder: Folder, state: SearchState) -> list[str]:
         allowed = [word for module in modules for word in ("--allow-import", module)]
         commands.append(["qa", "predict", f"{folder}/{BEST}", *allowed, "--context", "A text.", "--question", "What?"])
     commands.append(["tuner", "resume", str(folder), *_resume_flags(state)])
+    if state.concluded and (option := answer.settling_option(state)) and option[1] <= MAX_RACE:
+        commands.append(["tuner", "resume", str(folder), "--set", f"{option[0]}={option[1]}"])
     return [f"python -m {shlex.join(words)}" for words in commands]
 
 

@@ -1,10 +1,11 @@
 """What a terminal shows of a search that has ended, and what `status` shows."""
 
-from tuner.evidence import audit, ranking
+from tuner.evidence import answer, audit, ranking
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState
 from tuner.views import describe
-from tuner.views.table import alone_cells, table
+from tuner.views.results import BEST
+from tuner.views.table import SCORES, alone_cells, score_cells, table
 from tuner.views.trial_tables import ALONE, MAX_ROWS, front, identity_cells, leaderboard, means, setting_columns
 
 _CRITERIA = {"f1": "F1", "nll": "dev NLL, since no F1 is clearly above that of always abstaining"}
@@ -15,8 +16,10 @@ def summary(state: SearchState, live: bool) -> list[str]:
         [describe.status_line(state, live)],
         _leaderboard(state, live),
         _means(state) if state.spec.grid else [],
+        _race(state, live),
         _front(state) if state.spec.objective.tradeoff else [],
         _speeds(state) if state.spec.options.time_alone == "all" else [],
+        _effects(state),
         _verdict(state),
         _repeats(state, live),
     ]
@@ -34,7 +37,10 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
     if len(spec.rungs) > 1:
         scored += f"; up to {spec.rungs[-2]:,} examples, on a fixed sample of {questions['sample'].count:,}"
     failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
-    return [*lines, f"{scored}. The floor is the F1 of always abstaining.", *failures[:10]]
+    legend = "The floor is the F1 of always abstaining."
+    if state.rule > 1:
+        legend += " Fitted F1 uses a no-answer threshold that was fitted on other paragraphs."
+    return [*lines, f"{scored}.", legend, *failures[:10]]
 
 
 def _means(state: SearchState) -> list[str]:
@@ -45,14 +51,32 @@ def _means(state: SearchState) -> list[str]:
 def _repeats(state: SearchState, live: bool) -> list[str]:
     if not (asked := state.confirmation):
         return []
-    counts = describe.outcome_counts(state, [trial for trial in state.all_trials if trial.source is not None], live)
+    counts = describe.outcome_counts(state, [trial for trial in state.all_trials if trial.phase == "confirm"], live)
     return [f"Confirmation, of {len(asked.contenders) * asked.seeds} runs: {counts}. `tuner report` has its results."]
+
+
+def _race(state: SearchState, live: bool) -> list[str]:
+    rows = [
+        {"trial": run.name, "seed": str(run.config.seed), "outcome": state.outcome(run, live)}
+        | score_cells(state.measured(run))
+        for run in sorted(state.race, key=lambda run: run.source or 0)
+    ]
+    title = "The race, in which the finalists were trained again on fresh seeds:"
+    return [title, *table(rows[:MAX_ROWS], ["trial", "seed", "outcome", *SCORES])] if rows else []
 
 
 def _front(state: SearchState) -> list[str]:
     rung, found = decide(state).front_rung, front(state)
-    title = f"Quality/cost front, among the {len(ranking.standing(state, rung))} trials that reached {rung:,} examples:"
-    return [title, *table(*found)] if found.rows else []
+    title = f"The front after {rung:,} examples: no other {answer.searched_noun(state)} is both better and cheaper."
+    beside = any(trial.reference for trial in state.reached[rung]) and state.spec.space
+    return [title + " The references follow it." * bool(beside), *table(*found)] if found.rows else []
+
+
+def _effects(state: SearchState) -> list[str]:
+    lines = [f"  {line}" for line in answer.effect_lines(state)]
+    return (
+        [f"What each setting does after {state.spec.budget:,} examples, with 95% intervals:", *lines] if lines else []
+    )
 
 
 def _speeds(state: SearchState) -> list[str]:
@@ -71,6 +95,10 @@ def _verdict(state: SearchState) -> list[str]:
         f"{'Winner' if state.concluded else 'Best so far'}: {winner.label}, of the {len(finalists)} "
         f"that reached {budget:,} examples, by {_CRITERIA[decision.criterion]}."
     ]
+    if state.ended:
+        lines.append(
+            f"{BEST}/ holds it as a trained model: the run of trial {winner.id}, on seed {winner.config.seed}."
+        )
     if ranking.only_abstains(winner.results[budget]):
         lines.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
     return lines + audit.layer_dropout_warning(state)

@@ -27,6 +27,7 @@ _STATUS = {
     "finished": "FINISHED",
     "completed": "FINISHED",
     "stopped": "FINISHED",  # KILLED would look like a failure
+    "over_limit": "FINISHED",
     "interrupted": "KILLED",
 }
 _BATCH = 500
@@ -76,6 +77,7 @@ class Mirror:
             "outcome": state.status(live),
             "phase": "parent",
             "winner": winner.name if winner else "",
+            "verdict": decide(state).verdict,
             "data": record.corpus.label,
             "vectors": record.corpus.vectors,
             "mlflow.note.content": "\n".join(f"    {line}" for line in describe.heading(state)),  # as literal text
@@ -88,7 +90,8 @@ class Mirror:
         key, corpus = str(trial.id), self.state.record.corpus
         tags = {
             "outcome": self.state.outcome(trial, live),
-            "phase": "search" if trial.source is None else "confirm",
+            "phase": trial.phase,
+            "proposed_by": trial.proposed_by,
             "examples": str(trial.latest.examples if trial.latest else 0),
             "evaluations": str(len(trial.results)),
             "questions": trial.latest.questions if trial.latest else "",
@@ -106,7 +109,7 @@ class Mirror:
         points = [
             Metric(name, value, _milliseconds(result.time), result.examples)
             for result in islice(trial.results.values(), logged, None)
-            for name, value in result.metrics.items()
+            for name, value in self.state.measured(trial, result.stop).items()
         ]
         if trial.alone:
             names = {metrics.TRAIN_SPEED: "alone/train_examples_per_s", metrics.EVAL_SPEED: "alone/eval_examples_per_s"}

@@ -1,0 +1,117 @@
+"""Can the default search's answer be trusted? Plays its real plan on simulated runs, whose truth is known.
+
+    python benchmarks/simulate.py [--searches N] [--set KEY=VALUE]...
+
+Each search is played twice: as it is, and under rule 1 with as many trials as the same compute allows. worlds.py has
+the truths, and docs/answers.md the results.
+"""
+
+import argparse
+import json
+import statistics
+from collections import Counter
+from pathlib import Path
+
+from worlds import SCORES, SEARCHED, World, worlds
+
+from qa import metrics
+from qa.data.summary import CorpusInfo
+from qa.settings import Settings, parse_assignments
+from tuner import plans
+from tuner.commands.request import SearchRequest
+from tuner.evidence.decision import decide
+from tuner.history.record import SearchRecord
+from tuner.history.state import SearchState
+from tuner.scheduling.progress import EVALUATION_COST
+from tuner.spec.search_spec import SearchSpec
+
+SIZES = ("model.width", "model.blocks")
+RULE_1 = {"race": 0, "cover": False, "random_trials": 8, "trials": 1000}
+
+
+def default_search(overrides: Settings) -> SearchSpec:
+    return SearchRequest("qanet_size_tradeoff", "cpu", None, None, overrides).spec_for([])
+
+
+def play(
+    world: World, spec: SearchSpec, seed: int, rule: int, seconds: float = float("inf")
+) -> tuple[SearchState, float]:
+    """One trial at a time. Once `seconds` are spent, no new trial begins, but promotions go on."""
+    questions = {"sample": world.first.questions, "selection": world.last.questions}
+    spec, corpus = spec.model_copy(update={"shared": spec.shared | {"seed": seed}}), CorpusInfo.model_construct()
+    state = SearchState(
+        SearchRecord(rule_version=rule, id="0", created=0, spec=spec, corpus=corpus, questions=questions)
+    )
+    spent = 0.0
+    while step := plans.next_step(state, lambda trial: trial is not None or spent < seconds):  # noqa: B023
+        state.apply(step)
+        trial = state.all_trials[step.trial]
+        for stop in [stop for stop in state.stops_of(trial) if stop not in trial.results]:
+            result = world.run(trial.id, trial.config, stop)
+            work = stop - trial.examples + EVALUATION_COST * questions[result.questions].count
+            spent += work / result.metrics[metrics.TRAIN_SPEED]
+            state.apply(result)
+    return state, spent
+
+
+def true_score(world: World, own: Settings, metric: str = metrics.FITTED_F1, last: bool = True) -> float:
+    return (world.last if last else world.first).truth(own)[list(SCORES.values()).index(metric)]
+
+
+def judge(world: World, overrides: Settings, searches: int) -> dict[str, object]:
+    spec, old_spec = default_search(overrides), default_search(overrides | RULE_1)
+    everyone = [spec.config(own).settings() for _, own in spec.expand_grid()]
+    best, typical = max(true_score(world, own) for own in everyone), everyone[-1]
+
+    def lost(state: SearchState) -> float:
+        return max(0.0, best - spec.objective.margin - true_score(world, decide(state).trial.config.settings()))
+
+    covered: dict[str, list[bool]] = {"effects": [], "early_effects": [], "estimates": []}
+    verdicts, losses, old_losses, compute, old_compute, answered = Counter(), [], [], [], [], []
+    for seed in range(searches):
+        state, seconds = play(world, spec, seed, rule=2)
+        old, old_seconds = play(world, old_spec, seed, rule=1, seconds=seconds)
+        decision = decide(state)
+        for each in decision.effects:
+            last = each.examples == spec.budget
+            after, before = (
+                true_score(world, typical | {each.setting: value}, each.metric, last)
+                for value in (each.after, each.before)
+            )
+            covered["effects" if last else "early_effects"].append(
+                each.change.low <= after - before <= each.change.high
+            )
+        for each in decision.standings.ranked:
+            covered["estimates"].append(each.f1.low <= true_score(world, each.trial.config.settings()) <= each.f1.high)
+        costs = [state.cost(trial) for trial in decision.front]
+        sizes = [each for each in decision.effects if each.examples == spec.budget and each.setting in SIZES]
+        answered.append(len(costs) >= 3 and max(costs) >= 3 * min(costs) and any(each.change.clear for each in sizes))
+        verdicts[decision.verdict] += 1
+        for values, value in zip(
+            (losses, old_losses, compute, old_compute), (lost(state), lost(old), seconds, old_seconds), strict=True
+        ):
+            values.append(value)
+    return {
+        "coverage": {name: round(statistics.fmean(values), 3) for name, values in covered.items()},
+        "verdicts": {name: verdicts[name] / searches for name in ("clear", "tied", "leading", "none")},
+        "front_and_effect": statistics.fmean(answered),
+        "f1_lost": round(statistics.fmean(losses), 3),
+        "f1_lost_by_rule_1": round(statistics.fmean(old_losses), 3),
+        "cpu_seconds": round(statistics.fmean(compute)),
+        "cpu_seconds_of_rule_1": round(statistics.fmean(old_compute)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--searches", type=int, default=200)
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--table", type=Path, default=SEARCHED)
+    options = parser.parse_args()
+    overrides = parse_assignments(options.set)
+    found = {name: judge(world, overrides, options.searches) for name, world in worlds(options.table).items()}
+    print(json.dumps(found, indent=1))
+
+
+if __name__ == "__main__":
+    main()

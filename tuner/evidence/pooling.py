@@ -1,0 +1,109 @@
+"""One small linear model of a score, fitted to all the runs that reached a rung.
+
+A single run says little about its configuration, since seeds differ more than most settings do. Together, the runs say
+a good deal about each setting. The model is
+
+    score = mean + each setting's term + the configuration's own departure + the luck of a shared seed + noise.
+
+Every term but the mean has a normal prior around zero, whose width is a fixed multiple of the noise. That makes the fit
+one least-squares problem. `benchmarks/simulate.py` checks how often its intervals hold the truth.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from qa.settings import Settings
+from tuner.evidence.intervals import Interval, around
+from tuner.spec.space import Parameter
+
+# The priors' standard deviations, in units of the noise.
+MEAN = 1000.0
+SLOPE = 6.0  # from a setting's lowest value to its highest: wide, so that effects are hardly shrunk
+BEND = 1.5  # how far a middle value may lie from the straight line between them
+DEPARTURE = 0.4  # of one configuration from the sum of its settings' terms
+SEED_LUCK, SEED_SLOPE = 0.7, 1.3  # runs that share a seed rise together, and share its liking for some values
+MIN_FREEDOM = 1.0  # with fewer degrees of freedom, the noise is unknown and no interval is given
+
+
+class Observation(NamedTuple):
+    configuration: Hashable
+    point: Settings | None  # None: it shares nothing with the others but the noise, as a reference does
+    seed: int
+    score: float
+
+
+def _terms(parameter: Parameter, value: Any) -> list[float]:
+    """One setting's columns, each scaled by its prior. They are zero where the setting does not apply."""
+    if not parameter.ordered:
+        return [SLOPE / math.sqrt(2) * (value == each) for each in parameter.values]
+    if value is None:
+        return [0.0, 0.0]
+    place = parameter.position(value)
+    return [SLOPE * (place - 0.5), BEND * 4 * place * (1 - place)]
+
+
+class Pool:
+    def __init__(self, space: Mapping[str, Parameter], observations: Sequence[Observation]) -> None:
+        self._space = space
+        self._index = {key: n for n, key in enumerate(dict.fromkeys(each.configuration for each in observations))}
+        member = np.array([self._index[each.configuration] for each in observations])
+        first, counts = np.unique(member, return_index=True, return_counts=True)[1:]
+        apart = np.array([observations[row].point is None for row in first])
+        settings = np.array([self._row(each.point) for each in observations])
+        luck = self._luck(observations, settings)
+        centre = float(np.mean([each.score for each in observations]))
+        rows = np.column_stack([settings, luck, [each.score - centre for each in observations]])
+        means = np.zeros((len(counts), rows.shape[1]))
+        np.add.at(means, member, rows / counts[member, None])
+
+        # Taking part of each configuration's mean out of its runs leaves errors that are independent.
+        self._trust = np.where(apart, 1.0, 1 - 1 / (1 + counts * DEPARTURE**2))  # in its own runs over the model
+        whitened = rows - (1 - np.sqrt(1 - self._trust))[member, None] * means[member]
+        design, scores = whitened[:, :-1], whitened[:, -1]
+        self._covariance = linalg.inv(design.T @ design + np.eye(design.shape[1]), check_finite=False)
+        self._weights = self._covariance @ design.T @ scores
+        self.freedom = float(len(observations) - apart.sum() - design.shape[1] + np.trace(self._covariance))
+        squares = float(np.square(scores - design @ self._weights).sum())
+        self.noise = math.sqrt(squares / self.freedom) if self.freedom >= MIN_FREEDOM - 1e-9 else math.inf
+
+        without_luck = np.column_stack([settings[first], np.zeros((len(first), luck.shape[1]))])
+        self._loadings = without_luck - self._trust[:, None] * means[:, :-1]
+        self._estimates = centre + self._loadings @ self._weights + self._trust * means[:, -1]
+        self._own_variance = self._trust / counts
+
+    def _row(self, point: Settings | None) -> list[float]:
+        terms = [term for name, each in self._space.items() for term in _terms(each, (point or {}).get(name))]
+        return [MEAN * (point is not None), *terms]
+
+    @staticmethod
+    def _luck(observations: Sequence[Observation], settings: np.ndarray) -> np.ndarray:
+        """Columns for each seed that several runs share. An unshared seed's luck is simply noise."""
+        seeds = np.array([each.seed for each in observations])
+        shared = [seed for seed, count in Counter(seeds.tolist()).items() if count > 1]
+        own = np.column_stack([np.full(len(seeds), SEED_LUCK), SEED_SLOPE / SLOPE * settings[:, 1:]])
+        return np.column_stack([own[:, :0], *(own * (seeds == seed)[:, None] for seed in shared)])
+
+    def estimate(self, configuration: Hashable) -> Interval:
+        """Its mean score over seeds: its own runs, drawn towards what its settings predict."""
+        n = self._index[configuration]
+        return self._interval(self._estimates[n], self._loadings[n], self._own_variance[n])
+
+    def difference(self, a: Hashable, b: Hashable) -> Interval:
+        i, j = self._index[a], self._index[b]
+        mean, own = self._estimates[i] - self._estimates[j], self._own_variance[i] + self._own_variance[j]
+        return self._interval(mean, self._loadings[i] - self._loadings[j], own)
+
+    def effect(self, name: str, before: Any, after: Any) -> Interval:
+        """What changing one setting does to the score, with the others held."""
+        change = np.subtract(self._row({name: after}), self._row({name: before}))
+        loading = np.pad(change, (0, len(self._weights) - len(change)))
+        return self._interval(loading @ self._weights, loading, 0.0)
+
+    def _interval(self, mean: float, loading: np.ndarray, own_variance: float) -> Interval:
+        spread = math.sqrt(max(0.0, loading @ self._covariance @ loading) + own_variance)
+        return around(float(mean), self.noise * spread, self.freedom)

@@ -1,0 +1,142 @@
+"""The configurations that reached a rung, each judged by all the runs together, best first."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from qa import metrics
+from tuner.evidence import ranking
+from tuner.evidence.intervals import Interval, around, over_groups
+from tuner.evidence.pooling import Observation, Pool
+from tuner.history.events import Criterion
+from tuner.history.state import SearchState, Trial
+
+FINALISTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A configuration."""
+
+    trial: Trial  # the best of its runs among the search's own trials
+    runs: list[Trial]  # all that reached the rung, the race's included
+    lost: int  # its runs in the race that diverged or failed
+    f1: Interval  # the pooled estimate
+    nll: Interval | None
+    abstain_rate: float
+    cost: float
+
+    @property
+    def fresh(self) -> list[Trial]:
+        """The runs that played no part in making it a finalist."""
+        return [run for run in self.runs if run.phase == "race"]
+
+
+def runs_at(state: SearchState, rung: int) -> dict[int, list[Trial]]:
+    """The runs that reached a rung, by the id of their configuration's first trial."""
+    groups = {group[0].id: group for group in ranking.groups(state, rung)}
+    first = {trial.id: key for key, group in groups.items() for trial in group}
+    for run in state.race:
+        if rung in run.results and run.source is not None and run.source in first:
+            groups[first[run.source]].append(run)
+    return groups
+
+
+def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Pool | None:
+    """None unless every run has the metric. Without `by_settings`, each configuration is simply its runs' mean."""
+    runs = [(key, run) for key, group in runs_at(state, rung).items() for run in group]
+    if not runs or any(metric not in run.results[rung].metrics for _, run in runs):
+        return None
+    return Pool(
+        state.spec.varied if by_settings else {},
+        [
+            Observation(
+                key,
+                run.point if by_settings and run.reference is None else None,
+                run.config.seed,
+                run.results[rung].metrics[metric],
+            )
+            for key, run in runs
+        ],
+    )
+
+
+class Standings:
+    """A grid gives every configuration the same seeds, so its plain means already compare fairly."""
+
+    def __init__(self, state: SearchState, rung: int) -> None:
+        self.state, self.rung = state, rung
+        by_settings = not state.spec.grid and state.rule > 1
+        self._f1 = pool_of(state, rung, ranking.f1_metric(state), by_settings)
+        self._nll = pool_of(state, rung, metrics.NLL, by_settings)
+        self._keys = {self._candidate(key, runs): key for key, runs in runs_at(state, rung).items()}
+        by_f1 = sorted(self._keys, key=lambda each: (each.lost > 0, -round(each.f1.mean, 9), each.cost))
+        self.above_floor = bool(by_f1) and self._beats_floor(by_f1[0])
+        self.criterion: Criterion = "f1" if self.above_floor or self._nll is None else "nll"
+        self.ranked = sorted(by_f1, key=lambda each: (each.lost > 0, -round(self.quality(each), 9)))
+
+    def _candidate(self, key: int, runs: list[Trial]) -> Candidate:
+        assert self._f1 is not None
+        own = [run for run in runs if run.phase == "search"]
+        return Candidate(
+            trial=ranking.by_quality(self.state, own, self.rung)[0],
+            runs=runs,
+            lost=sum(bool(run.failure) for run in self.state.race if run.source in {trial.id for trial in own}),
+            f1=self._f1.estimate(key),
+            nll=self._nll and self._nll.estimate(key),
+            abstain_rate=statistics.fmean(ranking.abstain_rate(run.results[self.rung]) for run in runs),
+            cost=self.state.cost(own[0]),
+        )
+
+    def _beats_floor(self, candidate: Candidate) -> bool:
+        """By the lower of its runs' mean and its estimate, since the best of many has had some luck."""
+        result = ranking.mean_result(candidate.runs, self.rung)
+        luck = max(0.0, result.metrics[ranking.f1_metric(self.state)] - candidate.f1.mean)
+        return ranking.clears_floor(self.state, result, by=luck)
+
+    def quality(self, candidate: Candidate) -> float:
+        """Larger is better."""
+        return -candidate.nll.mean if self.criterion == "nll" and candidate.nll else candidate.f1.mean
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of F1 between runs of one configuration; infinite if too few runs tell."""
+        return self._f1.noise if self._f1 else math.inf
+
+    @property
+    def searched(self) -> list[Candidate]:
+        return [each for each in self.ranked if each.trial.reference is None]
+
+    def lead(self, a: Candidate, b: Candidate) -> Interval:
+        """a's F1 minus b's, with the error of both seeds and questions. Two that raced are judged on the race alone."""
+        assert self._f1 is not None
+        if a.fresh and b.fresh:
+            ours, theirs = (ranking.mean_result(each.fresh, self.rung) for each in (a, b))
+            mean = ours.metrics[metrics.FITTED_F1] - theirs.metrics[metrics.FITTED_F1]
+            seeds = around(mean, self.noise * math.sqrt(1 / len(a.fresh) + 1 / len(b.fresh)), self._f1.freedom)
+        else:
+            ours, theirs = (ranking.mean_result(each.runs, self.rung) for each in (a, b))
+            seeds = self._f1.difference(self._keys[a], self._keys[b])
+        paired = over_groups([mine - other for mine, other in zip(ours.gains, theirs.gains, strict=False)])
+        half = math.hypot(seeds.high - seeds.mean, paired)
+        return Interval(seeds.mean, seeds.mean - half, seeds.mean + half)
+
+    def smallest_near(self, candidates: list[Candidate]) -> Candidate | None:
+        """The cheapest of these whose estimated F1 is within the margin of the first one's."""
+        margin = self.state.spec.objective.margin
+        near = [each for each in candidates if each.f1.mean >= candidates[0].f1.mean - margin and not each.lost]
+        return min(near, key=lambda each: each.cost, default=None) if self.above_floor else None
+
+    def finalists(self) -> list[Candidate]:
+        """Those about which another run would tell most: the two best, and the ones that the answer names."""
+        small = self.smallest_near(self.searched) if self.state.spec.objective.tradeoff else None
+        wanted = [*self.ranked[:2], *self.searched[:1], *([small] if small else []), *self.ranked[2:]]
+        return [each for each in dict.fromkeys(wanted) if not each.lost][:FINALISTS]
+
+    def front(self) -> list[Candidate]:
+        """The searched configurations that no other is both better and cheaper than, best first."""
+        front: list[Candidate] = []
+        for each in self.searched or self.ranked:
+            if not front or each.cost < front[-1].cost:
+                front.append(each)
+        return front

@@ -1,0 +1,37 @@
+"""The race: once the trials are done, the finalists are trained again on fresh seeds.
+
+Where finalists are too close to call, another seed for them tells more than another configuration would. The number of
+runs is fixed beforehand: stopping as soon as one looked ahead would call equal models different too often.
+"""
+
+from tuner.evidence.decision import decide
+from tuner.evidence.standings import FINALISTS
+from tuner.history.events import Created
+from tuner.history.state import SearchState
+from tuner.plans.base import InTime
+
+
+def next_step(state: SearchState, in_time: InTime) -> Created | None:
+    """The next run goes to the finalist that has had fewest. Who the finalists are may change with each result."""
+    runs = state.spec.options.race
+    if len(state.latest_race) >= runs or not in_time(None):
+        return None
+    finalists = decide(state).standings.finalists()
+    had = {each: sum(run.source in {own.id for own in each.runs} for run in state.race) for each in finalists}
+    if training := sum(trial.phase == "search" for trial in state.unfinished.values()):
+        # Rather than stand idle, begin with those who stay finalists however the last trials end.
+        finalists = [each for each in finalists[: max(0, FINALISTS - training)] if had[each] < runs // FINALISTS]
+    elif len(finalists) < 2:
+        return None
+    if not finalists:
+        return None
+    source, number = min(finalists, key=had.__getitem__).trial, len(state.all_trials)
+    return Created(
+        trial=number,
+        phase="race",
+        source=source.id,
+        reference=source.reference,
+        point=source.point,
+        config=state.spec.on_own_seed(source.config, number),
+        target=state.spec.budget,
+    )
