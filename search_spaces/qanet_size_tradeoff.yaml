@@ -24,10 +24,10 @@ profiles:
   cpu:
     preset: qanet_fast
     model.word_dropout: 0.0  # no example is seen twice
-    budget: 12_288
+    budget: 10_240
     rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
     eta: 4
-    trials: 14
+    trials: 13
     random_trials: 6
     race: 5
     references: {bidaf: bidaf_fast}

@@ -28,7 +28,7 @@ def score_of(state: SearchState, candidate: Candidate) -> str:
 
 def best_guess(state: SearchState) -> str | None:
     choice = decide(state).choice
-    return choice and f"Best guess so far: {choice.trial.label}, with {score_of(state, choice)}."
+    return f"Best guess so far: {choice.trial.label}, with {score_of(state, choice)}." if choice else None
 
 
 def headline(state: SearchState) -> str:
@@ -64,11 +64,10 @@ def reasons(state: SearchState) -> list[str]:
 def _sureness(state: SearchState, decision: Decision) -> str:
     choice, rival, lead = decision.choice, decision.rival, decision.lead
     assert choice is not None
-    if rival is None or lead is None:
-        return "Verdict: leading. No other configuration finished, so there is nothing to compare it with."
-    if state.rule == 1 or math.isinf(lead.high):
+    if rival is None or lead is None or state.rule == 1 or math.isinf(lead.high):
         seeds = "one seed" if len(choice.runs) == 1 else f"{len(choice.runs)} seeds"
-        return f"Verdict: leading. This is a best guess that rests on {seeds}, and on the questions that chose it."
+        alone = " No other configuration finished." * (rival is None)
+        return f"Verdict: leading. This is a guess that rests on {seeds}, and on the questions that chose it.{alone}"
     basis = "In the race, on fresh seeds, its" if choice.fresh and rival.fresh else "Its"
     gap = f"{basis} difference from {rival.trial.label} is {interval_text(lead, 'F1')}."
     if decision.verdict == "clear":

@@ -33,7 +33,7 @@ class Decision:
     @property
     def trial(self) -> Trial | None:
         """The run that `best/` holds."""
-        return self.choice and self.choice.trial
+        return self.choice.trial if self.choice else None
 
     @property
     def criterion(self) -> Criterion:

@@ -27,6 +27,7 @@ SLOPE = 6.0  # from a setting's lowest value to its highest: wide, so that effec
 BEND = 1.5  # how far a middle value may lie from the straight line between them
 DEPARTURE = 0.4  # of one configuration from the sum of its settings' terms
 SEED_LUCK, SEED_SLOPE = 0.7, 1.3  # runs that share a seed rise together, and share its liking for some values
+PRIOR_SEEDS = 2  # how many seeds' worth of evidence SEED_SLOPE counts as
 MIN_FREEDOM = 1.0  # with fewer degrees of freedom, the noise is unknown and no interval is given
 
 
@@ -102,7 +103,17 @@ class Pool:
         """What changing one setting does to the score, with the others held."""
         change = np.subtract(self._row({name: after}), self._row({name: before}))
         loading = np.pad(change, (0, len(self._weights) - len(change)))
-        return self._interval(loading @ self._weights, loading, 0.0)
+        fitted = self._interval(loading @ self._weights, loading, 0.0)
+        # Shared seeds may disagree more than their prior expects. Then their spread, with that prior, sets the width.
+        liking = np.r_[0, SEED_SLOPE / SLOPE * change[1:]]
+        by_seed = self._weights[len(change) :].reshape(-1, len(change)) @ liking
+        if (seeds := len(by_seed)) < 2:
+            return fitted
+        squares = PRIOR_SEEDS * self.noise**2 * (liking @ liking) + seeds * by_seed.var()
+        freedom = PRIOR_SEEDS + seeds - 1
+        return max(
+            fitted, around(fitted.mean, math.sqrt(squares / freedom / seeds), freedom), key=lambda each: each.high
+        )
 
     def _interval(self, mean: float, loading: np.ndarray, own_variance: float) -> Interval:
         spread = math.sqrt(max(0.0, loading @ self._covariance @ loading) + own_variance)

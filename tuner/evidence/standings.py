@@ -83,7 +83,7 @@ class Standings:
             runs=runs,
             lost=sum(bool(run.failure) for run in self.state.race if run.source in {trial.id for trial in own}),
             f1=self._f1.estimate(key),
-            nll=self._nll and self._nll.estimate(key),
+            nll=self._nll.estimate(key) if self._nll else None,
             abstain_rate=statistics.fmean(ranking.abstain_rate(run.results[self.rung]) for run in runs),
             cost=self.state.cost(own[0]),
         )
@@ -128,9 +128,10 @@ class Standings:
         return min(near, key=lambda each: each.cost, default=None) if self.above_floor else None
 
     def finalists(self) -> list[Candidate]:
-        """Those about which another run would tell most: the two best, and the ones that the answer names."""
+        """Those about which another run would tell most: the two best, those that the answer names, a close third."""
         small = self.smallest_near(self.searched) if self.state.spec.objective.tradeoff else None
-        wanted = [*self.ranked[:2], *self.searched[:1], *([small] if small else []), *self.ranked[2:]]
+        wanted = [*self.ranked[:2], *self.searched[:1], *([small] if small else [])]
+        wanted += [each for each in self.ranked[2:FINALISTS] if self.lead(self.ranked[1], each).low <= 0]
         return [each for each in dict.fromkeys(wanted) if not each.lost][:FINALISTS]
 
     def front(self) -> list[Candidate]:

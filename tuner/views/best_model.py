@@ -17,13 +17,13 @@ RUN = "run.json"  # says which run of the search a model is
 def write_best(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
     """Returns why not, if the chosen run's checkpoint is lost."""
     trial = decide(state).trial
-    return trial and _write_model(folder, BEST, state, trial, corpus)
+    return _write_model(folder, BEST, state, trial, corpus) if trial else None
 
 
 def write_confirmed(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
     comparison = compare(folder, state, corpus)
-    trial = comparison and state.first_confirmed(comparison.choice.trial.id)
-    return trial and _write_model(folder, CONFIRMED, state, trial, corpus)
+    trial = state.first_confirmed(comparison.choice.trial.id) if comparison else None
+    return _write_model(folder, CONFIRMED, state, trial, corpus) if trial else None
 
 
 def _write_model(folder: Folder, place: str, state: SearchState, trial: Trial, corpus: Corpus) -> str | None:

@@ -48,7 +48,7 @@ def _decision_json(decision: Decision) -> dict[str, Any]:
         return {name: value if math.isfinite(value) else None for name, value in values}
 
     def number(candidate: Candidate | None) -> int | None:
-        return candidate and candidate.trial.id
+        return candidate.trial.id if candidate else None
 
     return {
         "verdict": decision.verdict,

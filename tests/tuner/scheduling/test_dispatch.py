@@ -1,6 +1,7 @@
 """The driver's loop and real attempts, without Ray."""
 
 import errno
+import math
 import random
 import shutil
 import time
@@ -196,7 +197,8 @@ def take_all(dispatcher):
 
 
 def complete(dispatcher, job):
-    dispatcher.receive(job, evaluated(dispatcher.state, job.trial, 900, scores(job.trial, flops=9 - job.trial % 2)))
+    rate = job.config.optimizer.lr  # a lower one is better and dearer, so that every trial is on the front
+    dispatcher.receive(job, evaluated(dispatcher.state, job.trial, 900, scores(10 + math.log(rate), flops=1 / rate)))
     dispatcher.ended(job, Finished("done"))
 
 
@@ -215,10 +217,11 @@ def test_the_front_is_timed_one_at_a_time_after_training(on_one_gpu):
     while (jobs := take_all(on_one_gpu))[0].stops:
         for job in jobs:
             complete(on_one_gpu, job)
-    assert [job.trial for job in jobs] == [0]
+    best, second, *_ = decide(on_one_gpu.state).front
+    assert [job.trial for job in jobs] == [best.id]
     on_one_gpu.ended(jobs[0], Finished("died"))
-    assert [job.trial for job in take_all(on_one_gpu)] == [1]
-    assert on_one_gpu.state.trials[0].failure is None
+    assert [job.trial for job in take_all(on_one_gpu)] == [second.id]
+    assert best.failure is None
 
 
 def test_three_deaths_fail_a_trial_and_host_memory_ends_one_at_once(on_one_gpu):

@@ -178,8 +178,8 @@ def _by_level(axes: Axes, levels: list, values: tuple, scores: tuple[float, ...]
     axes.scatter(places, scores, s=14, color=GREY)
     means = [np.array(scores)[places == place].mean() for place in range(len(levels))]
     axes.plot(means, "_-", markersize=14, markeredgewidth=2, linewidth=1, color=COLOURS[0])
-    labels = [caption(labels.value(level)) for level in levels]
-    axes.set_xticks(range(len(levels)), labels, rotation=90 * (len("".join(labels)) > 18))
+    ticks = [caption(labels.value(level)) for level in levels]
+    axes.set_xticks(range(len(levels)), ticks, rotation=90 * (len("".join(ticks)) > 18))
     axes.set_xlim(-0.5, len(levels) - 0.5)
 
 
