@@ -19,6 +19,7 @@ from qa.metrics import official_scores
 from qa.model_info import read_model_info
 from qa.resolve import load_config, resolve
 from qa.settings import flatten, parse_assignments
+from qa.sizes import refuse_beyond_memory
 from qa.start import vectors_for
 from qa.training.record import FINGERPRINT, as_begun, read_record
 
@@ -86,6 +87,7 @@ def train(
 ) -> None:
     """Train one model, then score all of dev. Repeating the command resumes it."""
     config = load_config(preset, parse_assignments(assignments or []))
+    refuse_beyond_memory(config.model)
     begun = read_record(output)
     fingerprint = begun.sources.get(FINGERPRINT) if begun else None
     corpus = _corpus(data, vectors_for(config.start_from, vectors), config.corpus, fingerprint)
@@ -130,20 +132,23 @@ def predict(
     model: ModelFolder,
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Questions to answer.")] = None,
     output: Annotated[Path | None, typer.Option(metavar="PREDICTIONS", help="Where to write {id: text}.")] = None,
-    context: Annotated[str | None, typer.Option(metavar="TEXT", help="The passage.")] = None,
-    question: Annotated[str | None, typer.Option(metavar="TEXT", help="The question about it.")] = None,
+    context: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="The passage.")] = None,
+    question: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="The question about it.")] = None,
     allow_import: AllowImport = None,
     assignments: ColumnAssignments = None,
 ) -> None:
     """Answer a file of questions, or one question."""
-    if file and output and context is None and question is None:
+    for flag, texts in (("--context", context), ("--question", question)):
+        if len(texts or []) > 1:
+            raise UserError(f"{flag} may be given only once. Put several passages or questions in a FILE.")
+    if file and output and not context and not question:
         _refuse_overwriting(file, output)
         columns = _columns(assignments)
         answers = api.load_model(model, allow_import=allow_import or ()).predict(file, columns=columns)
         write_atomically(output, json_bytes(answers))
         say(f"{len(answers):,} predictions are in {output}.")
-    elif context is not None and question is not None and not file and not output:
-        reply = api.load_model(model, allow_import=allow_import or ()).ask(context, question)
+    elif context and question and not file and not output:
+        reply = api.load_model(model, allow_import=allow_import or ()).ask(context[0], question[0])
         say(reply.text or f"(no answer; the best span is: {reply.best_span})")
     else:
         raise UserError("Give either FILE with --output, or --context with --question.")
@@ -180,6 +185,7 @@ def bench(
 ) -> None:
     """Measure speed, latency, size and peak memory, on the data's real lengths."""
     config = load_config(preset, parse_assignments(assignments or []))
+    refuse_beyond_memory(config.model)
     corpus = _corpus(data, vectors_for(config.start_from, vectors), config.corpus)
     from qa.bench import bench as measure
     from qa.device import dedicate_process, default_device

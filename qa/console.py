@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from qa.errors import UserError
+from qa.errors import ModelError, UserError
 
 Data = Annotated[
     str | None,
@@ -60,10 +60,16 @@ def run(app: typer.Typer, name: str) -> None:
     """Exit with 2 for the user's mistake and with 1 for a failure of the machine, each with one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an answer may not fit the terminal's encoding
+    flags = [word.partition("=")[0] for word in sys.argv[1:]]
+    for flag in ("--data", "--vectors", "--output"):
+        if flags.count(flag) > 1:
+            warn(f"{flag} is given {flags.count(flag)} times, and only the last one is used.")
     try:
         app(prog_name=name)
     except UserError as error:
         fail(error, 2)
+    except ModelError as error:
+        fail(error, 1)
     except (PermissionError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
         fail(f"{error.filename}: {error.strerror}." if error.filename else error, 2)
     except OSError as error:

@@ -6,16 +6,36 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import sysconfig
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import create_model
 
-from qa.errors import UserError
+from qa.errors import ModelError, UserError
 from qa.files import file_hash, stable_hash
 from qa.settings import Config
+
+
+@contextmanager
+def exit_as_error() -> Iterator[None]:
+    """Around the user's code, where `sys.exit(0)` would end a run as if it had finished."""
+    try:
+        yield
+    except SystemExit as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        last = next((frame for frame in reversed(frames) if not _is_standard(frame.filename)), frames[-1])
+        raise ModelError(
+            f"The model tried to exit, with {error.code!r}: `{last.line}` on line {last.lineno} of {last.filename}."
+        ) from error
+
+
+def _is_standard(file: str) -> bool:
+    """`exit()` and argparse exit from within the standard library, below the user's own line."""
+    return file.startswith(("<frozen", sysconfig.get_path("stdlib"))) and "site-packages" not in file
 
 
 def load_factory(name: str) -> Callable[..., Any]:
@@ -23,7 +43,8 @@ def load_factory(name: str) -> Callable[..., Any]:
     if str(Path.cwd()) not in sys.path:  # `python -m qa` finds modules here; the console scripts must too
         sys.path.append(str(Path.cwd()))
     try:
-        factory = getattr(importlib.import_module(module), function)
+        with exit_as_error():
+            factory = getattr(importlib.import_module(module), function)
     except Exception as error:
         raise UserError(f"The model {name} cannot be imported: {type(error).__name__}: {error}") from error
     if not callable(factory):

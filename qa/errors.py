@@ -1,4 +1,4 @@
-"""The one exception that means "the user can fix this"."""
+"""The exceptions that commands show as one message, without a traceback."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class UserError(Exception):
     """A mistake in a command, a setting or a file. Commands print its message alone and exit with 2."""
+
+
+class ModelError(RuntimeError):
+    """A model broke its contract while it ran. Commands print the message and exit with 1."""
 
 
 @contextmanager

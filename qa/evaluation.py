@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from qa.config import TrainConfig
+from qa.custom import exit_as_error
 from qa.data.batch import to_device
 from qa.data.split import NO_ANSWER, Split
 from qa.data.vocabulary import Vocabulary
@@ -44,7 +45,7 @@ def predict(
         part = windows[order[done : done + max(1, tokens // (16 + longest))]]
         part = part[part.length >= _SIMILAR * longest]
         batch = family.batch(split, part, device)
-        with autocast(config.precision, device):
+        with autocast(config.precision, device), exit_as_error():
             output = model(batch)
         decoded = family.decode(output, batch, to_device(part.start, device), to_device(part.end, device))
         results.append(torch.stack(decoded, dim=1))

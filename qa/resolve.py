@@ -11,6 +11,7 @@ from qa.custom import arguments_config
 from qa.errors import UserError, unknown
 from qa.presets import PRESETS
 from qa.settings import Config, Settings, flatten, names_of, nest, read_yaml, validate
+from qa.sizes import refuse_oversized
 from qa.start import inherited_settings
 
 
@@ -65,7 +66,9 @@ def resolve(settings: Mapping[str, Any], presets: Mapping[str, Settings] = PRESE
     if model != base.get("model.name"):
         base = {name: value for name, value in base.items() if not name.startswith("model.")}
     tree = nest(base | given)
-    return validate(TrainConfig, tree | {"model": _model_config(model, tree.get("model", {}))})
+    config = validate(TrainConfig, tree | {"model": _model_config(model, tree.get("model", {}))})
+    refuse_oversized(config)
+    return config
 
 
 def _model_config(name: str, values: Settings) -> ModelConfig:

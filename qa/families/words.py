@@ -14,7 +14,7 @@ from qa.decode import best_spans
 from qa.families.base import Decoded
 from qa.models.encoder import Encoder
 from qa.models.factory import build_model, model_cost
-from qa.models.spans import SpanLogits, span_nll, training_loss
+from qa.models.spans import SpanLogits, check_output, span_nll, training_loss
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,12 @@ class WordFamily:
         return build_model(self.config.model, self.vocabulary.inputs)
 
     def loss(self, output: SpanLogits, batch: Batch, start: Tensor, end: Tensor) -> Tensor:
+        check_output(output, batch.context.mask)
         return training_loss(output, batch.context.mask, start, end)
 
     def decode(self, output: SpanLogits, batch: Batch, start: Tensor, end: Tensor) -> Decoded:
         mask = batch.context.mask
+        check_output(output, mask)
         return Decoded(*best_spans(output, mask, self.config.answer_limit), span_nll(output, mask, start, end))
 
     def cost(self) -> dict[str, float]:

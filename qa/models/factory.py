@@ -3,20 +3,20 @@
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from qa import metrics
 from qa.config import BiDAFConfig, CustomConfig, ModelConfig
-from qa.custom import load_factory
+from qa.custom import exit_as_error, load_factory
 from qa.data.batch import Batch, Text, Words
 from qa.data.split import WORD_LENGTH
 from qa.data.vocabulary import Inputs
-from qa.errors import UserError
+from qa.errors import ModelError, UserError
 from qa.models.bidaf import BiDAF
 from qa.models.qanet import QANet
-from qa.models.spans import SpanLogits
+from qa.models.spans import check_output
 
 TYPICAL_CONTEXT, TYPICAL_QUESTION = 140, 12  # SQuAD's mean lengths, in tokens
 
@@ -47,22 +47,16 @@ def _custom_model(config: CustomConfig, inputs: Inputs) -> nn.Module:
     """The user's model, tried on one small batch."""
     factory, batch = load_factory(config.name), _blank_batch(inputs, 3, 11, 5)
     try:
-        model = factory(inputs, **config.arguments)
-        if not isinstance(model, nn.Module):
-            raise TypeError(f"it returned {type(model).__name__}, not a torch.nn.Module")
-        with torch.no_grad():
-            logits = model.eval()(batch)
+        with exit_as_error():
+            model = factory(inputs, **config.arguments)
+            if not isinstance(model, nn.Module):
+                raise TypeError(f"it returned {type(model).__name__}, not a torch.nn.Module")
+            with torch.no_grad():
+                check_output(model.eval()(batch), batch.context.mask)
+    except ModelError as error:
+        raise UserError(f"{config.name}: {error}") from error
     except Exception as error:
         raise UserError(f"The model {config.name} does not run: {type(error).__name__}: {error}") from error
-    if not isinstance(logits, SpanLogits):
-        raise UserError(f"The model {config.name} returned {type(logits).__name__}, not qa.SpanLogits.")
-    for name, wanted in {"start": [3, 11], "end": [3, 11], "answerable": [3]}.items():
-        value = getattr(logits, name)
-        found = list(value.shape) if isinstance(value, Tensor) else type(value).__name__
-        if found != wanted and (name != "answerable" or value is not None):
-            raise UserError(
-                f"The model {config.name} returned `{name}` of shape {found} for 3 contexts of 11 tokens, not {wanted}."
-            )
     return model.train()
 
 
@@ -81,7 +75,13 @@ def model_cost(config: ModelConfig, inputs: Inputs) -> dict[str, float]:
     model = build_model(config, inputs).eval()
     # The counter cannot see into fused LSTM and attention kernels, so this pass does without them.
     unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)
-    with torch.no_grad(), unfused, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+    with (
+        torch.no_grad(),
+        unfused,
+        sdpa_kernel(SDPBackend.MATH),
+        FlopCounterMode(display=False) as counter,
+        exit_as_error(),
+    ):
         model(_blank_batch(inputs, 1, TYPICAL_CONTEXT, TYPICAL_QUESTION))
     parameters = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     return {metrics.PARAMETERS: parameters, metrics.FLOPS: counter.get_total_flops()}

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch.nn.functional as F
 from torch import Tensor
 
+from qa.errors import ModelError
+
 
 class SpanLogits(NamedTuple):
     """Position 0, the null token, stands for "no answer". Values on padding are ignored."""
@@ -34,3 +36,18 @@ def training_loss(logits: SpanLogits, mask: Tensor, start: Tensor, end: Tensor) 
     if logits.answerable is None:
         return loss
     return loss + F.binary_cross_entropy_with_logits(logits.answerable.float(), (start > 0).float(), reduction="none")
+
+
+def check_output(output: object, mask: Tensor) -> None:
+    """A wrong shape often broadcasts, and would train on in silence."""
+    if not isinstance(output, SpanLogits):
+        raise ModelError(f"The model returned {type(output).__name__}, not qa.SpanLogits.")
+    examples, tokens = mask.shape
+    for name, wanted in {"start": [examples, tokens], "end": [examples, tokens], "answerable": [examples]}.items():
+        value = getattr(output, name)
+        found = list(value.shape) if isinstance(value, Tensor) else type(value).__name__
+        if found != wanted and (name != "answerable" or value is not None):
+            raise ModelError(
+                f"The model returned `{name}` of shape {found} for {examples} contexts of {tokens} tokens, "
+                f"not {wanted}."
+            )

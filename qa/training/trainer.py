@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from qa.config import TrainConfig
+from qa.custom import exit_as_error
 from qa.data.batch import to_device
 from qa.data.ceiling import with_answer_limit
 from qa.data.corpus import Corpus
@@ -115,11 +116,12 @@ class Trainer:
             self.family.seed(self.model, seed)  # every part skips the same sublayers
             part = windows[rows]
             batch = self.family.batch(self._train, part, self.device)
-            with autocast(self.config.precision, self.device):
+            with autocast(self.config.precision, self.device), exit_as_error():
                 output = self.model(batch)
             start, end = to_device(part.start, self.device), to_device(part.end, self.device)
             loss = self.family.loss(output, batch, start, end).sum() / len(windows)
-            self.scaler.scale(loss).backward()
+            with exit_as_error():
+                self.scaler.scale(loss).backward()
             total += loss.detach()
         return total
 
