@@ -40,6 +40,7 @@ class DivergedError(ArithmeticError):
 class Stretch(NamedTuple):
     examples: int
     seconds: float
+    cpu_seconds: float  # those in which the training thread had a core
 
 
 class Trainer:
@@ -72,7 +73,7 @@ class Trainer:
 
     def train_until(self, examples: int, seconds: float = math.inf) -> Stretch:
         """Train whole batches until `examples` or the budget is reached, or `seconds` have passed."""
-        began, seen = time.perf_counter(), self.examples
+        began, cpu_began, seen = time.perf_counter(), time.thread_time(), self.examples
         self.model.train()
         while self.examples < min(examples, self.budget):
             self.step(self.order[self.steps][: self.budget - self.examples])
@@ -80,7 +81,7 @@ class Trainer:
                 break
         if not math.isfinite(self.loss):  # the one place that waits for a GPU
             raise DivergedError(f"The loss is {self.loss} after {self.examples:,} examples.")
-        return Stretch(self.examples - seen, time.perf_counter() - began)
+        return Stretch(self.examples - seen, time.perf_counter() - began, time.thread_time() - cpu_began)
 
     def predict(
         self, split: Split, questions: np.ndarray | None = None, after_batch: Callable[[], None] = lambda: None

@@ -90,6 +90,7 @@ class Checkpointed(_Event):
     trial: int
     examples: int
     examples_per_s: float
+    losses: dict[int, float] = {}  # the running training loss since the last such event, by examples seen
 
 
 class Evaluated(_Event):
@@ -105,6 +106,7 @@ class Evaluated(_Event):
     accumulation: int
     gains: list[float] = []  # see `qa.cross_fitting`; version 1 has none
     sharing: int = 1  # the most trials on the device while the speed was measured
+    losses: dict[int, float] = {}  # as in `Checkpointed`
 
 
 class AttemptEnded(_Event):

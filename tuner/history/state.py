@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from qa import metrics
 from qa.config import TrainConfig
@@ -30,6 +31,14 @@ class AttemptPeriod:
     place: str
     began: float
     ended: float
+    cpus: float
+    gpus: float
+
+
+class Loss(NamedTuple):
+    examples: int
+    value: float
+    time: float  # when it was journalled
 
 
 @dataclass
@@ -50,6 +59,7 @@ class Trial:
     covered_from: int | None = None  # the same, if it went on to cover a value
     periods: list[AttemptPeriod] = field(default_factory=list)
     results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
+    losses: list[Loss] = field(default_factory=list)  # in training, between evaluations
     checkpoints: set[int] = field(default_factory=set)  # every one journalled; the older ones have been deleted
     attempt: AttemptStarted | None = None
     failure: Failure | None = None
@@ -79,6 +89,19 @@ class Trial:
         return next(reversed(self.results.values()), None)
 
     @property
+    def speed(self) -> float | None:
+        """Training examples a second, measured so that other trials did not slow it. None if there is no such measure.
+
+        A CPU's clock counts only this trial's own time. A card has no such clock, so the trial must have had it alone.
+        """
+        results = list(reversed(self.results.values()))
+        speeds = [each.metrics.get(metrics.CPU_SPEED) for each in results]
+        speeds.append(self.alone.metrics.get(metrics.TRAIN_SPEED) if self.alone else None)
+        if all(period.gpus for period in self.periods) and self.periods:
+            speeds += [each.metrics[metrics.TRAIN_SPEED] for each in results if each.sharing == 1]
+        return next(filter(None, speeds), None)
+
+    @property
     def unfinished(self) -> bool:
         return self.failure is None and self.target not in self.results
 
@@ -103,6 +126,7 @@ class SearchState:
         self.requested = record.spec.options
         self.tracking_uri: str | None = None
         self.hardware = ""
+        self.starts: list[tuple[float, str]] = []  # each one's time by `clock`, and its hardware
         self._nodes: dict[str, int] = {}
         self.updated = record.created
         self.clock = 0.0  # seconds during which a driver was at work
@@ -153,6 +177,7 @@ class SearchState:
         self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
         self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
         self.hardware, self._nodes = event.hardware, {}
+        self.starts.append((self.clock, event.hardware))
         for trial in self.all_trials:
             trial.attempt, trial.gpus, trial.deaths = None, None, 0
             if event.retry_failed and self.in_reach(trial) and trial.failure in ("failed", "out_of_memory"):
@@ -162,6 +187,9 @@ class SearchState:
     def _change(self, trial: Trial, event: Event) -> None:
         if trial.attempt:
             trial.periods[-1].ended = self.clock
+        if isinstance(event, events.Checkpointed | events.Evaluated):
+            known = trial.losses[-1].examples if trial.losses else 0  # a damaged checkpoint makes a trial go back
+            trial.losses += [Loss(seen, loss, event.time) for seen, loss in event.losses.items() if seen > known]
         match event:
             case events.Promoted():
                 trial.audited_from = trial.target if event.audit else None
@@ -169,7 +197,8 @@ class SearchState:
                 trial.target = event.target
             case events.AttemptStarted():
                 trial.attempt = event
-                trial.periods.append(AttemptPeriod(self._device(event.place), self.clock, self.clock))
+                place = self._device(event.place)
+                trial.periods.append(AttemptPeriod(place, self.clock, self.clock, event.cpus, event.gpus))
             case events.Checkpointed():
                 trial.examples_per_s = event.examples_per_s
                 trial.checkpoints.add(event.examples)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from qa.config import TrainConfig
 from tuner import plans
+from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.history.events import AttemptEnded, AttemptStarted, Checkpointed, Evaluated, Event, Measured, Timed
 from tuner.history.journal import Journal
@@ -20,6 +21,7 @@ from tuner.storage.lease import Lease
 
 MAX_DEATHS = 3
 MAX_TIMED = 12  # of a front
+TIMING_SHARE, TIMING_COST = 0.02, 10.0  # of a search's time may go on timing others, at about so many seconds each
 STALL_SECONDS = 2.0
 START_SECONDS = 120.0  # more for an attempt's first word: it imports torch, and may fetch the corpus
 TIME_MARGIN = 1.2  # on the time that a trial is expected to need
@@ -281,4 +283,11 @@ def to_time_alone(state: SearchState) -> list[Trial]:
         return contenders
     if options.time_alone == "all":
         return contenders + [trial for trial in state.trials[: len(state.spec.grid) or None] if trial.results]
-    return contenders + (decide(state).front[:MAX_TIMED] if state.spec.objective.tradeoff else [])
+    front = decide(state).front[:MAX_TIMED] if state.spec.objective.tradeoff else []
+    return contenders + front + (_shared_a_card(state) if options.gpus_per_trial else [])
+
+
+def _shared_a_card(state: SearchState) -> list[Trial]:
+    """The best of those whose speed cannot be compared otherwise, as far as a small share of the time allows."""
+    wanted = [trial for trial in ranking.furthest_first(state) if trial.results and (trial.alone or not trial.speed)]
+    return wanted[: int(TIMING_SHARE * state.clock / TIMING_COST)]

@@ -33,6 +33,7 @@ from tuner.worker.costs import measure_costs
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
 TIMING_QUESTIONS = 256
+LOSS_POINTS = 100  # at most, over the whole budget
 
 T = TypeVar("T")
 
@@ -162,20 +163,25 @@ class _AttemptLoop(TrainingLoop):
         self.job, self.folder, self.questions, self.report = job, folder, questions, report
         self.watch = lease.Watch(folder, job.lease)
         self.examples_timed, self.seconds_timed, self.reported_at = 0, 0.0, time.monotonic()
+        self.cpu_seconds = 0.0
+        self.losses: dict[int, float] = {}  # not reported yet
 
     def store(self, data: bytes) -> None:
         _storage(self.folder.write, checkpoint_name(self.job.trial, self.trainer.examples), data)
 
     def save_progress(self) -> bool:
         if saved := super().save_progress():
-            self.report(
-                Checkpointed(trial=self.job.trial, examples=self.trainer.examples, examples_per_s=self._speed())
-            )
+            seen, losses = self.trainer.examples, self._take_losses()
+            self.report(Checkpointed(trial=self.job.trial, examples=seen, examples_per_s=self._speed(), losses=losses))
         return saved
 
     def trained(self, stretch: Stretch) -> None:
         self.examples_timed += stretch.examples
         self.seconds_timed += stretch.seconds
+        self.cpu_seconds += stretch.cpu_seconds
+        seen, apart = self.trainer.examples, self.trainer.budget / LOSS_POINTS
+        if seen // apart > (seen - stretch.examples) // apart:
+            self.losses[seen] = round(self.trainer.loss, 4)
         self._pulse(evaluating=False)
 
     def evaluate(self, stop: int) -> None:
@@ -193,6 +199,9 @@ class _AttemptLoop(TrainingLoop):
             metrics.PEAK_MEMORY: devices.peak_memory_mb(trainer.device),
             **trainer.family.cost(),
         }
+        if trainer.device.type == "cpu" and self.cpu_seconds:
+            measured[metrics.CPU_SPEED] = self.examples_timed / self.cpu_seconds
+        self.losses.pop(trainer.examples, None)  # it is among the metrics
         if stop == trainer.budget:
             _storage(store_predictions, self.folder, self.job.trial, "dev", answered)
         if self.job.confirms and corpus.test:
@@ -208,8 +217,13 @@ class _AttemptLoop(TrainingLoop):
                 threshold=found.fit_threshold(),
                 gains=fitted.gains,
                 accumulation=trainer.config.accumulation,
+                losses=self._take_losses(),
             )
         )
+
+    def _take_losses(self) -> dict[int, float]:
+        losses, self.losses = self.losses, {}
+        return losses
 
     def _predict(self, split: Split, indices: np.ndarray | None) -> Predictions:
         found = self.trainer.predict(split, indices, functools.partial(self._pulse, evaluating=True))
