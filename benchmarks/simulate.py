@@ -26,7 +26,7 @@ from tuner.scheduling.progress import EVALUATION_COST
 from tuner.spec.search_spec import SearchSpec
 
 SIZES = ("model.width", "model.blocks")
-RULE_1 = {"race": 0, "cover": False, "random_trials": 8, "trials": 1000}
+RULE_1 = {"race": 0, "finishers": 0, "random_trials": 8, "trials": 1000}
 
 
 def default_search(overrides: Settings) -> SearchSpec:

@@ -43,6 +43,11 @@ def others(own: Settings) -> np.ndarray:
     return np.array([heads, blocks, own["model.layer_dropout"] / 0.1, own["batch_size"] / 16 - 1])
 
 
+def _centred(own: Settings) -> np.ndarray:
+    """A level, and the other settings as distances from the middle of the space."""
+    return np.r_[1, (others(own) - 0.5) * (own.get("model.name") != "bidaf")]
+
+
 def _columns(rows: Rows, of: Callable[[Settings], object]) -> np.ndarray:
     return np.array([of(row) for row in rows])
 
@@ -68,7 +73,7 @@ class Rung:
         fits, residuals = [], []
         for seed in (0, 1):
             rows = [row for row in curves if row["seed"] == seed]
-            x, y = _columns(rows, lambda row: [1, *others(row)]), _columns(rows, _scores)
+            x, y = _columns(rows, _centred), _columns(rows, _scores)
             fits.append(np.linalg.lstsq(x, y)[0])
             residuals.append((y - x @ fits[-1]) * np.sqrt(len(x) / (len(x) - x.shape[1])))
         by_setting = np.mean(fits, axis=0)[1:]
@@ -99,7 +104,7 @@ class World:
         rng = np.random.default_rng([config.seed, *(8 * place + 8).astype(int)])
         # The same recorded run lends its residuals to both rungs, so they are correlated as the recorded ones are.
         noise = rng.choice([-1, 1]) * rung.residuals[rng.integers(len(rung.residuals))]
-        scores = rung.truth(own) + (np.r_[1, others(own)] * of_seed) @ rung.luck + noise
+        scores = rung.truth(own) + (_centred(own) * of_seed) @ rung.luck + noise
         flops, seconds = self.costs(own)
         measured = dict(zip(SCORES.values(), scores.tolist(), strict=True))
         groups = rung.spread * rng.standard_normal(GROUPS)

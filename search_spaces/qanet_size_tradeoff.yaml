@@ -1,7 +1,7 @@
 # How small can QANet be? Width, heads, blocks, layer dropout and batch size, against cost and BiDAF.
 
 objective: tradeoff
-cover: true  # every value is trained to the whole budget at least once
+finishers: 10  # so many trials reach the whole budget, which is enough to tell the settings' effects apart
 race: 6  # further runs of the finalists, on fresh seeds
 
 space:
@@ -27,9 +27,9 @@ profiles:
     budget: 10_240
     rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
     eta: 4
-    trials: 13
-    random_trials: 6
-    race: 5
+    trials: 15
+    random_trials: 8
+    race: 4
     references: {bidaf: bidaf_fast}
     space:
       model.width: [8, 16, 32, 64]
@@ -48,7 +48,7 @@ profiles:
     model.width: 16
     budget: 1152
     trials: 5
-    cover: false
+    finishers: 0
     race: 2
     dev_sample: 200
     references: {bidaf: bidaf_fast}

@@ -20,7 +20,7 @@ from tuner.spec.search_file import amend_spec, read_spec
 from tuner.spec.search_spec import SearchSpec
 
 _MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
-_MAY_CHANGE |= {"random_trials", "race", "cover", "margin"}
+_MAY_CHANGE |= {"random_trials", "race", "finishers", "margin"}
 _REMEDY = "Its trials would no longer compare; start a new search for that."
 
 
@@ -33,8 +33,10 @@ def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
     check_names(spec)
     refuse_changes("The search", _decisive(state.spec), _decisive(spec), _REMEDY)
     plans.refuse_other_plans_keys(spec, {name for name, value in overrides.items() if value})
-    if state.rule == 1 and (spec.options.race or spec.options.cover):
-        raise UserError("This search began under an earlier rule, which has neither race nor cover. Start a new one.")
+    if state.rule == 1 and (spec.options.race or spec.options.finishers):
+        raise UserError(
+            "This search began under an earlier rule, which has neither `race` nor `finishers`. Start a new one."
+        )
     size = plans.plan_of(spec).size(spec).key
     if spec.total_trials < max(len(state.trials), len(spec.references)):
         raise UserError(

@@ -5,8 +5,8 @@ a good deal about each setting. The model is
 
     score = mean + each setting's term + the configuration's own departure + the luck of a shared seed + noise.
 
-Every term but the mean has a normal prior around zero, whose width is a fixed multiple of the noise. That makes the fit
-one least-squares problem. `benchmarks/simulate.py` checks how often its intervals hold the truth.
+Every term has a prior around zero, whose width is a multiple of the noise. That makes the fit a small least-squares
+problem. `benchmarks/simulate.py` checks how often its intervals hold the truth.
 """
 
 import math
@@ -23,10 +23,11 @@ from tuner.spec.space import Parameter
 
 # The priors' standard deviations, in units of the noise.
 MEAN = 1000.0
-SLOPE = 6.0  # from a setting's lowest value to its highest: wide, so that effects are hardly shrunk
-BEND = 1.5  # how far a middle value may lie from the straight line between them
+SLOPE = 2.0  # from a setting's lowest value to its highest
+BEND = 1.0  # how far a middle value may lie from the straight line between them
 DEPARTURE = 0.4  # of one configuration from the sum of its settings' terms
 SEED_LUCK, SEED_SLOPE = 0.7, 1.3  # runs that share a seed rise together, and share its liking for some values
+TAILS, ROUNDS = 2, 6  # the settings' priors are Student's t, so that a large effect is hardly shrunk
 PRIOR_SEEDS = 2  # how many seeds' worth of evidence SEED_SLOPE counts as
 MIN_FREEDOM = 1.0  # with fewer degrees of freedom, the noise is unknown and no interval is given
 
@@ -48,6 +49,18 @@ def _terms(parameter: Parameter, value: Any) -> list[float]:
     return [SLOPE * (place - 0.5), BEND * 4 * place * (1 - place)]
 
 
+def _row(space: Mapping[str, Parameter], point: Settings | None) -> list[float]:
+    terms = [term for name, each in space.items() for term in _terms(each, (point or {}).get(name))]
+    return [MEAN * (point is not None), *terms]
+
+
+def novelty(space: Mapping[str, Parameter], known: Sequence[Settings], points: Sequence[Settings]) -> np.ndarray:
+    """How unsure the model would be of each point's score, given one run of each known point."""
+    rows = np.array([_row(space, point) for point in [*known, *points]])
+    seen, asked = rows[: len(known)], rows[len(known) :]
+    return (asked * linalg.solve(seen.T @ seen + np.eye(rows.shape[1]), asked.T).T).sum(1)
+
+
 class Pool:
     def __init__(self, space: Mapping[str, Parameter], observations: Sequence[Observation]) -> None:
         self._space = space
@@ -55,7 +68,7 @@ class Pool:
         member = np.array([self._index[each.configuration] for each in observations])
         first, counts = np.unique(member, return_index=True, return_counts=True)[1:]
         apart = np.array([observations[row].point is None for row in first])
-        settings = np.array([self._row(each.point) for each in observations])
+        settings = np.array([_row(space, each.point) for each in observations])
         luck = self._luck(observations, settings)
         centre = float(np.mean([each.score for each in observations]))
         rows = np.column_stack([settings, luck, [each.score - centre for each in observations]])
@@ -65,21 +78,24 @@ class Pool:
         # Taking part of each configuration's mean out of its runs leaves errors that are independent.
         self._trust = np.where(apart, 1.0, 1 - 1 / (1 + counts * DEPARTURE**2))  # in its own runs over the model
         whitened = rows - (1 - np.sqrt(1 - self._trust))[member, None] * means[member]
-        design, scores = whitened[:, :-1], whitened[:, -1]
-        self._covariance = linalg.inv(design.T @ design + np.eye(design.shape[1]), check_finite=False)
-        self._weights = self._covariance @ design.T @ scores
-        self.freedom = float(len(observations) - apart.sum() - design.shape[1] + np.trace(self._covariance))
-        squares = float(np.square(scores - design @ self._weights).sum())
-        self.noise = math.sqrt(squares / self.freedom) if self.freedom >= MIN_FREEDOM - 1e-9 else math.inf
+        self._fit(whitened[:, :-1], whitened[:, -1], len(observations) - int(apart.sum()), settings.shape[1])
 
         without_luck = np.column_stack([settings[first], np.zeros((len(first), luck.shape[1]))])
         self._loadings = without_luck - self._trust[:, None] * means[:, :-1]
         self._estimates = centre + self._loadings @ self._weights + self._trust * means[:, -1]
         self._own_variance = self._trust / counts
 
-    def _row(self, point: Settings | None) -> list[float]:
-        terms = [term for name, each in self._space.items() for term in _terms(each, (point or {}).get(name))]
-        return [MEAN * (point is not None), *terms]
+    def _fit(self, design: np.ndarray, scores: np.ndarray, spare: int, terms: int) -> None:
+        """Least squares with priors, a few times over. Each time, a term that has turned out large is held less."""
+        gram, precision = design.T @ design, np.ones(design.shape[1])
+        for _ in range(ROUNDS):
+            self._covariance = linalg.inv(gram + np.diag(precision), check_finite=False)
+            self._weights = self._covariance @ design.T @ scores
+            self.freedom = float(spare - np.sum(self._covariance * gram))
+            variance = float(np.square(scores - design @ self._weights).sum()) / max(self.freedom, 1e-9)
+            size = self._weights**2 / max(variance, 1e-12) + self._covariance.diagonal()
+            precision[1:terms] = (TAILS + 1) / (TAILS + size[1:terms])
+        self.noise = math.sqrt(variance) if self.freedom >= MIN_FREEDOM - 1e-9 else math.inf
 
     @staticmethod
     def _luck(observations: Sequence[Observation], settings: np.ndarray) -> np.ndarray:
@@ -101,7 +117,7 @@ class Pool:
 
     def effect(self, name: str, before: Any, after: Any) -> Interval:
         """What changing one setting does to the score, with the others held."""
-        change = np.subtract(self._row({name: after}), self._row({name: before}))
+        change = np.subtract(_row(self._space, {name: after}), _row(self._space, {name: before}))
         loading = np.pad(change, (0, len(self._weights) - len(change)))
         fitted = self._interval(loading @ self._weights, loading, 0.0)
         # Shared seeds may disagree more than their prior expects. Then their spread, with that prior, sets the width.

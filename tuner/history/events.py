@@ -71,7 +71,7 @@ class Promoted(_Event):
     target: int
     criterion: Criterion
     audit: bool = False  # the rule had stopped it; it goes on to show whether that was right
-    cover: bool = False  # the rule had stopped it; it goes on because no finisher has one of its values
+    cover: bool = False  # the rule had stopped it; it goes on to cover a part of the space
 
 
 class AttemptStarted(_Event):

@@ -56,7 +56,7 @@ class Trial:
     proposed_by: Proposer = "spread"
     costs: dict[str, float] = field(default_factory=dict)  # those that were measured before training
     audited_from: int | None = None  # the rung at which the rule had stopped it
-    covered_from: int | None = None  # the same, if it went on to cover a value
+    covered_from: int | None = None  # the same, if it went on to cover a part of the space
     periods: list[AttemptPeriod] = field(default_factory=list)
     results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
     losses: list[Loss] = field(default_factory=list)  # in training, between evaluations

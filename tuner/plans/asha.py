@@ -22,7 +22,7 @@ from tuner.spec.search_spec import SearchSpec
 
 
 class Asha(Plan):
-    keys = ("trials", "rungs", "eta", "random_trials", "audit", "race", "cover")
+    keys = ("trials", "rungs", "eta", "random_trials", "audit", "race", "finishers")
 
     def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
         spec, begun = state.spec, len(state.trials)
@@ -47,7 +47,7 @@ class Asha(Plan):
 
     def workload(self, spec: SearchSpec) -> Workload:
         sampled, eta = spec.options.trials - len(spec.references), spec.options.eta
-        fewest = min(sampled, cover.runs_needed(spec))
+        fewest = min(sampled, max(1, spec.options.finishers))
         at_rungs = [max(fewest, sampled // eta**level) for level in range(len(spec.rungs))]
         return Workload(len(spec.references), at_rungs, spec.options.audit + spec.options.race)
 

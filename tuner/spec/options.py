@@ -72,7 +72,7 @@ class Options(Resources):
     time_alone: Literal["front", "all", "none"] = "front"
     audit: NonNegativeInt = 0
     race: int = Field(0, ge=0, le=MAX_RACE)
-    cover: bool = False
+    finishers: NonNegativeInt = 0
     time_budget: str | None = None
 
     @model_validator(mode="after")

@@ -18,7 +18,7 @@ SEARCH = {
     "objective": "tradeoff",
     "trials": 12,
     "rungs": 2,
-    "cover": True,
+    "finishers": 9,
     "race": 6,
     "space": {"model.width": WIDTHS, "model.heads": [1, 2, 4]},
 }

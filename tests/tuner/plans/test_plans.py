@@ -169,7 +169,7 @@ def test_covering_finishes_every_value_though_one_starts_badly():
         )
         return [{trial.point[name] for trial in state.reached[900]} for name in document["space"]]
 
-    assert finished(cover=True) == [{8, 16, 32, 64}, {1, 2, 3}]
+    assert finished(finishers=6) == [{8, 16, 32, 64}, {1, 2, 3}]
     assert 64 not in finished()[0]
 
 

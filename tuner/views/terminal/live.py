@@ -121,7 +121,7 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
             origin = ", proposed by Optuna" * (trial.proposed_by == "optuna" and trial.source is None)
             return f"{name} begins{origin}: {labels.assignments(event.point)}".removesuffix(": "), False
         case events.Promoted() if event.cover:
-            return f"{name} goes on to {event.target:,} examples, since no finisher has one of its values", False
+            return f"{name} goes on to {event.target:,} examples, because no finisher is like it", False
         case events.Promoted() if event.audit:
             return f"{name} was stopped, and goes on to {event.target:,} examples for the audit", False
         case events.Promoted():
