@@ -1,6 +1,6 @@
 """Can the default search's answer be trusted? Plays its real plan on simulated runs, whose truth is known.
 
-    python benchmarks/simulate.py [--searches N] [--set KEY=VALUE]...
+    python benchmarks/simulate.py [--searches N] [--spread] [--set KEY=VALUE]...
 
 Each search is played twice: as it is, and under rule 1 with as many trials as the same compute allows. worlds.py has
 the truths, and docs/answers.md the results.
@@ -26,7 +26,7 @@ from tuner.scheduling.progress import EVALUATION_COST
 from tuner.spec.search_spec import SearchSpec
 
 SIZES = ("model.width", "model.blocks")
-RULE_1 = {"race": 0, "finishers": 0, "random_trials": 8, "trials": 1000}
+RULE_1 = {"race": 0, "finishers": 0, "trials": 1000}  # compute, not `trials`, ends it
 
 
 def default_search(overrides: Settings) -> SearchSpec:
@@ -105,10 +105,11 @@ def judge(world: World, overrides: Settings, searches: int) -> dict[str, object]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--searches", type=int, default=200)
+    parser.add_argument("--spread", action="store_true", help="do without Optuna, which is much faster")
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--table", type=Path, default=SEARCHED)
     options = parser.parse_args()
-    overrides = parse_assignments(options.set)
+    overrides = parse_assignments(options.set) | ({"random_trials": 1000} if options.spread else {})
     found = {name: judge(world, overrides, options.searches) for name, world in worlds(options.table).items()}
     print(json.dumps(found, indent=1))
 

@@ -28,7 +28,6 @@ profiles:
     rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
     eta: 4
     trials: 15
-    random_trials: 8
     race: 4
     references: {bidaf: bidaf_fast}
     space:

@@ -10,13 +10,16 @@ from qa.data.summary import CorpusInfo
 from qa.errors import UserError
 from tuner import plans
 from tuner.scheduling.packing import Node
-from tuner.spec.search_file import PRACTICE, checked_spec, find_space, has_profile
+from tuner.spec.search_file import PRACTICE, amend_spec, checked_spec, find_space, has_profile
 from tuner.spec.search_spec import SearchSpec
 
 
 def load_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchSpec:
     """The search that a file describes under one profile, ready to be stored."""
     spec = checked_spec(path, profile, overrides)
+    if "plan" in overrides:  # the file's options for its own plan are then no mistake
+        unused = plans.other_plans_keys(spec) & spec.options.model_fields_set - overrides.keys()
+        spec = amend_spec(spec, dict.fromkeys(unused))
     plans.refuse_other_plans_keys(spec, spec.options.model_fields_set)
     return plans.plan_of(spec).prepare(spec)
 

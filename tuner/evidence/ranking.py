@@ -32,13 +32,16 @@ def clears_floor(state: SearchState, result: Evaluated, by: float = 0.0) -> bool
     return gain > STANDARD_ERRORS * math.sqrt(questions.floor * (100 - questions.floor) / questions.count)
 
 
-def abstain_rate(result: Evaluated) -> float:
-    """In percent, with the threshold where one was fitted."""
-    return result.metrics.get(metrics.FITTED_ABSTAIN_RATE, result.metrics.get(metrics.ABSTAIN_RATE, 0))
+def abstain_rate(state: SearchState, result: Evaluated) -> float:
+    """In percent. It belongs to `f1_metric`."""
+    plain = result.metrics.get(metrics.ABSTAIN_RATE, 0)
+    return result.metrics.get(metrics.FITTED_ABSTAIN_RATE, plain) if state.rule > 1 else plain
 
 
 def only_abstains(result: Evaluated) -> bool:
-    return abstain_rate(result) >= ABSTAINER_RATE
+    return (
+        result.metrics.get(metrics.FITTED_ABSTAIN_RATE, result.metrics.get(metrics.ABSTAIN_RATE, 0)) >= ABSTAINER_RATE
+    )
 
 
 def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:

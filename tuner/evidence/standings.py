@@ -84,7 +84,7 @@ class Standings:
             lost=sum(bool(run.failure) for run in self.state.race if run.source in {trial.id for trial in own}),
             f1=self._f1.estimate(key),
             nll=self._nll.estimate(key) if self._nll else None,
-            abstain_rate=statistics.fmean(ranking.abstain_rate(run.results[self.rung]) for run in runs),
+            abstain_rate=statistics.fmean(ranking.abstain_rate(self.state, run.results[self.rung]) for run in runs),
             cost=self.state.cost(own[0]),
         )
 

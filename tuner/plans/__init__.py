@@ -25,9 +25,13 @@ def next_step(state: SearchState, in_time: InTime = always) -> Step | limits.Mea
     return limits.admit(state, step) if isinstance(step, Created) else step
 
 
-def refuse_other_plans_keys(spec: SearchSpec, keys: set[str]) -> None:
+def other_plans_keys(spec: SearchSpec) -> set[str]:
     own = plan_of(spec)
-    for name, other in PLANS.items():
-        for key in sorted(keys.intersection(other.keys).difference(own.keys, [own.size(spec).key])):
-            hint = f" To make this search larger, set {own.size(spec).key}." if key == other.size(spec).key else ""
-            raise UserError(f"{key} applies only under `plan: {name}`.{hint}")
+    return {key for plan in PLANS.values() for key in plan.keys} - {*own.keys, own.size(spec).key}
+
+
+def refuse_other_plans_keys(spec: SearchSpec, keys: set[str]) -> None:
+    for key in sorted(keys & other_plans_keys(spec)):
+        name, owner = next((name, plan) for name, plan in PLANS.items() if key in plan.keys)
+        hint = f" To make this search larger, set {plan_of(spec).size(spec).key}." * (key == owner.size(spec).key)
+        raise UserError(f"{key} applies only under `plan: {name}`.{hint}")

@@ -73,8 +73,8 @@ class Asha(Plan):
             raise UserError(f"budget {spec.budget} is too small for {options.rungs} rungs with eta {options.eta}.")
         if "random_trials" in options.model_fields_set:
             return spec
-        half = max(2, (options.trials - len(spec.references)) // 2)  # so that Optuna proposes in a small search too
-        return amend_spec(spec, {"random_trials": min(options.random_trials, half)})
+        most = max(2, (options.trials - len(spec.references)) * 3 // 5)  # so that Optuna proposes in a small search
+        return amend_spec(spec, {"random_trials": min(options.random_trials, most)})
 
     def size(self, spec: SearchSpec) -> Size:
         return super().size(spec)._replace(useful=len(spec.references) + spec.options.eta ** (spec.options.rungs - 1))

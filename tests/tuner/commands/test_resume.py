@@ -1,6 +1,7 @@
 """Signals, kills and failing trials, under real Ray."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import sys
@@ -9,10 +10,12 @@ from contextlib import closing
 import pytest
 
 from tests.support import inline
-from tests.support.commands import outcomes, status, wait_for
+from tests.support.commands import Shell, outcomes, status, wait_for
 from tests.support.searches import TRIVIAL, write_search
 from tests.support.tracking import assert_mirrored
 from tuner.storage.folder import open_folder
+
+FAILING = inline.SEARCH | {"model.behaviour": "raise", "trials": 3, "max_concurrent": 1}
 
 
 def search_command(shell, corpus, document):
@@ -51,55 +54,66 @@ def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search
     process.terminate()
     shell.finish(process, 143)
     assert shell.processes() == []
-    shell.run(*resume, "moved")
+    assert len(status(folder)["trials"]) < 6  # so far, a search of seven would have done the same
     shell.run(*resume, "moved", "--trials", 7)
 
     undisturbed = inline.create(tmp_path / "undisturbed", corpus, document)
-    inline.run(undisturbed)
     inline.run(undisturbed, trials=7)
     assert inline.fingerprint(open_folder(folder)) == inline.fingerprint(undisturbed)
     assert_mirrored(store, folder)
 
 
-def test_one_failing_trial_never_ends_the_search(shell, store, corpus):
+@pytest.fixture(scope="module")
+def pair(offline, blank_store, corpus, tmp_path_factory):
+    """Two searches at once, on one node and one store, which is locked while they train. Each has failing trials."""
+    shell = Shell(tmp_path_factory.mktemp("pair"))
+    shell.store = shutil.copy(blank_store, shell.folder / "mlflow.db")
     behaviours = ["hang", "raise", "die", "diverge", "never_fits", "learn"]
-    document = {"model": TRIVIAL, "plan": "grid", "budget": 64, "space": {"model.behaviour": behaviours}}
-    shell.run(*search_command(shell, corpus, document | {"hang_seconds": 15}))
-    trials = status(shell.folder / "my run")["trials"]
+    mixed = {"model": TRIVIAL, "plan": "grid", "budget": 64, "model.size": 1, "space": {"model.behaviour": behaviours}}
+    documents = {"mixed": mixed | {"hang_seconds": 15}, "failing": FAILING}
+    with closing(sqlite3.connect(shell.store)) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        processes = []
+        for name, document in documents.items():
+            (shell.control / name).mkdir()
+            file = write_search(shell.control / name / "search.yaml", document)
+            processes.append(shell.start("-m", "tuner.search", file, "--data", corpus.folder, "--output", name))
+        wait_for(lambda: [status(shell.folder / name)["state"] for name in documents] == ["finished", "failed"], 400)
+    shell.results = [shell.finish(process, code) for process, code in zip(processes, (0, 1), strict=True)]
+    yield shell
+    shell.close()
+
+
+def test_one_failing_trial_never_ends_the_search(pair):
+    trials = status(pair.folder / "mixed")["trials"]
     assert [trial["outcome"] for trial in trials] == ["failed"] * 3 + ["diverged", "out_of_memory", "completed"]
     assert [trial["message"][:12] for trial in trials[:3]] == ["It hung: no ", "ValueError: ", "Its worker d"]
-    assert len({pid for label, _, pid in shell.steps() if label.endswith("die")}) == 3
-    _, children = assert_mirrored(store, shell.folder / "my run")
+    assert len({pid for label, _, pid in pair.steps() if label.endswith("die")}) == 3
+    _, children = assert_mirrored(pair.store, pair.folder / "mixed")
     assert [run["status"] for run in children] == ["FAILED"] * 5 + ["FINISHED"]
 
 
-def test_all_trials_failing_exits_1_and_they_can_be_retried(shell, store, corpus):
-    document = inline.SEARCH | {"model.behaviour": "raise", "trials": 3, "max_concurrent": 1}
-    result = shell.run(*search_command(shell, corpus, document), code=1)
+def test_two_searches_share_an_experiment_in_a_store_that_was_locked(pair):
+    for name in ("mixed", "failing"):
+        assert_mirrored(pair.store, pair.folder / name)
+    with closing(sqlite3.connect(pair.store)) as database:
+        locations = database.execute("SELECT artifact_location FROM experiments WHERE name = 'search'").fetchall()
+    assert locations == [(str(pair.folder / "mlartifacts"),)]
+
+
+def test_all_trials_failing_exits_1_and_they_can_be_retried(pair, corpus, tmp_path):
+    folder, result = pair.folder / "failing", pair.results[1]
     assert "No trial finished" in result.err
     assert "--retry-failed" in result.out
-    assert status(shell.folder / "my run")["state"] == "failed"
-    assert len({pid for _, _, pid in shell.steps()}) == 1  # one worker served all three
-    (shell.control / "mended").touch()
-    shell.run("-m", "tuner", "resume", "my run", "--retry-failed")
-    assert sorted(outcomes(shell.folder / "my run")) == ["completed", "stopped", "stopped"]
-    assert_mirrored(store, shell.folder / "my run")
+    assert len({pid for label, _, pid in pair.steps() if not label.startswith("1-")}) == 1  # one worker served all
+    (pair.control / "mended").touch()
+    pair.run("-m", "tuner", "resume", "failing", "--retry-failed")
+    assert sorted(outcomes(folder)) == ["completed", "stopped", "stopped"]
+    assert_mirrored(pair.store, folder)
 
-
-def test_two_searches_share_a_node_and_a_store_that_is_locked_while_they_train(shell, store, corpus):
-    command = search_command(shell, corpus, inline.SEARCH | {"trials": 3, "max_concurrent": 1})[:-1]
-    folders = [shell.folder / name for name in ("first", "second")]
-    with closing(sqlite3.connect(store)) as database:
-        database.execute("BEGIN EXCLUSIVE")
-        processes = [shell.start(*command, folder.name) for folder in folders]
-        wait_for(lambda: all(status(folder)["state"] == "finished" for folder in folders))
-    for process, folder in zip(processes, folders, strict=True):
-        shell.finish(process)
-        assert_mirrored(store, folder)
-    assert inline.fingerprint(open_folder(folders[0])) == inline.fingerprint(open_folder(folders[1]))
-    with closing(sqlite3.connect(store)) as database:
-        locations = database.execute("SELECT artifact_location FROM experiments WHERE name = 'search'").fetchall()
-    assert locations == [(str(shell.folder / "mlartifacts"),)]
+    alone = inline.create(tmp_path, corpus, FAILING | {"model.behaviour": "learn"})
+    inline.run(alone)
+    assert inline.fingerprint(open_folder(folder)) == inline.fingerprint(alone)
 
 
 @pytest.mark.slow

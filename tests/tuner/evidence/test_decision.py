@@ -132,7 +132,7 @@ def test_each_effect_names_its_budget_and_may_change_sign_between_rungs():
 
 
 def test_a_grid_does_not_take_a_shared_seeds_luck_for_an_effect():
-    """Each seed likes more blocks, or fewer, by 1 F1. Within either seed alone that would look certain."""
+    """One seed likes more blocks, and the other does not. With runs taken as independent, that would look certain."""
     grid = {
         "plan": "grid",
         "budget": 900,
@@ -141,7 +141,7 @@ def test_a_grid_does_not_take_a_shared_seeds_luck_for_an_effect():
     }
 
     def score(trial, stop):
-        liking = (1.3, 0.1)[trial.config.seed] * (trial.point["model.blocks"] - 1) / 2
+        liking = (1.3, -0.1)[trial.config.seed] * (trial.point["model.blocks"] - 1) / 2
         return scores(1, 60 + liking + random.Random(trial.id).gauss(0, 0.3))
 
     blocks = decide(play(grid, score)).effects[0]

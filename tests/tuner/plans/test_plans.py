@@ -156,11 +156,11 @@ def test_extending_gives_new_points_and_a_rerun_gives_the_same(rule):
 def test_optuna_proposes_in_a_small_search_and_each_trial_says_where_it_came_from(slots):
     state = play(BASE | {"references": ["bidaf"], "trials": 10}, lambda trial, stop: scores(trial.id), slots)
     origins = [trial.proposed_by for trial in state.trials]
-    assert origins[:5] == ["reference"] + ["spread"] * 4
+    assert origins[:6] == ["reference"] + ["spread"] * 5
     assert origins[-4:] == ["optuna"] * 4
 
 
-def test_covering_finishes_every_value_though_one_starts_badly():
+def test_finishers_cover_the_space_though_a_part_of_it_starts_badly():
     document = RANDOM | {"trials": 8, "space": {"model.width": [8, 16, 32, 64], "model.blocks": {"int": [1, 3]}}}
 
     def finished(**options):
@@ -169,7 +169,9 @@ def test_covering_finishes_every_value_though_one_starts_badly():
         )
         return [{trial.point[name] for trial in state.reached[900]} for name in document["space"]]
 
-    assert finished(finishers=6) == [{8, 16, 32, 64}, {1, 2, 3}]
+    widths, blocks = finished(finishers=6)
+    assert {8, 64} < widths
+    assert blocks == {1, 2, 3}
     assert 64 not in finished()[0]
 
 

@@ -62,6 +62,11 @@ def test_accumulation_is_searched_only_where_it_can_matter():
     assert any("no trial is spent on it" in line for line in heading_of(on_cpu, record_of(BASE).corpus, []))
 
 
+def test_the_default_search_can_be_run_as_a_grid():
+    spec = load_spec(bundled()["qanet_size_tradeoff"], "smoke", {"plan": "grid"})
+    assert (spec.options.race, len(spec.grid) > 50) == (0, True)
+
+
 def test_limits_are_laid_over_each_other_like_any_setting():
     document = BASE | {"limits": {"latency_ms": 20, "flops": 1e9}}
     spec = spec_of(document, overrides={"limits.parameters": 5, "limits.flops": None})

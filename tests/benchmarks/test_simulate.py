@@ -1,0 +1,35 @@
+"""A quick, seeded run of the simulation behind docs/answers.md. The real plan chooses the trials."""
+
+import json
+import statistics
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.data import ROOT
+
+
+@pytest.fixture(scope="module")
+def found(offline):
+    """Proposals are spread rather than Optuna's, which would take ten times as long."""
+    command = [sys.executable, ROOT / "benchmarks/simulate.py", "--searches", "30", "--spread"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def test_intervals_hold_the_truth(found):
+    for world in found.values():
+        assert min(world["coverage"].values()) >= 0.9
+
+
+def test_equal_models_are_seldom_called_clear(found):
+    assert found["nothing matters"]["verdicts"]["clear"] <= 0.07
+    assert found["nothing matters"]["front_and_effect"] < 0.3 < 0.8 < found["recorded"]["front_and_effect"]
+
+
+def test_the_choice_loses_at_most_half_of_what_rule_1_loses_with_as_much_compute(found):
+    def mean(figure):
+        return statistics.fmean(world[figure] for world in found.values())
+
+    assert mean("cpu_seconds") <= mean("cpu_seconds_of_rule_1")
+    assert mean("f1_lost") <= mean("f1_lost_by_rule_1") / 2 > 0
