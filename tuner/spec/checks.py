@@ -67,7 +67,7 @@ def example_points(spec: SearchSpec) -> list[Settings]:
     """
     rng = random.Random(0)
     points = []
-    for name, parameter in spec.space.items():
+    for name, parameter in spec.varied.items():
         # Inside an integer range, impossible values are expected: not every number of heads divides a width.
         values: list[Any] = [*(parameter.choice or ())] or [None]
         if parameter.float:  # a draw from between the ends shows up a setting that takes whole numbers only

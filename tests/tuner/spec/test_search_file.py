@@ -10,7 +10,7 @@ from tests.support.searches import BASE, TRIVIAL, record_of, spec_of
 from tuner.commands.request import SearchRequest, load_spec
 from tuner.plans import plan_of
 from tuner.scheduling.packing import Node
-from tuner.spec.checks import spread_points
+from tuner.spec.checks import example_points, spread_points
 from tuner.spec.search_file import PROFILES, bundled, question_of
 from tuner.views.describe import heading_of
 
@@ -58,7 +58,7 @@ def test_accumulation_is_searched_only_where_it_can_matter():
 
     on_cpu, on_gpu = searched("cpu", Node(2, 0, 8)), searched("gpu", Node(8, 1, 64))
     assert "accumulation" in on_gpu.sample(lambda name, each: each.values[0])
-    assert "accumulation" not in on_cpu.sample(lambda name, each: each.values[0])
+    assert not any("accumulation" in point for point in example_points(on_cpu))
     assert any("no trial is spent on it" in line for line in heading_of(on_cpu, record_of(BASE).corpus, []))
 
 
