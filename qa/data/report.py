@@ -17,18 +17,12 @@ NOTABLE_LOSS = 1.0  # F1
 
 def describe(corpus: Corpus, config: TrainConfig) -> list[str]:
     info, settled = corpus.info, with_answer_limit(config, corpus.train)
-    lines = [f"Data: {info.label}. Vectors: {info.vectors}."]
-    for name, split in info.splits.items():
-        lines += [
-            f"{name}: {split.questions:,} questions ({split.unanswerable:,} unanswerable) on {split.passages:,} "
-            f"passages of {split.median_tokens:,} tokens (median; longest {split.longest_tokens:,})",
-            f"  {split.repaired:,} offsets repaired; {split.vector_coverage:.1f}% of tokens in the vocabulary; always "
-            f"abstaining scores {split.abstain_floor:.2f} F1; the ceiling is {ceiling(corpus, name, settled):.2f} F1",
-        ]
+    lines = info.describe()
+    ceilings = ", ".join(f"{ceiling(corpus, name, settled):.2f} F1 on {name}" for name in info.splits)
     chosen = " (auto, as the fast presets have it)" if config.max_answer == "auto" else ""
     lines.append(
-        f"The ceiling is the best score that a model could reach with max_answer {settled.max_answer}{chosen} "
-        f"and max_context {config.max_context}."
+        f"The ceiling is {ceilings}. That is the best score that a model could reach with max_answer "
+        f"{settled.max_answer}{chosen} and max_context {config.max_context}."
     )
     if config.max_answer == "auto":
         lines += _paper_ceilings(corpus, settled)

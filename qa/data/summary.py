@@ -21,6 +21,14 @@ class SplitSummary(Config):
     ceiling_f1: float  # of the gold spans, decoded back to text, before any limit on their length
     wordless: list[str] = []  # ids whose answers the metric reduces to nothing
 
+    def describe(self, name: str) -> list[str]:
+        return [
+            f"{name}: {self.questions:,} questions ({self.unanswerable:,} unanswerable) on {self.passages:,} "
+            f"passages of {self.median_tokens:,} tokens (median; longest {self.longest_tokens:,})",
+            f"  {self.repaired:,} offsets repaired; {self.vector_coverage:.1f}% of tokens in the vocabulary; "
+            f"always abstaining scores {self.abstain_floor:.2f} F1",
+        ]
+
 
 class CorpusInfo(Config):
     format_version: int
@@ -47,6 +55,11 @@ class CorpusInfo(Config):
     def has_test(self) -> bool:
         """A test file whose answers are withheld, and so all empty, can score nothing."""
         return "test" in self.splits and self.splits["test"].unanswerable < self.splits["test"].questions
+
+    def describe(self) -> list[str]:
+        return [f"Data: {self.label}. Vectors: {self.vectors}."] + [
+            line for name, split in self.splits.items() for line in split.describe(name)
+        ]
 
     def warnings(self) -> list[str]:
         shared = [

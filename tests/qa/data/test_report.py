@@ -53,7 +53,7 @@ def test_a_long_answer_can_be_given_and_the_ceiling_says_when_it_cannot(qa_comma
     found = predict(Pointer(1, 1), with_answer_limit(FAST, corpus.train), corpus.dev, corpus.vocabulary)
     assert found.spans == [long.answers[0].text]
     command = ["prepare", "--data", tmp_path / "data", "--vectors", "none"]
-    assert "the ceiling is 100.00 F1" in qa_command(*command).out
+    assert "ceiling is 100.00 F1 on train, 100.00 F1 on dev" in qa_command(*command).out
     limited = qa_command(*command, "--set", "max_answer=15").out
     assert "100.00" not in limited
     assert "--set max_answer=34" in limited
