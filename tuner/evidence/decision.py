@@ -105,7 +105,7 @@ def _judge(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate |
 
     leads = {other: standings.lead(leader, other) for other in others}
     close = [other for other, lead in leads.items() if lead.low <= 0 or level(lead)]
-    if standings.state.concluded or not standings.state.unfinished:  # a trial that is still training may yet win
+    if all(trial.phase == "confirm" for trial in standings.state.unfinished.values()):  # any other may yet win
         if not close:
             return "clear", leader, runner_up
         cheapest = min([leader, *close], key=lambda each: (each.lost > 0, each.cost))

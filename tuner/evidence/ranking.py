@@ -39,9 +39,10 @@ def abstain_rate(state: SearchState, result: Evaluated) -> float:
 
 
 def only_abstains(result: Evaluated) -> bool:
-    return (
-        result.metrics.get(metrics.FITTED_ABSTAIN_RATE, result.metrics.get(metrics.ABSTAIN_RATE, 0)) >= ABSTAINER_RATE
-    )
+    """At an early rung, the best threshold for nearly every model is to abstain, so only its own replies count."""
+    plain = result.metrics.get(metrics.ABSTAIN_RATE, 0)
+    fitted = result.metrics.get(metrics.FITTED_ABSTAIN_RATE, plain)
+    return (fitted if result.questions == "selection" else plain) >= ABSTAINER_RATE
 
 
 def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
