@@ -14,8 +14,9 @@ import time
 from pathlib import Path
 
 from tuner import plans
-from tuner.history.events import EVENT, Created, Promoted
+from tuner.history.events import Created, Promoted
 from tuner.history.record import SearchRecord
+from tuner.history.seals import event_of
 from tuner.history.state import SearchState
 from tuner.storage.folder import open_folder
 
@@ -49,7 +50,7 @@ def measure(root: Path, trials: int) -> dict[str, float]:
     folder = root / "run"
     status_seconds = command(root, "status", folder)[1]
     resumed = command(root, "resume", folder, "--trials", trials + 1)[0]
-    events = [EVENT.validate_json(path.read_bytes()) for path in sorted(folder.glob("journal/[0-9]*.json"))]
+    events = [event_of(path.read_text("utf-8")) for path in sorted(folder.glob("journal/[0-9]*.json"))]
     state, planning, times = SearchState(SearchRecord.read(open_folder(folder))), [], []
     for event in events:
         if isinstance(event, Created | Promoted) and trials - 50 <= len(state.trials) < trials:

@@ -10,8 +10,9 @@ import argparse
 import json
 
 from qa import metrics
-from tuner.history.events import EVENT, AttemptStarted, Evaluated, Started
+from tuner.history.events import AttemptStarted, Evaluated, Started
 from tuner.history.record import SearchRecord
+from tuner.history.seals import event_of
 from tuner.history.state import SearchState
 from tuner.storage.folder import open_folder
 
@@ -27,7 +28,7 @@ def main() -> None:
     began: dict[int, AttemptStarted] = {}
     training: dict[tuple[int, float], float] = {}  # by attempt; a speed covers the attempt so far
     for name in sorted(folder.list("journal")):
-        event = EVENT.validate_json(folder.read(f"journal/{name}") or "")
+        event = event_of((folder.read(f"journal/{name}") or b"").decode())
         if not isinstance(event, Started):
             runnable = len(state.unfinished) if state.trials else arguments.slots
             offered += min(arguments.slots, runnable) * (event.time - state.updated)

@@ -16,11 +16,16 @@ class DamagedCheckpointError(Exception):
     pass
 
 
-def to_bytes(state: dict[str, Tensor]) -> bytes:
+def to_bytes(state: dict[str, Tensor], owner: int | None = None) -> bytes:
+    """`owner` is the number of a search's trial."""
+    state = state if owner is None else state | {"owner": torch.tensor(owner)}
     return save(state | {"format_version": torch.tensor(FORMAT_VERSION), "checksum": torch.tensor(_checksum(state))})
 
 
-def from_bytes(data: bytes) -> dict[str, Tensor]:
+def from_bytes(data: bytes | None, owner: int | None = None, examples: int | None = None) -> dict[str, Tensor]:
+    """The state in a file's bytes, if it is whole and is the one that is wanted. None stands for no file."""
+    if data is None:
+        raise DamagedCheckpointError("it is missing")
     try:
         state = load(data)
         version, checksum = int(state.pop("format_version")), int(state.pop("checksum"))
@@ -30,6 +35,11 @@ def from_bytes(data: bytes) -> dict[str, Tensor]:
         raise UserError(f"A checkpoint has format version {version}, newer than {FORMAT_VERSION}. Upgrade qa-tuner.")
     if checksum != _checksum(state):
         raise DamagedCheckpointError("its checksum is wrong")
+    stored_owner = state.pop("owner", None)
+    if owner is not None and stored_owner is not None and int(stored_owner) != owner:
+        raise DamagedCheckpointError("it is another trial's")
+    if examples not in (None, found := int(state["progress/examples"])):
+        raise DamagedCheckpointError(f"it is the one of {found:,} examples")
     return state
 
 

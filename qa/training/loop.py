@@ -11,6 +11,8 @@ from qa.training.trainer import Stretch, Trainer
 class TrainingLoop(ABC):
     """It trains in stretches of `stretch_seconds`, and saves after one if `checkpoint_seconds` have passed."""
 
+    owner: int | None = None  # of its checkpoints
+
     def __init__(self, trainer: Trainer, stretch_seconds: float, checkpoint_seconds: float) -> None:
         self.trainer = trainer
         self._stretch_seconds, self._checkpoint_seconds = stretch_seconds, checkpoint_seconds
@@ -27,7 +29,7 @@ class TrainingLoop(ABC):
             self.evaluate(stop)
 
     def save(self) -> None:
-        self.store(checkpoint.to_bytes(self.trainer.state_dict()))
+        self.store(checkpoint.to_bytes(self.trainer.state_dict(), self.owner))
         self._saved_examples, self._saved_at = self.trainer.examples, time.monotonic()
 
     def save_progress(self) -> bool:

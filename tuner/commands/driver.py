@@ -59,6 +59,11 @@ def drive(
         display.tick(dispatcher)
 
     dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb, deadline)
+    ending.warnings += dispatcher.retention.warnings
+    if journal.recovered:
+        ending.warnings.append(
+            f"{len(journal.recovered):,} lost events of the journal were restored from its snapshot."
+        )
     with on_stop_signal(on_signal):
         try:
             journal.append(started)

@@ -12,6 +12,7 @@ from shlex import quote
 from typing import Any
 
 from qa import custom
+from qa.checksums import file_checksum
 from qa.config import BUILT_IN, CorpusConfig, CustomConfig
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
@@ -128,6 +129,7 @@ def origin_of(
 def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str], origin: Origin) -> None:
     if folder.read(RECORD) is not None:
         raise UserError(f"Another search has just begun in {folder}.")
+    start = start_folder(spec)
     record = SearchRecord(
         id=uuid.uuid4().hex,
         created=time.time(),
@@ -137,10 +139,11 @@ def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str],
         notices=notices,
         origin=origin,
         versions=_versions(),
+        start_checksum=file_checksum(start / WEIGHTS) if start else None,
     )
     folder.write(UNFINISHED, b"")
     store_corpus(folder, corpus)
-    if start := start_folder(spec):
+    if start:
         folder.put(START, start / WEIGHTS)
     folder.write(RECORD, json_bytes(record.model_dump(mode="json")))
     folder.delete(UNFINISHED)

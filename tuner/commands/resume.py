@@ -11,9 +11,11 @@ from tuner.commands.closing import Outcome, close
 from tuner.commands.driver import deadline_of, drive
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings
+from tuner.history.checkpoints import verify_start
 from tuner.history.corpus import open_corpus
 from tuner.history.events import Confirmation, Started
 from tuner.history.journal import Journal
+from tuner.history.predictions import refuse_lost_confirmations
 from tuner.history.state import SearchState
 from tuner.scheduling import packing
 from tuner.storage import lease
@@ -37,10 +39,12 @@ def resume(
     record = journal.state.record
     requested = resume_checks.options_for(journal.state, overrides)
     resume_checks.refuse_changed_inputs(record)
-    open_corpus(folder, record.corpus.fingerprint)
+    corpus = open_corpus(folder, record.corpus.fingerprint)
+    verify_start(folder, record)
     uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
     claim = lease.refuse_if_held(folder)
-    confirm(journal.state)  # refuses before Ray starts
+    if confirm(journal.state):  # refuses before Ray starts
+        refuse_lost_confirmations(folder, journal.state, corpus)
     display = Display(sys.stdout)
     with surroundings(address), MirrorProcess(uri) as mirror:
         with connected(address, list(record.origin.source_hashes)) as cluster:

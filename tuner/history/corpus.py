@@ -1,5 +1,6 @@
 """A search carries its corpus, so that the folder alone is enough to resume it anywhere."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from qa.data.corpus import Corpus
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.subsets import sample_of, without_held_out
 from qa.errors import UserError
-from qa.files import cache_dir, cached_folder
+from qa.files import cache_dir, open_cached
 from qa.metrics import abstain_floor
 from tuner.history.record import QuestionSet
 from tuner.spec.options import Options
@@ -25,20 +26,22 @@ def store_corpus(folder: Folder, corpus: Corpus) -> None:
 
 def open_corpus(folder: Folder, fingerprint: str) -> Corpus:
     """In place on a disk; from a bucket, through this machine's cache, which it reaches once."""
-    path = folder.path / DIRECTORY if isinstance(folder, LocalFolder) else _cached(folder, fingerprint)
-    corpus = Corpus(path)
+    if isinstance(folder, LocalFolder):
+        corpus = Corpus(folder.path / DIRECTORY)
+    else:
+        corpus = open_cached(cache_dir() / "corpora" / fingerprint, partial(_fetch, folder), Corpus)
     if corpus.info.fingerprint != fingerprint:
         raise UserError(f"The dataset has changed: {folder}/{DIRECTORY} is not the corpus that the search began with.")
     return corpus
 
 
-def _cached(folder: Folder, fingerprint: str) -> Path:
-    def fetch(path: Path) -> None:
-        for name in folder.list(DIRECTORY):
-            (path / name).write_bytes(folder.read(f"{DIRECTORY}/{name}") or b"")
-        Corpus(path)  # refuses an incomplete one
-
-    return cached_folder(cache_dir() / "corpora" / fingerprint, fetch)
+def _fetch(folder: Folder, path: Path) -> None:
+    for name in folder.list(DIRECTORY):
+        (path / name).write_bytes(folder.read(f"{DIRECTORY}/{name}") or b"")
+    try:
+        Corpus(path)
+    except UserError as error:  # the fault is in the bucket, not in this copy
+        raise UserError(str(error).replace(str(path), f"{folder}/{DIRECTORY}")) from error
 
 
 def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:

@@ -40,6 +40,7 @@ class SearchRecord(Config):
     notices: list[str] = []
     origin: Origin = Origin()
     versions: dict[str, str] = {}
+    start_checksum: str | None = None  # of the weights in `start_from`; format version 1 has none
 
     @classmethod
     def read(cls, folder: Folder) -> "SearchRecord":

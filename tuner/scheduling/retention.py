@@ -1,8 +1,11 @@
 """Which checkpoints a search keeps."""
 
+import time
+import uuid
+
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
-from tuner.history.checkpoints import DIRECTORY, checkpoint_name
+from tuner.history.checkpoints import DIRECTORY, SET_ASIDE, checkpoint_name
 from tuner.history.state import SearchState, Trial
 from tuner.storage.folder import Folder
 
@@ -15,6 +18,23 @@ def needed(state: SearchState, trial: Trial) -> set[int]:
     return {*latest, *([best.examples] if best else [])}
 
 
+def _clear_away(folder: Folder, names: set[str]) -> list[str]:
+    """A whole checkpoint may be all that is left of a journal's lost events, so only a partial one is deleted."""
+    place = f"{SET_ASIDE}/{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+    whole = sorted(name for name in names if name.endswith(".safetensors"))
+    for name in names:
+        if name in whole:
+            folder.move(name, f"{place}/{name.removeprefix(f'{DIRECTORY}/')}")
+        elif name.endswith(".partial"):
+            folder.delete(name)
+    if not whole:
+        return []
+    return [
+        f"The journal has no record of {whole[0]}{f' and {len(whole) - 1} more' if whole[1:] else ''}, as can happen "
+        f"when a search is killed. Such checkpoints are not used. They are now in {folder}/{place}."
+    ]
+
+
 class Retention:
     """Keeps checkpoints for the unfinished trials and for the `keep_checkpoints` most promising others.
 
@@ -22,7 +42,7 @@ class Retention:
     """
 
     def __init__(self, folder: Folder, state: SearchState) -> None:
-        """Also deletes what a killed attempt wrote and never journalled, so it must run before any attempt does."""
+        """Also clears away what the journal does not account for, so it must run before any attempt does."""
         self.folder, self.state = folder, state
         present = {f"{DIRECTORY}/{name}" for name in folder.list(DIRECTORY)}
         self._stored: dict[int, set[int]] = {}
@@ -31,9 +51,7 @@ class Retention:
                 if (name := checkpoint_name(trial.id, examples)) in present:
                     present.remove(name)
                     self._stored.setdefault(trial.id, set()).add(examples)
-        for name in present:
-            if name.endswith((".safetensors", ".partial")):
-                folder.delete(name)
+        self.warnings = _clear_away(folder, present)
         for number in list(self._stored):
             self._keep(state.all_trials[number], needed(state, state.all_trials[number]))
 

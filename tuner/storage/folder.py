@@ -41,6 +41,11 @@ class Folder(ABC):
         """Store a file that will never change."""
         self.write(name, source.read_bytes())
 
+    def move(self, name: str, target: str) -> None:
+        if (data := self.read(name)) is not None:
+            self.write(target, data)
+            self.delete(name)
+
     def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
         return [self.read(name) for name in names]
 

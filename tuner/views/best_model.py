@@ -1,6 +1,7 @@
 """The search's choice, and a confirmation's, as stored models."""
 
 from qa.data.corpus import Corpus
+from qa.errors import UserError
 from qa.files import json_bytes
 from qa.model_info import MANIFEST
 from tuner.evidence import ranking
@@ -21,7 +22,10 @@ def write_best(folder: Folder, state: SearchState, corpus: Corpus) -> str | None
 
 
 def write_confirmed(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
-    comparison = compare(folder, state, corpus)
+    try:
+        comparison = compare(folder, state, corpus)
+    except UserError as error:
+        return f"{CONFIRMED}/ was not updated: {error}"
     trial = state.first_confirmed(comparison.choice.trial.id) if comparison else None
     return _write_model(folder, CONFIRMED, state, trial, corpus) if trial else None
 
@@ -35,7 +39,7 @@ def _write_model(folder: Folder, place: str, state: SearchState, trial: Trial, c
     assert result is not None
     name = checkpoint_name(trial.id, result.examples)
     try:
-        weights = checkpoint.averaged_weights(checkpoint.from_bytes(folder.read(name) or b""))
+        weights = checkpoint.averaged_weights(checkpoint.from_bytes(folder.read(name), trial.id, result.examples))
     except checkpoint.DamagedCheckpointError as error:
         return f"{place}/ was not updated: the chosen run's checkpoint {name} cannot be used, as {error}."
     run = {"trial": trial.id, "name": trial.name, "settings": trial.point, "seed": trial.config.seed}

@@ -14,6 +14,8 @@ from tuner.spec.objective import Objective
 Row = Mapping[str, str]
 
 _FIGURE = re.compile(r"[+-]?(\d[\d,./%± e+-]*|inf)")
+# The columns of names that users give. They are text, even if they look like numbers.
+NAMES = ("name", "model", "against")
 
 SCORES = {
     "fitted F1": (metrics.FITTED_F1, ".2f"),
@@ -35,7 +37,7 @@ class Table(NamedTuple):
         return cls(rows, [name for name in columns if any(row.get(name) for row in rows)])
 
     def is_numeric(self, column: str) -> bool:
-        return _is_numeric([row.get(column, "") for row in self.rows])
+        return column not in NAMES and _is_numeric([row.get(column, "") for row in self.rows])
 
 
 def _is_numeric(values: Sequence[str]) -> bool:

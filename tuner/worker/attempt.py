@@ -130,7 +130,7 @@ def _restore(trainer: Trainer, job: Job, folder: Folder) -> str | None:
         try:
             if (data := _storage(folder.read, name)) is None:
                 raise checkpoint.DamagedCheckpointError("it is not there")
-            trainer.load_state_dict(checkpoint.from_bytes(data))
+            trainer.load_state_dict(checkpoint.from_bytes(data, job.trial, examples))
             break
         except checkpoint.DamagedCheckpointError as error:
             problem = problem or f"{name} cannot be used: {error}."
@@ -160,6 +160,7 @@ class _AttemptLoop(TrainingLoop):
     ) -> None:
         seconds = job.options.checkpoint_seconds
         super().__init__(trainer, min(REPORT_SECONDS, seconds), seconds)
+        self.owner = job.trial
         self.job, self.folder, self.questions, self.report = job, folder, questions, report
         self.watch = lease.Watch(folder, job.lease)
         self.examples_timed, self.seconds_timed, self.reported_at = 0, 0.0, time.monotonic()

@@ -5,7 +5,7 @@ import io
 import re
 
 from qa.console import printable
-from tuner.views.table import Table
+from tuner.views.table import NAMES, Table
 
 _NUMBER = re.compile(r"[+-]?(\d[\d,]*(\.\d+)?(e[+-]\d+)?|inf)")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -29,20 +29,26 @@ def _cells(table: Table) -> list[list[str]]:
 def as_csv(table: Table) -> str:
     """A column of mean ± SD becomes two, so that both are numbers."""
     columns: list[list[str]] = []
-    for heading, *cells in zip(*_cells(table), strict=True):
-        if table.is_numeric(heading) and any(" ± " in cell for cell in cells):
+    for name, (heading, *cells) in zip(table.columns, zip(*_cells(table), strict=True), strict=True):
+        if name in NAMES:
+            columns.append([heading, *map(_as_text, cells)])
+        elif table.is_numeric(name) and any(" ± " in cell for cell in cells):
             means, _, deviations = zip(*(cell.partition(" ± ") for cell in cells), strict=True)
-            columns += [[heading, *means], [f"{heading} SD", *deviations]]
+            columns += [[heading, *map(_as_number, means)], [f"{heading} SD", *map(_as_number, deviations)]]
         else:
-            columns.append([heading, *cells])
+            columns.append([_as_text(heading), *map(_as_number, cells)])
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_for_a_spreadsheet, row) for row in zip(*columns, strict=True))
+    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
     return text.getvalue()
 
 
-def _for_a_spreadsheet(cell: str) -> str:
-    if _NUMBER.fullmatch(cell):
-        return cell.replace(",", "").removeprefix("+").replace("-inf", "'-inf")
+def _as_number(cell: str) -> str:
+    is_number = _NUMBER.fullmatch(cell)
+    return cell.replace(",", "").removeprefix("+").replace("-inf", "'-inf") if is_number else _as_text(cell)
+
+
+def _as_text(cell: str) -> str:
+    """The apostrophe keeps a spreadsheet from running it as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from qa.console import printable
+from qa.console import printable, warn
+from qa.errors import UserError
 from tuner.evidence import audit, ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
@@ -103,15 +104,16 @@ def _charts(findings: Findings) -> dict[str, Any]:
 def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
     state, dev, chosen = findings.state, findings.corpus.dev, findings.recommendation.trial
     trials = sorted((group[0] for group in ranking.ranked_groups(state)), key=lambda trial: trial is not chosen)
-    models = [
-        answers.Answered(
-            trial.name,
-            load_predictions(folder, trial.id, "dev", dev),
-            trial.results[state.spec.budget].threshold if state.record.corpus.abstains else None,
-        )
-        for trial in trials[:MAX_ANSWERING]
-    ]
+    models, lost = [], []
+    for trial in trials[:MAX_ANSWERING]:
+        threshold = trial.results[state.spec.budget].threshold if state.record.corpus.abstains else None
+        try:
+            models.append(answers.Answered(trial.name, load_predictions(folder, trial.id, "dev", dev), threshold))
+        except UserError as error:  # no choice rests on these
+            lost.append(f"The report leaves out the answers of {trial.name}: {error}")
+            warn(f"warning: {lost[-1]}")
     return {
+        "lost_answers": lost,
         "answering": models[0].name if models else None,
         "thresholds": answers.thresholds(models),
         "breakdowns": answers.breakdowns(models, dev) if models else [],
