@@ -21,7 +21,7 @@ from curves import Run
 from judging import Outcome, Truth
 
 from qa.settings import Settings, parse_assignments
-from tuner.views.report import drawing
+from tuner.views.report import drawing, marks
 
 NAMES = {
     "ours": "Ours",
@@ -98,10 +98,10 @@ def plot(truth: Truth, outcomes: dict[str, list[Outcome]], path: Path) -> None:
         figure, (by_f1, by_nll, reached) = drawing.panels(3, height=3.0)
         for axes, metric, label in ((by_f1, "f1", "dev F1"), (by_nll, "nll", "dev NLL")):
             for run in reversed(truth.runs):
-                colour = drawing.COLOURS[0] if run in truth.best else drawing.GREY
+                colour = marks.COLOURS[0] if run in truth.best else marks.GREY
                 axes.plot(list(run.rows), [row[metric] for row in run.rows.values()], color=colour, linewidth=1)
             axes.set(xlabel="examples", ylabel=label, title="Blue: within noise of the best")
-        for (name, label), colour in zip(NAMES.items(), drawing.COLOURS, strict=False):
+        for (name, label), colour in zip(NAMES.items(), marks.COLOURS, strict=False):
             minutes = sorted(each.compute_to(truth.best) / 60 for each in outcomes[name])
             end = max(each.total for each in outcomes[name]) / 60
             steps = [0, *filter(math.isfinite, minutes)]

@@ -111,7 +111,8 @@ def report(directory: Directory) -> None:
     from tuner.views.report.page import write_report
     from tuner.views.terminal.decision import decision_lines
 
-    say("\n".join([*decision_lines(write_report(folder, state, live))[1:], "", f"Report: {folder}/{REPORT}"]))
+    lines = decision_lines(folder, write_report(folder, state, live))
+    say("\n".join([*lines[1:], "", f"Report: {folder}/{REPORT}"]))
 
 
 @app.command()

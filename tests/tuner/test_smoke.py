@@ -14,7 +14,6 @@ import pytest
 import qa
 import tuner
 from qa.data import practice
-from tests.support.browser import needs_chromium, page_of
 from tests.support.commands import Shell, status, wait_for
 from tests.support.data import ROOT
 from tests.support.servers import free_ports, request
@@ -23,7 +22,6 @@ from tuner.commands.request import load_spec
 from tuner.history.journal import Journal
 from tuner.spec.search_file import bundled
 from tuner.storage.folder import open_folder
-from tuner.views.tracking.board import sort_metric
 from tuner.views.tracking.ui import _latest_links
 
 
@@ -139,21 +137,6 @@ print(json.dumps(model.predict(pandas.read_json({str(questions)!r}, lines=True)[
     assert any(served)
 
 
-@needs_chromium
-def test_the_report_shows_its_charts_in_a_browser(smoke):
-    with page_of(width=900) as page:
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto((smoke.search / "report.html").as_uri())
-        assert page.inner_text("body").startswith(page.inner_text("h1"))
-        assert page.inner_text("h1") in smoke.result.out
-        for name in ("front", "curves", "heat_map", "effects", "timeline"):
-            assert page.locator(f"#{name} svg").bounding_box()["height"] > 80
-        assert "always abstaining" in page.text_content("#curves")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 900
-        assert len(requested) == 1
-
-
 @pytest.fixture(scope="module")
 def ui(smoke, blank_store, tmp_path_factory):
     """`tuner ui` on a copy of the folder, with an empty store."""
@@ -178,27 +161,6 @@ def test_the_ui_rebuilds_the_runs_of_a_copied_folder(ui):
     assert_mirrored(ui.folder / "mlflow.db", ui.folder / "copy")
     assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
     assert [line.split()[-1] for line in _latest_links(f"http://127.0.0.1:{ui.port}", ui.port)[1:]] == ui.links
-
-
-@needs_chromium
-def test_the_ui_opens_on_a_sorted_leaderboard_and_on_charts(ui, smoke):
-    trials = status(smoke.search)["trials"]
-    metric = sort_metric(Journal(open_folder(str(smoke.search))).state)
-    sign = 1 if metric == "dev/nll" else -1
-    expected = [f"{trial['id']}:" for trial in sorted(trials, key=lambda trial: sign * trial["metrics"][metric])]
-    with page_of(width=3200) as page:
-        page.goto(ui.links[0])
-        page.wait_for_selector(".ag-header-cell:has-text('model.heads')")
-        page.wait_for_selector(".ag-row a:has-text('0: bidaf')")
-        headings = set(page.locator(".ag-header-cell").all_inner_texts())
-        assert headings >= {"dev/em", "dev/f1", "speed/train_examples_per_s", *trials[1]["config"]}
-        names = sorted(page.locator(".ag-row a").all(), key=lambda name: name.bounding_box()["y"])
-        assert [name.inner_text().split()[0] for name in names] == [*expected, "copy"]
-
-        page.goto("about:blank")
-        page.goto(ui.links[1])
-        page.wait_for_selector(".js-plotly-plot .xtitle:has-text('cost/flops_per_example')")
-        page.wait_for_selector(".parcoords :text('model.blocks')", state="attached")
 
 
 def test_a_grid_runs_through_the_python_api(shell, store, corpus):

@@ -9,7 +9,7 @@ from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
 from tuner.views.results import REPORT
 from tuner.views.terminal.live import Display
-from tuner.views.terminal.next_steps import next_commands
+from tuner.views.terminal.next_steps import next_lines
 from tuner.views.terminal.summary import summary
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking_uri import without_secrets
@@ -32,7 +32,8 @@ def close(journal: Journal, ending: Ending, mirror: MirrorProcess, display: Disp
         from tuner.views.terminal.decision import decision_lines
 
         try:
-            display.say(*decision_lines(write_report(folder, state, live=False)), "", f"Report: {folder}/{REPORT}")
+            lines = decision_lines(folder, write_report(folder, state, live=False))
+            display.say(*lines, "", f"Report: {folder}/{REPORT}")
         except (UserError, OSError) as error:
             ending.warnings.append(f"The report was not written: {error}")
     for warning in ending.warnings:
@@ -40,5 +41,5 @@ def close(journal: Journal, ending: Ending, mirror: MirrorProcess, display: Disp
     mirrored = mirror.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS)
     if mirrored.error:
         display.say(f"MLflow at {without_secrets(mirror.uri)} is behind ({mirrored.error}); `tuner ui` fills it in.")
-    display.say("", "Next:", *(f"  {command}" for command in next_commands(folder, state)))
+    display.say("", "Next:", *next_lines(folder, state))
     return Outcome(folder, state, ending)

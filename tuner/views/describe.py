@@ -1,4 +1,4 @@
-"""A search and its trials in words, for the terminal and for MLflow."""
+"""A search and its trials in words, for the terminal, the report and MLflow."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,10 +7,11 @@ from qa.data.summary import CorpusInfo
 from qa.presets import PAPER_PRESETS
 from qa.resolve import default_settings, resolve
 from tuner import plans
+from tuner.evidence.answer import searched_noun
 from tuner.history.state import SearchState, Trial
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
-from tuner.spec.labels import assignments, short, value
+from tuner.spec.labels import short, value
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 
@@ -18,12 +19,35 @@ PAPER_BUDGET = 3_900_000  # 30 epochs of SQuAD 2.0
 _PAPER_MODEL = {"qanet": "qanet_original", "bidaf": "bidaf"}
 
 
-def run_name(state: SearchState, trial: Trial) -> str:
-    name = trial.reference or assignments(trial.point)
-    if trial.source is not None:
-        return f"{trial.phase} {trial.source}, seed {trial.config.seed}: {name}"[:250]
-    seed = f" seed={trial.config.seed}" if state.spec.grid else ""
-    return f"{trial.id}: {name}{seed}"[:250]
+def name_of(state: SearchState, trial: Trial) -> str:
+    """A run's name in every view. Runs that would share a name are told apart by their seeds."""
+    shared = trial.source is not None or (trial.reference and state.spec.options.seeds > 1)
+    return f"{trial.name} on seed {trial.config.seed}" if shared else trial.name
+
+
+def models(state: SearchState) -> str:
+    """What the trials are, such as QANets."""
+    return f"{searched_noun(state)}s"
+
+
+def purpose(state: SearchState) -> str:
+    """What the search does, for someone who did not run it."""
+    spec, corpus = state.spec, state.record.corpus
+    references = _listed(list(spec.references))
+    if not spec.space:
+        compared = f"these models: {references}"
+    else:
+        compared = f"{models(state)} that differ in {_listed([*map(short, spec.varied)])}"
+        compared += f". It sets {references} beside them, for reference" if references else ""
+    return (
+        f"This search compares {compared}. Each model learns to mark the answer to a question in a passage"
+        f"{', or to abstain if the passage has none' * corpus.abstains}. "
+        f"The data is {corpus.label}, and the word vectors are {corpus.vectors}."
+    ).replace("the word vectors are none", "there are no pretrained word vectors")
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def heading(state: SearchState) -> list[str]:
@@ -78,6 +102,5 @@ def outcome_counts(state: SearchState, trials: list[Trial], live: bool) -> str:
 
 
 def status_line(state: SearchState, live: bool) -> str:
-    return f"The search is {state.status(live)}: {outcome_counts(state, state.trials, live)}.".replace(
-        "is failed", "has failed"
-    )
+    status = state.status(live)
+    return f"The search {'has' if status == 'failed' else 'is'} {status}: {outcome_counts(state, state.trials, live)}."

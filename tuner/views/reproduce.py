@@ -32,14 +32,14 @@ def search_command(record: SearchRecord, spec: SearchSpec) -> str:
     return _command(words, record, overrides)
 
 
-def train_command(record: SearchRecord, trial: Trial) -> str:
+def train_command(record: SearchRecord, trial: Trial, output: str = "model") -> str:
     preset = record.spec.preset_name(trial.point) or "qanet_original"
     base = resolve({"preset": preset}).settings() if preset in PRESETS else {}
     if base.get("model.name") != trial.config.model.name:  # another model takes none of the preset's sizes
         base = {name: value for name, value in base.items() if not name.startswith("model.")}
     own = trial.config.settings()
     changes = {name: value for name, value in own.items() if value != base.get(name) and name != "epochs"}
-    return _command(["qa", "train", preset, "--output", "model"], record, changes)
+    return _command(["qa", "train", preset, "--output", output], record, changes)
 
 
 def _command(words: list[str], record: SearchRecord, settings: Settings) -> str:

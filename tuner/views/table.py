@@ -13,7 +13,7 @@ from tuner.spec.objective import Objective
 
 Row = Mapping[str, str]
 
-_FIGURE = re.compile(r"[+-]?(\d[\d,./%± e+-]*|inf)")
+_FIGURE = re.compile(r"[+-]?(\d[\d,./%± e+-]*(to [\d.-]+)?|inf)")
 # The columns of names that users give. They are text, even if they look like numbers.
 NAMES = ("name", "model", "against")
 

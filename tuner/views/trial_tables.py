@@ -1,23 +1,27 @@
-"""The leaderboard, a grid's means and the front, as tables that the terminal and the report share."""
+"""The leaderboard, a grid's means and the front, as tables that the terminal, the report and MLflow share."""
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 
 from qa import metrics
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
+from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState, Trial
 from tuner.spec import labels
+from tuner.views.describe import name_of
 from tuner.views.table import SCORES, Table, alone_cells, cost_cells, score_cells, spread
 
 MAX_ROWS = 40
+ESTIMATE, ABSTAINS, SPEED, SHARED_SPEED = "estimated F1", "abstains %", "speed", "shared speed"
 ALONE = ("train/s alone", "infer/s alone")
 
 
 def setting_columns(state: SearchState) -> dict[str, str]:
     """A heading for each searched setting: its last part, where that is unambiguous."""
     uses = Counter(map(labels.short, state.spec.varied))
-    taken = {"trial", "outcome", "examples", "note", "from", "runs"}
+    taken = {"trial", "outcome", "examples", "note", "from", "runs", "floor", "name", SPEED}
     return {
         name: short if uses[short := labels.short(name)] == 1 and short not in taken else name
         for name in state.spec.varied
@@ -29,26 +33,90 @@ def identity_cells(state: SearchState, trial: Trial) -> dict[str, str]:
     cells = {
         heading: labels.value(searched[name]) for name, heading in setting_columns(state).items() if name in searched
     }
-    return {"trial": f"{trial.id} {trial.name if trial.reference or trial.source is not None else ''}".strip()} | cells
+    return {"trial": name_of(state, trial)} | cells
+
+
+def f1_heading(state: SearchState) -> str:
+    return next(heading for heading, name in score_metrics(state).items() if name == ranking.f1_metric(state))
+
+
+def score_metrics(state: SearchState) -> dict[str, str]:
+    """The scores that the search judges by, under their headings. The first three are the F1, abstaining and EM."""
+    if state.rule > 1:
+        judged = {"fitted F1": metrics.FITTED_F1, ABSTAINS: metrics.FITTED_ABSTAIN_RATE, "fitted EM": metrics.FITTED_EM}
+    else:
+        judged = {"F1": metrics.F1, ABSTAINS: metrics.ABSTAIN_RATE, "EM": metrics.EM}
+    return judged | {"span F1": metrics.SPAN_F1, "NLL": metrics.NLL}
+
+
+def result_cells(state: SearchState, trial: Trial, stop: int) -> dict[str, str]:
+    measured = state.measured(trial, stop)
+    cells = {
+        heading: format(measured[name], SCORES.get(heading, SCORES["EM"])[1])
+        for heading, name in score_metrics(state).items()
+        if name in measured
+    }
+    return cells | cost_cells(state.spec.objective, measured)
+
+
+def speed_cells(trial: Trial) -> dict[str, str]:
+    return {SPEED: f"{trial.speed:,.0f}"} if trial.speed else {}
+
+
+def sort_keys(state: SearchState) -> dict[int, str]:
+    """Every view's order, as text that MLflow can sort too. A stopped trial's key never changes.
+
+    Those that finished are in the decision's order. The others follow, furthest first, and then best first.
+    """
+    decision, keys = decide(state), {}
+    ranked = sorted(decision.standings.ranked, key=lambda each: each is not decision.choice)
+    places = {run.id: place for place, each in enumerate(ranked) for run in each.runs}
+    places |= {run.id: places.get(run.source, 0) for run in state.all_trials if run.source is not None}
+    for trial in state.all_trials:
+        if trial.id in places:
+            key = f"1{places[trial.id]:06}"
+        elif trial.latest:
+            lack, nll = ranking.quality(state, trial.latest)
+            key = f"2{state.spec.budget - trial.latest.stop:012}{(100 + lack) * 1e6:09.0f}{min(nll, 999) * 1e6:09.0f}"
+        else:
+            key = "3"
+        keys[trial.id] = f"{key}{trial.id:07}"
+    return keys
+
+
+def ordered(state: SearchState, trials: Iterable[Trial] | None = None) -> list[Trial]:
+    keys = sort_keys(state)
+    return sorted(state.trials if trials is None else trials, key=lambda trial: keys[trial.id])
+
+
+def rows_of(state: SearchState, trials: Iterable[Trial], live: bool) -> dict[int, dict[str, str]]:
+    """All that the views say of these runs, by id and in order. Each view takes the columns that it has room for."""
+    estimates = {each.trial.id: f"{each.f1.mean:.1f}" for each in decide(state).standings.ranked}
+    rows = {}
+    for trial in ordered(state, trials):
+        row = identity_cells(state, trial) | {"outcome": state.outcome(trial, live), "seed": str(trial.config.seed)}
+        row |= {"from": "" if state.spec.grid else trial.proposed_by, ESTIMATE: estimates.get(trial.id, "")}
+        if result := trial.latest:
+            row |= score_cells(result.metrics) | result_cells(state, trial, result.stop) | speed_cells(trial)
+            row["examples"] = f"{result.stop:,}"
+            row["floor"] = f"{state.record.questions[result.questions].floor:.2f}"
+            row[SHARED_SPEED] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}"
+            notes = {"abstains": ranking.only_abstains(result), "audited": trial.audited_from}
+            row["note"] = ", ".join(note for note, holds in notes.items() if holds)
+        rows[trial.id] = row
+    return rows
+
+
+def leaderboard_columns(state: SearchState) -> list[str]:
+    """The speed that cannot be compared is shown only if some trial lacks the one that can."""
+    lacking = any(trial.results and not trial.speed for trial in state.trials)
+    identity = ["trial", *setting_columns(state).values(), "seed" if state.spec.grid else "from", "outcome"]
+    costs = [state.spec.objective.cost.unit, SPEED, *[SHARED_SPEED] * lacking]
+    return [*identity, "examples", "floor", *score_metrics(state), *costs, "note"]
 
 
 def leaderboard(state: SearchState, live: bool) -> Table:
-    rows = []
-    for trial in ranking.furthest_first(state)[:MAX_ROWS]:
-        row = identity_cells(state, trial) | {"outcome": state.outcome(trial, live)}
-        row["from"] = "" if state.spec.grid else trial.proposed_by
-        if state.spec.grid:
-            row["seed"] = str(trial.config.seed)
-        if result := trial.latest:
-            row |= score_cells(result.metrics) | cost_cells(state.spec.objective, state.measured(trial))
-            row["examples"] = f"{result.stop:,}"
-            row["floor"] = f"{state.record.questions[result.questions].floor:.2f}"
-            row["train/s"] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}"
-            notes = {"abstains": ranking.only_abstains(result), "audited": trial.audited_from}
-            row["note"] = ", ".join(note for note, holds in notes.items() if holds)
-        rows.append(row)
-    columns = ["trial", *setting_columns(state).values(), "seed", "from", "outcome", "examples", "floor", *SCORES]
-    return Table.of(rows, [*columns, state.spec.objective.cost.unit, "train/s", "note"])
+    return Table.of([*rows_of(state, ordered(state)[:MAX_ROWS], live).values()], leaderboard_columns(state))
 
 
 def means(state: SearchState) -> Table:
@@ -74,20 +142,24 @@ def means(state: SearchState) -> Table:
     return Table.of(rows, columns)
 
 
+def front_members(state: SearchState) -> list[Candidate]:
+    """The front, best first, and then the references."""
+    standings = decide(state).front_standings
+    return list(dict.fromkeys([*standings.front(), *(each for each in standings.ranked if each.trial.reference)]))
+
+
 def front(state: SearchState) -> Table:
-    """The front, best first, and then the references. F1 is the estimate from all runs together."""
-    standings, cost = decide(state).front_standings, state.spec.objective.cost
-    on_front = standings.front()
+    """F1 is the estimate from all runs together."""
+    cost = state.spec.objective.cost
     rows = [
         identity_cells(state, each.trial)
-        | {"runs": str(len(each.runs)), "estimated F1": f"{each.f1.mean:.1f}", "abstains %": f"{each.abstain_rate:.0f}"}
+        | {"trial": each.trial.name, "runs": str(len(each.runs))}
+        | {ESTIMATE: f"{each.f1.mean:.1f}", ABSTAINS: f"{each.abstain_rate:.0f}"}
         | {"95% interval": f"{each.f1.low:.1f} to {each.f1.high:.1f}" if math.isfinite(each.f1.high) else ""}
         | {"NLL": f"{each.nll.mean:.3f}" if each.nll else "", cost.unit: cost.number(each.cost)}
+        | speed_cells(each.trial)
         | alone_cells(each.trial.alone)
-        for each in [
-            *on_front,
-            *(other for other in standings.ranked if other.trial.reference and other not in on_front),
-        ]
+        for each in front_members(state)
     ]
-    scores = ["runs", "estimated F1", "95% interval", "abstains %", "NLL"]
-    return Table.of(rows, ["trial", *setting_columns(state).values(), *scores, cost.unit, *ALONE, "on"])
+    scores = ["runs", ESTIMATE, "95% interval", ABSTAINS, "NLL"]
+    return Table.of(rows, ["trial", *setting_columns(state).values(), *scores, cost.unit, SPEED, *ALONE, "on"])

@@ -27,7 +27,7 @@ from tuner.evidence.decision import decide
 from tuner.evidence.recommendation import recommend
 from tuner.history.events import Ended
 from tuner.history.journal import Journal
-from tuner.views import reproduce
+from tuner.views import advice, reproduce
 from tuner.views.report import export
 from tuner.views.report.page import write_report
 from tuner.views.table import Table
@@ -40,7 +40,7 @@ ODD = "=<script>alert(1)</script> $x_1$ 50% & \\input{a} |{{7*7}}| 東京"
 def opening(folder, live=False):
     found = write_report(folder, Journal(folder).state, live).recommendation
     sentence = html.unescape(re.sub("<.*?>", "`", re.search("<h1>(.*)</h1>", folder.read("report.html").decode())[1]))
-    assert sentence == found.sentence
+    assert sentence == advice.completed(found.sentence, folder.uri)
     return found.trial, sentence
 
 
@@ -110,7 +110,7 @@ def test_names_questions_and_contexts_stay_text(tmp_path):
     inline.finish(folder)
     write_report(folder, inline.confirm(folder, 2), live=False)
     page = folder.read("report.html").decode()
-    assert "<script" not in page
+    assert "<script>alert" not in page
     assert "_<b>" not in page
     assert page.count(html.escape(ODD)) > 5
     assert "Published" not in page

@@ -1,53 +1,63 @@
-"""Writing `report.html`, one page that needs no other file, and the tables beside it."""
+"""Writing `report.html`, one page that needs no other file, and the tables and figures beside it."""
 
-import re
+import base64
+import hashlib
+import json
 import time
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from qa.console import printable, warn
 from qa.errors import UserError
-from tuner.evidence import audit, ranking
+from tuner.evidence import answer, audit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.predictions import load_predictions
-from tuner.history.state import SearchState
+from tuner.history.state import SearchState, Trial
 from tuner.storage.folder import Folder
-from tuner.views import confirmation, describe, reproduce, trial_tables
-from tuner.views.report import answers, charts, drawing, export
+from tuner.views import advice, confirmation, describe, glossary, reproduce, trial_tables
+from tuner.views.report import answer_charts, answers, drawing, export, hardware, interactive
+from tuner.views.report.curves import curves
+from tuner.views.report.marks import Chart, HeatMap
 from tuner.views.results import REPORT
-from tuner.views.table import Table, duration
+from tuner.views.table import Table
 
-TABLES = "tables"
+TABLES, FIGURES = "tables", "figures"
 MAX_ANSWERING = 4
+
+Charts = Mapping[str, Sequence[Chart | HeatMap]]  # those that share a place on the page, by that place's name
 
 
 def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
     findings = Findings.of(folder, state, live)
-    tables = _exported(findings)
+    tables, charts = _exported(findings), _charts(findings)
     for name, table in tables.items():
         for suffix, written in export.FORMATS.items():
             folder.write(f"{TABLES}/{name}.{suffix}", written(table).encode())
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, finalize=_shown)
-    environment.filters["with_code"] = _with_code
-    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    html = page.render(
-        tables=tables, export=export, **_facts(findings), **_charts(findings), **_answers(folder, findings)
-    )
+    figures = _figures(charts)
+    for name, shown in figures.items():
+        for suffix, data in drawing.files_of(shown, ["png", "pdf"] if name == "answer" else ["pdf"]).items():
+            folder.write(f"{FIGURES}/{name}.{suffix}", data)
+    facts = _facts(folder, findings) | _runs(findings) | _answers(folder, findings) | _scripts(state, charts)
+    html = _template(folder).render(tables=tables, charts=charts, figures=figures, **facts)
     folder.write(REPORT, html.encode(errors="backslashreplace"))
     return findings
 
 
-def _shown(value: object) -> object:
-    return printable(value) if type(value) is str else value
-
-
-def _with_code(text: str) -> Markup:
-    """A sentence written for the terminal, with its `commands` set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+def _template(folder: Folder) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["parts"] = lambda sentence: advice.parts(sentence, folder.uri)
+    environment.globals |= {"export": export, "glossary": glossary}
+    return environment.get_template("page.html")
 
 
 def _exported(findings: Findings) -> dict[str, Table]:
@@ -60,50 +70,118 @@ def _exported(findings: Findings) -> dict[str, Table]:
     return {name: table for name, table in tables.items() if table.rows}
 
 
-def _facts(findings: Findings) -> dict[str, Any]:
-    state, chosen, dev = findings.state, findings.recommendation.trial, findings.corpus.dev
-    on_all_of_dev = findings.comparison or (
-        decide(state).trial and state.record.questions["selection"].count == len(dev)
-    )
+def _charts(findings: Findings) -> Charts:
+    state, comparison = findings.state, findings.comparison
+    found: dict[str, Sequence[Chart | HeatMap | None]] = {
+        "front": [answer_charts.front(state), *answer_charts.other_rungs(state)],
+        "effects": answer_charts.effects(state),
+        "heat_map": [answer_charts.heat_map(state)],
+        "intervals": [answer_charts.differences(comparison)] if comparison else [],
+        "curves": curves(state),
+        "timeline": [hardware.timeline(state)],
+    }
+    return {name: charts for name, group in found.items() if (charts := [each for each in group if each])}
+
+
+def _figures(charts: Charts) -> Charts:
+    """The first chart of each place. The front and the effects make one picture of the answer."""
+    figures = {name: group[:1] for name, group in charts.items()}
+    whole = [*figures.pop("front", []), *figures.pop("effects", [])]
+    return ({"answer": whole} if whole else {}) | figures
+
+
+def _scripts(state: SearchState, charts: Charts) -> dict[str, Any]:
+    """The page's policy lets these scripts run, by their digests, and no others."""
+    sources = [files("plotly") / "package_data/plotly.min.js"] * bool(charts) + [files(__package__) / "page.js"]
+    scripts = [source.read_text("utf-8") for source in sources]
+    data = {
+        "charts": {name: [*map(interactive.figure, group)] for name, group in charts.items()},
+        "tips": {trial.id: interactive.tip(trial.label) for trial in state.trials},
+    }
+    return {
+        "scripts": [*map(Markup, scripts)],
+        "digests": [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
+        "data": Markup(json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")),
+    }
+
+
+def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
+    state, dev, decision = findings.state, findings.corpus.dev, decide(findings.state)
+    on_all_of_dev = findings.comparison or (decision.trial and state.record.questions["selection"].count == len(dev))
     return {
         "state": state,
+        "place": folder.uri,
         "status": describe.status_line(state, findings.live),
         "recommendation": findings.recommendation,
+        "guess": None if state.concluded else answer.best_guess(state),
+        "stored": advice.stored_model(folder),
+        "training": _training(findings),
+        "steps": advice.next_steps(folder, state, findings.live, folder.uri),
         "comparison": findings.comparison,
+        "before_confirming": [answer.headline(state), *answer.reasons(state)] if findings.comparison else [],
+        "purpose": describe.purpose(state),
         "heading": describe.heading(state),
-        "leaderboard": trial_tables.leaderboard(state, findings.live),
         "published": confirmation.published(dev) if on_all_of_dev else Table([], []),
-        "front_rung": decide(state).front_rung,
+        "splits": _splits(state),
+        "noun": answer.searched_noun(state),
+        "front_standings": decision.front_standings,
         "front": trial_tables.front(state),
-        "fullest_rung": charts.fullest_rung(state),
+        "front_ids": [each.trial.id for each in trial_tables.front_members(state)],
+        "effect_lines": answer.effect_lines(state),
         "audit": audit.findings(state),
         "layer_dropout": audit.layer_dropout_warning(state),
         "saved": audit.examples_saved(state),
-        "worked": duration(state.clock),
+        "hardware": hardware.summary(state),
         "updated": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(state.updated)),
         "search_command": reproduce.search_command(state.record, state.spec),
-        "train_command": chosen and reproduce.train_command(state.record, chosen),
         "search_file": reproduce.search_file(state.spec),
     }
 
 
-def _charts(findings: Findings) -> dict[str, Any]:
-    state = findings.state
-    with drawing.style():
-        figures = {
-            "intervals": findings.comparison and charts.intervals(findings.comparison),
-            "front": charts.quality_and_cost(state),
-            "curves": charts.curves(state),
-            "heat_map": charts.heads_by_blocks(state),
-            "effects": charts.effects(state),
-            "timeline": charts.timeline(state),
-        }
-        return {"charts": {name: drawing.svg(figure) for name, figure in figures.items() if figure}}
+def _splits(state: SearchState) -> Table:
+    rows = [
+        {"split": name, "questions": f"{each.questions:,}", "unanswerable": f"{each.unanswerable:,}"}
+        | {"passages": f"{each.passages:,}", "median tokens": f"{each.median_tokens:,}"}
+        | {"tokens known %": f"{each.vector_coverage:.1f}", "offsets repaired": f"{each.repaired:,}"}
+        | {"floor": f"{each.abstain_floor:.2f}", "F1 of the right spans": f"{each.ceiling_f1:.2f}"}
+        for name, each in state.record.corpus.splits.items()
+    ]
+    return Table(rows, list(rows[0]))
+
+
+def _training(findings: Findings) -> dict[str, str]:
+    """The command that trains each model that the answer names, the recommended one first."""
+    chosen, decision, record = findings.recommendation.trial, decide(findings.state), findings.state.record
+    if chosen is None:
+        return {}
+    named = [decision.smallest, *([decision.best_searched, decision.smallest_searched] if chosen.reference else [])]
+    others = [each.trial for each in named if each and each.trial is not chosen and not findings.comparison]
+    commands = {trial.name: reproduce.train_command(record, trial, f"model-{trial.id}") for trial in others}
+    return {chosen.name: reproduce.train_command(record, chosen)} | commands
+
+
+def _runs(findings: Findings) -> dict[str, Any]:
+    """Every run has a row, which its marks lead to. A row shows some columns, and the rest when it is opened."""
+    state, settings = findings.state, trial_tables.setting_columns(findings.state).values()
+    scores = [*trial_tables.score_metrics(state), trial_tables.SPEED]
+    further = [*settings, "from", "seed", "F1", "EM", state.spec.objective.cost.unit, trial_tables.SHARED_SPEED]
+
+    def listed(trials: list[Trial], columns: list[str]) -> dict[str, Any]:
+        rows = trial_tables.rows_of(state, trials, findings.live)
+        more = [name for name in further if name not in columns]
+        return {"found": Table.of([*rows.values()], [*columns, *more]), "ids": list(rows), "more": more}
+
+    confirming = [trial for trial in state.all_trials if trial.phase == "confirm"]
+    return {
+        "leaderboard": listed(state.trials, trial_tables.leaderboard_columns(state)),
+        "race": listed(state.race, ["trial", "outcome", *scores]),
+        "repeats": listed(confirming, ["trial", "outcome", *scores]),
+    }
 
 
 def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
     state, dev, chosen = findings.state, findings.corpus.dev, findings.recommendation.trial
-    trials = sorted((group[0] for group in ranking.ranked_groups(state)), key=lambda trial: trial is not chosen)
+    trials = sorted((each.trial for each in decide(state).standings.ranked), key=lambda trial: trial is not chosen)
     models, lost = [], []
     for trial in trials[:MAX_ANSWERING]:
         threshold = trial.results[state.spec.budget].threshold if state.record.corpus.abstains else None

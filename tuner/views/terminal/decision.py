@@ -2,11 +2,13 @@
 
 from tuner.evidence import audit
 from tuner.evidence.findings import Findings
+from tuner.storage.folder import Folder
 from tuner.views import confirmation
+from tuner.views.advice import completed
 from tuner.views.table import table
 
 
-def decision_lines(findings: Findings) -> list[str]:
+def decision_lines(folder: Folder, findings: Findings) -> list[str]:
     sections = []
     if not findings.state.confirming and (audited := audit.findings(findings.state)):
         sections.append(["How well each rung's order predicted the later one:", *(f"  {line}" for line in audited)])
@@ -17,4 +19,4 @@ def decision_lines(findings: Findings) -> list[str]:
         sections.append(table(*confirmation.costs(comparison)))
         sections.append(table([row for row in rows if row["metric"] in ("F1", "NLL")], columns))
     sections.append([findings.recommendation.sentence, *findings.recommendation.notes])
-    return [line for section in sections if section for line in ["", *section]]
+    return [completed(line, str(folder)) for section in sections if section for line in ["", *section]]

@@ -17,7 +17,7 @@ from tuner.scheduling import packing, progress
 from tuner.scheduling.dispatch import Dispatcher
 from tuner.spec import labels
 from tuner.views.table import SCORES, duration, score_cells, table
-from tuner.views.trial_tables import identity_cells, setting_columns
+from tuner.views.trial_tables import SHARED_SPEED, identity_cells, setting_columns
 
 REDRAW_SECONDS, PLAIN_SECONDS, UNPLACED_SECONDS = 1.0, 30.0, 45.0
 _BAR = 20
@@ -100,10 +100,10 @@ def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
         row = {
             "outcome": "scoring" if now and now.evaluating else state.outcome(trial, live=True),
             "examples": f"{examples:,}" + (f"/{trial.target:,}" if trial.unfinished else ""),
-            "train/s": f"{speed:,.0f}" if speed else "",
+            SHARED_SPEED: f"{speed:,.0f}" if speed else "",
         }
         rows.append(row | identity_cells(state, trial) | score_cells(measured))
-    return table(rows, ["trial", "outcome", "examples", *SCORES, "train/s", *setting_columns(state).values()])
+    return table(rows, ["trial", "outcome", "examples", *SCORES, SHARED_SPEED, *setting_columns(state).values()])
 
 
 def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bool]:

@@ -3,7 +3,7 @@
 from tuner.evidence import answer, audit, ranking
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState
-from tuner.views import describe
+from tuner.views import describe, glossary
 from tuner.views.results import BEST
 from tuner.views.table import SCORES, alone_cells, score_cells, table
 from tuner.views.trial_tables import ALONE, MAX_ROWS, front, identity_cells, leaderboard, means, setting_columns
@@ -40,7 +40,7 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
     legend = "The floor is the F1 of always abstaining."
     if state.rule > 1:
         legend += " Fitted F1 uses a no-answer threshold that was fitted on other paragraphs."
-    return [*lines, f"{scored}.", legend, *failures[:10]]
+    return [*lines, f"{scored}.", legend, f"Speed is {glossary.SPEED}", *failures[:10]]
 
 
 def _means(state: SearchState) -> list[str]:

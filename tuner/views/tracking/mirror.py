@@ -103,7 +103,7 @@ class Mirror:
         if self._is_current(key, tags):
             return
         self._run(
-            key, describe.run_name(self.state, trial), trial.created, {TRIAL_TAG: key, "mlflow.parentRunId": parent}
+            key, describe.name_of(self.state, trial), trial.created, {TRIAL_TAG: key, "mlflow.parentRunId": parent}
         )
         logged = int(self._tags[key].get("evaluations", 0))
         points = [

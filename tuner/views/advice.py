@@ -1,0 +1,86 @@
+"""What to do next with a search, as commands that run exactly as they are printed."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from qa.model_info import MANIFEST
+from tuner import plans
+from tuner.evidence import answer
+from tuner.history.state import SearchState
+from tuner.spec.options import MAX_RACE
+from tuner.storage.folder import Folder, LocalFolder
+from tuner.views.results import BEST, CONFIRMED
+from tuner.views.tracking_uri import is_server
+
+EXAMPLE = {"context": "The ship Vel carried rope. It sank in 1802.", "question": "When did Vel sink?"}
+_FRAGMENT = re.compile(r"`(?:(?:python -m )?tuner )?(resume|confirm|report|ui|status|(?=--set))\s?((?:--[\w =]+)?)`")
+
+
+class Step(NamedTuple):
+    purpose: str
+    command: str
+
+
+def completed(sentence: str, place: str) -> str:
+    """The evidence knows no folder, so its sentences name only a part of a command, such as `--set race=9`."""
+    return _FRAGMENT.sub(lambda found: f"`{_tuner(found[1] or 'resume', place, *found[2].split())}`", sentence)
+
+
+def parts(sentence: str, place: str) -> list[str]:
+    """The completed sentence, as text and commands by turns. Backticks in a user's names stay text."""
+    found, done = [], 0
+    for fragment in _FRAGMENT.finditer(sentence):
+        found += [sentence[done : fragment.start()], completed(fragment[0], place)[1:-1]]
+        done = fragment.end()
+    return [*found, sentence[done:]]
+
+
+def stored_model(folder: Folder) -> str | None:
+    """The folder within that holds the recommended model: a confirmation's choice, or else the search's."""
+    return next((name for name in (CONFIRMED, BEST) if folder.read(f"{name}/{MANIFEST}")), None)
+
+
+def own_modules(state: SearchState) -> list[str]:
+    """Those that a stored model of the user's own must be allowed to import."""
+    return sorted({name.partition(":")[0] for name in state.record.origin.source_hashes})
+
+
+def ask_command(folder: Folder, state: SearchState, place: str) -> str | None:
+    if not isinstance(folder, LocalFolder) or (model := stored_model(folder)) is None:
+        return None
+    options = [*(("allow-import", module) for module in own_modules(state)), *EXAMPLE.items()]
+    flags = [word for name, value in options for word in (f"--{name}", value)]
+    return shlex.join(["python", "-m", "qa", "predict", f"{place}/{model}", *flags])
+
+
+def next_steps(folder: Folder, state: SearchState, live: bool, place: str) -> list[Step]:
+    """`place` is how the commands name the folder."""
+    server = ["--tracking-uri", state.tracking_uri] if state.tracking_uri and is_server(state.tracking_uri) else []
+    browse = Step("Browse the trials in MLflow", _tuner("ui", place, *server))
+    if live:
+        return [Step("Bring the report up to date", _tuner("report", place)), browse]
+    ask = ask_command(folder, state, place)
+    steps = [Step("Ask the trained model a question", ask)] if ask else []
+    if state.concluded and (not state.confirmation or state.confirmation_open):
+        steps.append(Step("Check the answer on questions that the search never saw", _tuner("confirm", place)))
+    if state.concluded and (option := answer.settling_option(state)) and option[1] <= MAX_RACE:
+        steps.append(Step("Settle the verdict", _tuner("resume", place, "--set", f"{option[0]}={option[1]}")))
+    return [*steps, _going_on(state, place), browse]
+
+
+def _going_on(state: SearchState, place: str) -> Step:
+    if any(trial.failure in ("failed", "out_of_memory") for trial in state.all_trials):
+        return Step(
+            "Try the failed trials again, once their fault is mended", _tuner("resume", place, "--retry-failed")
+        )
+    plan = plans.plan_of(state.spec)
+    if state.ended != "finished" or not plan.finished(state):
+        return Step("Go on with the search", _tuner("resume", place))
+    size = plan.size(state.spec)
+    flags = ["--trials", str(size.next)] if size.key == "trials" else ["--set", f"{size.key}={size.next}"]
+    return Step(f"Extend the search to {size.next:,} {size.key}", _tuner("resume", place, *flags))
+
+
+def _tuner(*words: str) -> str:
+    return shlex.join(["python", "-m", "tuner", *words])

@@ -1,0 +1,211 @@
+"""The charts of a search's answer: quality against cost, each setting's effect, and a confirmation's differences."""
+
+import math
+from collections.abc import Sequence
+
+from qa import metrics
+from tuner.evidence import answer, ranking
+from tuner.evidence.comparison import Comparison
+from tuner.evidence.decision import decide
+from tuner.evidence.effects import Effect
+from tuner.evidence.intervals import Interval
+from tuner.evidence.standings import Candidate
+from tuner.history.state import SearchState, Trial
+from tuner.spec import labels
+from tuner.views import describe
+from tuner.views.report.marks import COLOURS, GREY, INK, Chart, HeatMap, Series, log_ticks
+from tuner.views.trial_tables import f1_heading, ordered
+
+LOWER_NLL = "NLL (lower is better)"
+MAX_NAMED = 8
+
+
+def colours(state: SearchState) -> dict[int, str]:
+    """A colour for each of the leading trials, the same in every chart. Those that the answer shows come first."""
+    decision = decide(state)
+    references = [trial for trial in state.trials if trial.reference]
+    leaders = dict.fromkeys(trial.id for trial in [*decision.front, *references, *ordered(state)])
+    palette = (*COLOURS, "#8e6bbf", "#8c564b", "#7f9a1f", "#e0529c", "#17a2a8", "#b8860b", "#5470e0", "#c23b3b")
+    return dict(zip(leaders, palette, strict=False))
+
+
+def front(state: SearchState) -> Chart | None:
+    """One mark for each configuration, at the estimate that all runs give together."""
+    decision, cost, colour = decide(state), state.spec.objective.cost, colours(state)
+    standings, by_nll = decision.front_standings, decision.front_standings.criterion == "nll"
+    if not standings.ranked:
+        return None
+    on_front = standings.front()
+
+    def score(each: Candidate) -> Interval:
+        return each.nll if by_nll and each.nll else each.f1
+
+    def marks(group: Sequence[Candidate], colour: str, **look: object) -> Series:
+        tips = [
+            f"{each.trial.label}\n{answer.score_of(state, each)}\n{labels.count(len(each.runs), 'run')}"
+            for each in group
+        ]
+        costs, scores = [each.cost / cost.scale for each in group], [score(each).mean for each in group]
+        return Series(costs, scores, colour, tips=tips, trials=[each.trial.id for each in group], **look)  # type: ignore[arg-type]
+
+    def named(each: Candidate) -> Series:
+        chosen = each is decision.choice and decision.verdict != "none"
+        return marks(
+            [each],
+            colour.get(each.trial.id, INK),
+            name=each.trial.name + " (the choice)" * chosen,
+            detail="a reference" if each.trial.reference and state.spec.space else labels.assignments(each.trial.point),
+            marker="star" if chosen else "diamond" if each.trial.reference else "dot",
+            errors=[score(each).high - score(each).mean],
+            labels=[each.trial.name],
+        )
+
+    choice = [each for each in standings.ranked if each is decision.choice]
+    references = [each for each in standings.ranked if each.trial.reference]
+    shown = list(dict.fromkeys([*choice, *on_front[:MAX_NAMED], *references[:MAX_NAMED]]))
+    others = [each for each in standings.ranked if each not in shown]
+    series = [*map(named, shown)]
+    if len(on_front) > 1:
+        line = [each.cost / cost.scale for each in on_front], [score(each).mean for each in on_front]
+        series.insert(0, Series(*line, INK, "the front", marker=None, line="solid"))
+    if others:
+        series.append(marks(others, GREY, name="others that got as far", marker="ring"))
+    return Chart(
+        f"Quality against cost, after {standings.rung:,} examples",
+        cost.phrase,
+        f"estimated {LOWER_NLL}" if by_nll else "estimated F1",
+        series,
+        tab=f"After {standings.rung:,} examples",
+        log_ticks=log_ticks([each.cost / cost.scale for each in standings.ranked]),
+        level=None if by_nll else _floor(state, standings.rung),
+    )
+
+
+def _floor(state: SearchState, rung: int) -> tuple[float, str] | None:
+    floor = state.record.questions[state.spec.questions_at(rung)].floor
+    return (floor, "always abstaining") if floor else None
+
+
+def other_rungs(state: SearchState) -> list[Chart]:
+    """Each rung has a chart of its own, since scores compare only at equal budgets."""
+    rungs = [rung for rung in reversed(state.spec.rungs) if rung != decide(state).front_rung]
+    return [_single_runs(state, rung, trials) for rung in rungs if (trials := ranking.standing(state, rung))]
+
+
+def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
+    cost = state.spec.objective.cost
+    by_nll = ranking.criterion(state, trials, rung) == "nll" and metrics.NLL in trials[0].results[rung].metrics
+    metric, heading = (metrics.NLL, LOWER_NLL) if by_nll else (ranking.f1_metric(state), f1_heading(state))
+    kinds = {
+        ("references", "diamond", COLOURS[1]): [each for each in trials if each.reference],
+        ("went on", "dot", COLOURS[0]): [each for each in trials if not each.reference and each.target > rung],
+        ("went no further", "ring", COLOURS[3]): [
+            each for each in trials if not each.reference and each.target <= rung
+        ],
+    }
+    series = [
+        Series(
+            [state.cost(trial) / cost.scale for trial in group],
+            [trial.results[rung].metrics[metric] for trial in group],
+            colour,
+            name,
+            marker=marker,  # type: ignore[arg-type]
+            tips=[f"{trial.label}\n{heading}: {trial.results[rung].metrics[metric]:.3f}" for trial in group],
+            trials=[trial.id for trial in group],
+        )
+        for (name, marker, colour), group in kinds.items()
+        if group
+    ]
+    return Chart(
+        f"Single runs, after {rung:,} examples",
+        cost.phrase,
+        heading,
+        series,
+        tab=f"After {rung:,} examples",
+        log_ticks=log_ticks([state.cost(trial) / cost.scale for trial in trials]),
+        level=None if by_nll else _floor(state, rung),
+    )
+
+
+def effects(state: SearchState) -> list[Chart]:
+    """On F1, and on NLL. Like its sentence, each setting is shown at the highest rung that has an effect for it."""
+    found, margin = decide(state).effects, state.spec.objective.margin
+    highest = {each.setting: each.examples for each in reversed(found)}
+    shown = [
+        each
+        for name in state.spec.varied
+        for each in found
+        if (each.setting, each.examples) == (name, highest.get(name))
+    ]
+    charts = []
+    for unit, title in (("F1", "change in F1"), ("NLL", f"change in {LOWER_NLL}")):
+        if own := [each for each in shown if (each.metric == metrics.NLL) == (unit == "NLL")]:
+            rungs = {each.examples for each in own}
+            when = f", after {max(rungs):,} examples"
+            rows = [_change(each, max(rungs)) for each in own]
+            series = _intervals(rows, [each.change for each in own], unit, "effect")
+            band = margin if unit == "F1" else 0.0
+            heading = f"What each setting does{when}"
+            charts.append(Chart(heading, title, "", series, f"On {unit}", rows, uprights=[0], band=band))
+    return charts
+
+
+def _change(effect: Effect, usual: int) -> str:
+    change = f"{labels.short(effect.setting)}\n{labels.value(effect.before)} → {labels.value(effect.after)}"
+    return change + f" (at {effect.examples:,})" * (effect.examples != usual)
+
+
+def _intervals(
+    rows: list[str], found: list[Interval], unit: str, noun: str, trials: Sequence[int] = ()
+) -> list[Series]:
+    series = []
+    for clear, name, colour in ((True, f"a clear {noun}", COLOURS[0]), (False, f"no clear {noun}", GREY)):
+        if places := [place for place, each in enumerate(found) if each.clear == clear]:
+            series.append(
+                Series(
+                    [found[place].mean for place in places],
+                    places,
+                    colour,
+                    name,
+                    marker="dot" if clear else "ring",
+                    errors=[found[place].high - found[place].mean for place in places],
+                    tips=[f"{rows[place]}\n{answer.interval_text(found[place], unit)}" for place in places],
+                    trials=[trials[place] for place in places] if trials else (),
+                )
+            )
+    return series
+
+
+def differences(comparison: Comparison) -> Chart | None:
+    (leader, *others), metric = comparison.ranked, comparison.metric
+    if not others:
+        return None
+    rows, gaps = [each.trial.name for each in others], [comparison.between(each, leader, metric) for each in others]
+    series = _intervals(rows, gaps, metric, "difference", [each.trial.id for each in others])
+    title = f"{metric} minus that of {leader.trial.name}"
+    return Chart("Differences in the confirmation", title, "", series, rows=rows, uprights=[0])
+
+
+def heat_map(state: SearchState) -> HeatMap | None:
+    """For a grid over two settings. The colours span at least the noise, so that noise looks flat."""
+    standings = decide(state).standings
+    if not state.spec.grid or len(state.spec.varied) != 2:
+        return None
+    (down, first), (across, second) = state.spec.varied.items()
+    cells = {(each.trial.point.get(down), each.trial.point.get(across)): each for each in standings.searched}
+    if len(cells) < 2:
+        return None
+    low, high = min(each.f1.mean for each in cells.values()), max(each.f1.mean for each in cells.values())
+    noise = standings.noise if math.isfinite(standings.noise) else 0.0
+    reach = max((high - low) / 2, 3 * noise, 2 * state.spec.objective.margin, 1.0)
+    found = [[cells.get((row, column)) for column in second.values] for row in first.values]
+    return HeatMap(
+        f"Mean F1 of the {describe.models(state)}, after {standings.rung:,} examples",
+        labels.short(across),
+        labels.short(down),
+        [*map(labels.value, second.values)],
+        [*map(labels.value, first.values)],
+        ((low + high) / 2 - reach, (low + high) / 2 + reach),
+        [[each.f1.mean if each else None for each in row] for row in found],
+        [[each.trial.id if each else None for each in row] for row in found],
+    )
