@@ -10,6 +10,7 @@ from qa import metrics
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
+from qa.data.windows import Windows
 from qa.device import describe, peak_memory_mb, reset_peak_memory
 from qa.training.trainer import Trainer
 
@@ -17,18 +18,29 @@ _EVEN_STEPS = 8  # batches in a round of timing
 
 
 def training_speed(trainer: Trainer, seconds: float) -> float:
-    """Examples per second over whole rounds of batches. A round is spread evenly over an epoch's range of lengths.
+    """Examples per second, over whole rounds of batches."""
+    return timed_rounds(trainer, warmed_up(trainer), seconds)
+
+
+def warmed_up(trainer: Trainer) -> list[Windows]:
+    """A round of batches, spread evenly over an epoch's range of lengths. Each has been trained on once.
 
     A few batches in training order would not do: each holds contexts of one length, so their speeds differ severalfold.
+    And the first use of a shape is slow, since kernels are chosen or compiled for it.
     """
     order = trainer.order
     batches = sorted((order[step] for step in range(order.steps_per_epoch)), key=lambda windows: windows.length.max())
     spread = [batches[int((index + 0.5) * len(batches) / _EVEN_STEPS)] for index in range(_EVEN_STEPS)]
     trainer.model.train()
-    trainer.step(spread[-1])  # warm-up: the allocator grows to its working size
+    for windows in reversed(spread):  # the longest first, so that the allocator grows once
+        trainer.step(windows)
+    return spread
+
+
+def timed_rounds(trainer: Trainer, batches: list[Windows], seconds: float) -> float:
     examples, began = 0, _now(trainer.device)
     while not examples or _now(trainer.device) - began < seconds:
-        for windows in spread:
+        for windows in batches:
             trainer.step(windows)
             examples += len(windows)
     return examples / (_now(trainer.device) - began)
@@ -36,6 +48,7 @@ def training_speed(trainer: Trainer, seconds: float) -> float:
 
 def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
     """Questions per second, from tokens to answer text."""
+    trainer.predict(trainer.corpus.dev, questions)  # the first use of each shape
     began = _now(trainer.device)
     trainer.predict(trainer.corpus.dev, questions)
     return len(questions) / (_now(trainer.device) - began)
@@ -47,7 +60,6 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
     train_speed = training_speed(trainer, seconds)
     trainer.step_on_longest()
     sample = sample_of(corpus.dev, range(len(corpus.dev)), int(np.clip(train_speed * seconds, 64, 2000)))
-    inference_speed(trainer, sample[:32])
     cost = trainer.family.cost()
     return {
         "train_examples_per_s": train_speed,

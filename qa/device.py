@@ -12,6 +12,14 @@ import torch
 
 CPU_TOKENS, GPU_TOKENS = 3_200, 25_000  # context tokens that keep each kind of device busy
 
+_NO_MEMORY = (
+    "out of memory",  # CUDA
+    "can't allocate memory",  # torch on the host
+    "_ALLOC_FAILED",  # cuBLAS, and cuDNN 8
+    "_ALLOCATION_FAILED",  # cuDNN 9
+    "unable to find an engine",  # torch, when no convolution's workspace fits
+    "Unable to find a valid cuDNN algorithm",
+)
 _GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
@@ -51,8 +59,7 @@ def autocast(precision: str, device: torch.device) -> torch.autocast:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    phrases = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")  # CUDA; the CPU allocator; cuBLAS and cuDNN
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(each in str(error) for each in phrases)
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(each in str(error) for each in _NO_MEMORY)
 
 
 def reset_peak_memory(device: torch.device) -> None:

@@ -35,14 +35,16 @@ def run_search(
     settings: Mapping[str, Any] | None = None,
     address: str | None = None,
     tracking_uri: str | None = None,
+    resume: bool = False,
 ) -> SearchResult:
     """`python -m tuner.search`, with `settings` for `--set`. An interrupted search raises KeyboardInterrupt."""
     from tuner.commands.request import SearchRequest
 
     request = SearchRequest(space, profile, data, vectors, overrides_of(settings, trials))
     from tuner.commands.start import start
+    from tuner.commands.start_or_resume import start_or_resume
 
-    return _result(start(request, output, address, tracking_uri))
+    return _result((start_or_resume if resume else start)(request, output, address, tracking_uri))
 
 
 def resume_search(

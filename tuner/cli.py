@@ -9,6 +9,7 @@ from qa import console
 from qa.console import Assignments, Data, Json, Vectors, say
 from qa.settings import parse_assignments
 from tuner import api
+from tuner.execution.signals import prompt_exit
 
 app = console.new_app("Find out which reading-comprehension model is worth training.")
 
@@ -33,6 +34,7 @@ def search(
     address: Address = None,
     tracking_uri: Tracking = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would take on this hardware.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="If --output already holds this search, go on.")] = False,
 ) -> None:
     """Run a search."""
     settings = parse_assignments(assignments or [])
@@ -52,6 +54,7 @@ def search(
         settings=settings,
         address=address,
         tracking_uri=tracking_uri,
+        resume=resume,
     )
 
 
@@ -159,7 +162,8 @@ def list_spaces() -> None:
 
 
 def main() -> None:
-    try:
-        console.run(app, "tuner")
-    except api.SearchError as error:
-        console.fail(error, 1)
+    with prompt_exit():
+        try:
+            console.run(app, "tuner")
+        except api.SearchError as error:
+            console.fail(error, 1)

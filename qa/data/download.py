@@ -1,12 +1,20 @@
 """Public files, downloaded once and checked."""
 
+import hashlib
+import io
 import os
+import shutil
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from qa.errors import UserError
 from qa.files import cache_dir, staged
+
+TRIES = 10
+PAUSE_SECONDS = 1.0  # before the second try; it doubles, up to half a minute
 
 
 class UnavailableError(UserError):
@@ -25,17 +33,53 @@ class Download:
             return path
         if os.environ.get("QA_OFFLINE", "0") not in ("", "0"):
             raise UnavailableError(f"{path.name} is not in the cache, and QA_OFFLINE forbids downloading it.")
-        import pooch
-
-        pooch.get_logger().setLevel("WARNING")
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=(5, 60), chunk_size=1 << 16)
-        try:
-            pooch.retrieve(self.url, self.checksum, fname=path.name, path=path.parent, downloader=downloader)
-        except ValueError as error:
-            raise UnavailableError(f"{self.url} does not have the checksum {self.checksum}.") from error
-        except OSError as error:
-            raise UnavailableError(f"{self.url} cannot be downloaded ({type(error).__name__}).") from error
+        partial = cache_dir() / "unfinished-downloads" / path.name
+        for folder in (path.parent, partial.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{partial}.lock"):
+            if not path.is_file():
+                self._complete(partial)
+                partial.replace(path)
         return path
+
+    def _complete(self, partial: Path) -> None:
+        """With nothing received, the machine is probably offline, and is told so at once."""
+        from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
+        from urllib3.exceptions import HTTPError
+
+        faults = (OSError, HTTPError)
+        partial.touch()
+        retrying = Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, faults) and partial.stat().st_size > 0),
+            stop=stop_after_attempt(TRIES),
+            wait=wait_exponential(PAUSE_SECONDS, max=30),
+            reraise=True,
+        )
+        try:
+            retrying(self._append_rest, partial)
+        except faults as error:
+            kept = " The next try goes on from where this one stopped." * bool(partial.stat().st_size)
+            raise UnavailableError(f"{self.url} cannot be downloaded ({type(error).__name__}).{kept}") from error
+        algorithm, _, wanted = self.checksum.partition(":")
+        with partial.open("rb") as file:
+            found = hashlib.file_digest(file, algorithm).hexdigest()
+        if found != wanted:
+            partial.unlink()
+            raise UnavailableError(f"{self.url} does not have the checksum {self.checksum}.")
+
+    def _append_rest(self, partial: Path) -> None:
+        import smart_open.http
+        from tqdm import tqdm
+
+        with smart_open.http.open(self.url, "rb", timeout=30) as source, partial.open("ab") as file:
+            try:
+                source.seek(file.tell())
+            except io.UnsupportedOperation:  # this server only ever sends a whole file
+                file.truncate(0)
+                return self._append_rest(partial)
+            total = max(0, getattr(source, "content_length", 0))
+            with tqdm.wrapattr(file, "write", total=total, initial=file.tell(), desc=partial.name) as shown:
+                return shutil.copyfileobj(source, shown)
 
     def unpack(self) -> Path:
         """The folder that the zip file unpacks to."""

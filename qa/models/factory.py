@@ -45,7 +45,7 @@ def load_weights(model: nn.Module, data: bytes, file: object) -> None:
 
 def _custom_model(config: CustomConfig, inputs: Inputs) -> nn.Module:
     """The user's model, tried on one small batch."""
-    factory, batch = load_factory(config.name), _blank_batch(inputs, 3, 11, 5)
+    factory, batch = load_factory(config.name), blank_batch(inputs, 3, 11, 5)
     try:
         with exit_as_error():
             model = factory(inputs, **config.arguments)
@@ -60,7 +60,7 @@ def _custom_model(config: CustomConfig, inputs: Inputs) -> nn.Module:
     return model.train()
 
 
-def _blank_batch(inputs: Inputs, examples: int, context: int, question: int) -> Batch:
+def blank_batch(inputs: Inputs, examples: int, context: int, question: int) -> Batch:
     def text(length: int, first: int) -> Text:
         tokens = torch.arange(first, first + length).repeat(examples, 1)
         return Text(tokens, torch.ones_like(tokens, dtype=torch.bool), {"match": torch.zeros(tokens.shape)})
@@ -82,6 +82,6 @@ def model_cost(config: ModelConfig, inputs: Inputs) -> dict[str, float]:
         FlopCounterMode(display=False) as counter,
         exit_as_error(),
     ):
-        model(_blank_batch(inputs, 1, TYPICAL_CONTEXT, TYPICAL_QUESTION))
+        model(blank_batch(inputs, 1, TYPICAL_CONTEXT, TYPICAL_QUESTION))
     parameters = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     return {metrics.PARAMETERS: parameters, metrics.FLOPS: counter.get_total_flops()}

@@ -27,8 +27,24 @@ class BiLSTM(nn.Module):
 
         x = x.transpose(0, 1).contiguous()  # [T, B, D]
         for ahead, back in zip(self.forwards, self.backwards, strict=True):
-            x = self.dropout(torch.cat([ahead(x)[0], reverse(back(reverse(x))[0])], dim=-1))
+            x = self.dropout(torch.cat([_run(ahead, x), reverse(_run(back, reverse(x)))], dim=-1))
         return x.transpose(0, 1)
+
+
+def _run(lstm: nn.Module, x: Tensor) -> Tensor:
+    """In fp32 under bf16 autocast, which would run cuDNN's LSTM in fp16 while nothing scales the loss."""
+    kind = x.device.type
+    if kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind) == torch.bfloat16:
+        with torch.autocast(kind, enabled=False):
+            return lstm(x.float())[0]
+    return lstm(x)[0]
+
+
+def needs_loss_scaling(model: nn.Module, dtype: torch.dtype, device: torch.device) -> bool:
+    """Whether any of it computes in fp16. On a GPU, a user's own recurrent layers do so under any autocast."""
+    ours = {layer for module in model.modules() if isinstance(module, BiLSTM) for layer in module.modules()}
+    others = any(isinstance(module, nn.RNNBase) and module not in ours for module in model.modules())
+    return dtype == torch.float16 or (dtype == torch.bfloat16 and device.type == "cuda" and others)
 
 
 class BiDAFOutput(nn.Module):

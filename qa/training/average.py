@@ -9,6 +9,9 @@ from torch import nn
 class WeightAverage:
     def __init__(self, model: nn.Module, decay: float) -> None:
         self.model = copy.deepcopy(model).eval()
+        for module in self.model.modules():
+            if isinstance(module, nn.RNNBase):
+                module.flatten_parameters()  # a copy's weights lie apart, and cuDNN would gather them at every call
         self.decay = decay
         self._averages = [parameter.data for parameter in self.model.parameters()]
         self._weights = [parameter.data for parameter in model.parameters()]

@@ -26,6 +26,7 @@ from qa.evaluation import predict
 from qa.families import family_of
 from qa.files import derive_seed
 from qa.models.factory import load_weights
+from qa.models.recurrent import needs_loss_scaling
 from qa.predictions import Predictions
 from qa.training.average import WeightAverage
 from qa.training.optimizers import build_optimizer, learning_rate
@@ -56,7 +57,8 @@ class Trainer:
         self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
         self.optimizer = build_optimizer(config.optimizer, self.model)
         self.average = WeightAverage(self.model, config.average_decay)
-        self.scaler = torch.amp.GradScaler(device.type, enabled=compute_type(config.precision, device) == torch.float16)
+        scaled = needs_loss_scaling(self.model, compute_type(config.precision, device), device)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=scaled)
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
         if config.compile:  # the average, copied above, stays eager

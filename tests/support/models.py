@@ -13,6 +13,8 @@ from qa.models.dropout import Dropout
 
 
 class Trivial(nn.Module):
+    spoiled = False  # like a CUDA context after a device-side assert, for the rest of the process's life
+
     def __init__(self, inputs, size, behaviour, pause):
         super().__init__()
         self.words = WordVectors(inputs)
@@ -35,6 +37,9 @@ class Trivial(nn.Module):
             time.sleep(0.05)
         time.sleep(self.pause)
         behaviour = "learn" if (control / "mended").exists() else self.behaviour
+        Trivial.spoiled |= behaviour == "spoil"
+        if Trivial.spoiled:
+            raise RuntimeError("CUDA error: device-side assert triggered")
         if behaviour == "raise":
             raise ValueError("a fault in the model")
         if behaviour == "die":

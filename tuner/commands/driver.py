@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from tuner.commands import hardware
 from tuner.evidence.decision import decide
-from tuner.execution.signals import on_stop_signal
+from tuner.execution.signals import leave, on_stop_signal
 from tuner.history.corpus import open_corpus
 from tuner.history.events import Ended, Event, Started
 from tuner.history.journal import Journal
-from tuner.scheduling import forecast, packing
+from tuner.scheduling import forecast, progress
 from tuner.scheduling.dispatch import Dispatcher
 from tuner.storage.lease import Lease
 from tuner.storage.tables import write_table
@@ -18,6 +19,7 @@ from tuner.views import describe, results
 from tuner.views.best_model import write_best, write_confirmed
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
+from tuner.views.tracking_uri import without_secrets
 
 if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster
@@ -37,7 +39,6 @@ def drive(
     mirror: MirrorProcess,
     display: Display,
     started: Started,
-    card_free_mb: float | None,
     deadline: float,
 ) -> Ending:
     from tuner.execution.searcher import run_jobs
@@ -56,9 +57,14 @@ def drive(
             display.say(f"{'Stopping' if ending.signal else 'Time is up'}: running trials store their checkpoints.")
             dispatcher.stop()
         mirror.nudge(folder)
+        if trouble := mirror.trouble():
+            outlook = "The search goes on, and its runs are filled in once the store answers."
+            display.say(f"warning: MLflow at {without_secrets(mirror.uri)} cannot be used. {trouble}. {outlook}")
         display.tick(dispatcher)
 
-    dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, card_free_mb, deadline)
+    requested, options = started.requested or started.options, hardware.adapted(started.options, cluster)
+    started = started.model_copy(update={"options": options, "requested": None if options == requested else requested})
+    dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, cluster.card_free_mb, deadline)
     ending.warnings += dispatcher.retention.warnings
     if journal.recovered:
         ending.warnings.append(
@@ -67,12 +73,15 @@ def drive(
     with on_stop_signal(on_signal):
         try:
             journal.append(started)
-            placement = describe.placement(cluster.nodes(), started.options)
-            display.say(*describe.heading(state), placement, f"Folder: {folder}", "")
-            if packing.request_for(started.options).gpus and card_free_mb is None:
-                display.say("warning: torch sees no GPU on any node, so trials that are given one will use the CPU.")
+            mirror.changed()
+            placement = describe.placement(cluster.nodes(), options), *hardware.notices(options, requested, cluster)
+            display.say(*describe.heading(state), *placement, f"Folder: {folder}", "")
+            if cluster.card_free_mb:
+                with on_stop_signal(leave):  # nothing is training yet
+                    corpus, trials = open_corpus(folder, state.record.corpus.fingerprint), progress.open_trials(state)
+                    dispatcher.least_share = hardware.paying_share(state.spec, corpus, trials, cluster, display.say)
             with display:
-                run_jobs(cluster, dispatcher, tick)
+                run_jobs(cluster, dispatcher, tick, lambda: ending.signal is not None)
             ending.problem = dispatcher.problem
         except Exception as error:  # Ray raises all kinds when its cluster is gone, and wraps ours in a traceback
             cluster.note_exception()

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from qa.data.corpus import Corpus
 from qa.settings import Settings
-from tuner.commands import new_folder
+from tuner.commands import hardware, new_folder
 from tuner.commands.request import SearchRequest
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings
-from tuner.scheduling import forecast
+from tuner.scheduling import forecast, packing
 from tuner.scheduling.forecast import Forecast
 from tuner.spec import labels
 from tuner.spec.search_file import amend_spec
@@ -27,15 +27,13 @@ if TYPE_CHECKING:
 def dry_run(request: SearchRequest, address: str | None) -> None:
     address, terminal, display = environment.cluster_address(address), sys.stderr, Display(sys.stdout)
     with surroundings(address), connected(address, new_folder.own_models(*request.specs.values())) as cluster:
-        spec, lead = (
-            request.spec_for(cluster.nodes()),
-            request.elapsed,
-        )  # the real run will find the corpus in the cache
-        card_mb = cluster.card_mb(spec.options)
+        spec = hardware.spec_for(request, cluster, display.say)
+        cluster.check_nodes(None, hardware.adapted(spec.options, cluster))
+        lead = request.elapsed  # the real run will find the corpus in the cache
         with redirect_stderr(terminal):
             corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
         spec, prepared = request.spec_on(spec, corpus.info), request.elapsed
-        expected = timed(spec, corpus, cluster, card_mb, display)
+        expected = timed(spec, corpus, cluster, display)
         if spec.options.seconds:
             lead += request.elapsed - prepared
             spec = amend_spec(spec, fitting(spec, expected, lead, request, display))
@@ -43,10 +41,18 @@ def dry_run(request: SearchRequest, address: str | None) -> None:
         display.say(*forecast_lines(spec, expected, lead))
 
 
-def timed(spec: SearchSpec, corpus: Corpus, cluster: "Cluster", card_mb: float | None, display: Display) -> Forecast:
+def timed(spec: SearchSpec, corpus: Corpus, cluster: "Cluster", display: Display) -> Forecast:
     display.say("Timing a few steps on this hardware.")
-    time_configs = partial(cluster.time_configs, corpus, spec.options.hang_seconds)
-    return forecast.measure(spec, corpus, cluster.nodes(), card_mb, time_configs)
+    options = spec.options
+    if not cluster.local:  # its nodes may be busy, or yet to come
+        request = packing.request_for(options, 1.0 if options.gpus_per_trial == "auto" else None)
+        with cluster.reserved(request, options.hang_seconds, display.say):
+            cluster.check_nodes(None, options)
+    spec = spec.model_copy(update={"options": hardware.adapted(options, cluster)})
+    least_share = hardware.paying_share(spec, corpus, spec.total_trials, cluster, display.say)
+    time_configs = partial(cluster.time_configs, corpus, options.hang_seconds)
+    card_mb = min(cluster.card_free_mb.values(), default=None)
+    return forecast.measure(spec, corpus, cluster.nodes(), card_mb, time_configs, least_share)
 
 
 def fitting(spec: SearchSpec, expected: Forecast, spent: float, request: SearchRequest, display: Display) -> Settings:

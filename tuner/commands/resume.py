@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tuner.commands import resume_checks
+from tuner.commands import hardware, resume_checks
 from tuner.commands.closing import Outcome, close
 from tuner.commands.driver import deadline_of, drive
 from tuner.execution import environment
@@ -33,6 +33,7 @@ def resume(
     address: str | None,
     tracking: str | None,
     confirm: Callable[[SearchState], Confirmation | None] = lambda state: None,
+    unattended: bool = False,
 ) -> Outcome:
     began, folder = time.monotonic(), reach_folder(place)
     journal = Journal(folder)
@@ -48,8 +49,11 @@ def resume(
     display = Display(sys.stdout)
     with surroundings(address), MirrorProcess(uri) as mirror:
         with connected(address, list(record.origin.source_hashes)) as cluster:
-            options, notices = resume_checks.fit_to_hardware(requested, overrides, cluster.nodes())
-            card_free_mb = cluster.check_nodes(folder, options)
+            # Where nobody is watching, a search that has lost its GPUs is refused rather than moved to the CPU.
+            firm = {*overrides, *(["gpus_per_trial"] if unattended or address or environment.allotted_gpus() else [])}
+            options = hardware.adapted(requested, cluster)
+            options, notices = resume_checks.fit_to_hardware(options, firm, cluster.nodes())
+            cluster.check_nodes(folder, options)
             with lease.Lease(folder, claim) as held:
                 journal.refresh()
                 started = Started(
@@ -62,7 +66,7 @@ def resume(
                 )
                 display.say(_purpose(journal.state, started.confirm), *notices)
                 deadline = deadline_of(started, began)
-                ending = drive(journal, held, cluster, mirror, display, started, card_free_mb, deadline)
+                ending = drive(journal, held, cluster, mirror, display, started, deadline)
         return close(journal, ending, mirror, display)
 
 

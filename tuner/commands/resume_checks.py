@@ -1,6 +1,6 @@
 """What a resume may change, and what it must refuse."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ def refuse_changed_inputs(record: SearchRecord) -> None:
             raise UserError(f"The source of {factory} has changed since the search began. {_REMEDY}")
 
 
-def fit_to_hardware(options: Options, given: Mapping[str, Any], nodes: Sequence[Node]) -> tuple[Options, list[str]]:
+def fit_to_hardware(options: Options, given: Container[str], nodes: Sequence[Node]) -> tuple[Options, list[str]]:
     """Scale a stored request down to what there is now, with a notice. What the user has just asked for stands."""
     changes: Settings = {}
     if not options.autoscale:

@@ -4,7 +4,7 @@ import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
-from tuner.commands import dry_run, new_folder
+from tuner.commands import dry_run, hardware, new_folder
 from tuner.commands.closing import Outcome, close
 from tuner.commands.driver import deadline_of, drive
 from tuner.commands.request import SearchRequest
@@ -27,13 +27,13 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
     terminal, display = sys.stderr, Display(sys.stdout)
     with surroundings(address), MirrorProcess(uri) as mirror:
         with connected(address, new_folder.own_models(*request.specs.values())) as cluster:
-            spec, fitted = request.spec_for(cluster.nodes()), {}
+            spec, fitted = hardware.spec_for(request, cluster, display.say), {}
             with new_folder.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
-                card_free_mb = cluster.check_nodes(folder, spec.options)
+                cluster.check_nodes(folder, hardware.adapted(spec.options, cluster))
                 corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
                 spec = request.spec_on(spec, corpus.info)
                 if spec.options.seconds:
-                    expected = dry_run.timed(spec, corpus, cluster, card_free_mb, display)
+                    expected = dry_run.timed(spec, corpus, cluster, display)
                     fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)
                     spec = amend_spec(spec, fitted)
             origin = new_folder.origin_of(spec, request.file, request.overrides | fitted, request.data, request.vectors)
@@ -44,5 +44,5 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
                     options=spec.options, hardware=packing.describe(cluster.nodes()), tracking_uri=storable(uri)
                 )
                 deadline = deadline_of(started, request.began)
-                ending = drive(journal, held, cluster, mirror, display, started, card_free_mb, deadline)
+                ending = drive(journal, held, cluster, mirror, display, started, deadline)
         return close(journal, ending, mirror, display)

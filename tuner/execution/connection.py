@@ -22,7 +22,7 @@ def surroundings(address: str | None) -> Iterator[None]:
 @contextmanager
 def connected(address: str | None, factories: Sequence[str]) -> Iterator["Cluster"]:
     """Use it inside `surroundings`."""
-    from tuner.execution.cluster import open_cluster
+    from tuner.execution.startup import open_cluster
 
     with (
         open_cluster(address, sorted({custom.source_path(name) for name in factories})) as cluster,

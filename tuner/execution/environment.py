@@ -16,6 +16,7 @@ ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # a late call, after a search has left Ray, must not start another cluster
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the journal is the state; Tune's own snapshots are never read
@@ -25,7 +26,10 @@ ALWAYS = {
 LOCAL_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback, not on the machine's address
     "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program all but stops the trials
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would copy the working folder and install it afresh
 }
+JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set under `ray job submit`
+JOB_STOP_WAIT = "RAY_JOB_STOP_WAIT_TIME_S"  # from SIGTERM to SIGKILL under `ray job stop`; Ray's default is 3
 
 _PREFIX = "qa-tuner-"
 _LONGEST_ROOT = 22  # Ray puts sockets under it, and a socket's path has at most 107 bytes
@@ -43,6 +47,12 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def restore_home() -> None:
+    """A local cluster's workers inherit the head's stand-in for the home folder, which has no keys or caches."""
+    if home := os.environ.get("QA_TUNER_HOME"):
+        os.environ["HOME"] = home
 
 
 @contextmanager
@@ -74,9 +84,14 @@ def allotted_cpus() -> int | None:
 
 def allotted_memory() -> int | None:
     """In bytes, under Slurm; None leaves it to Ray, which sees a container's limit."""
-    megabytes = int(os.environ.get("SLURM_MEM_PER_NODE") or 0)
-    megabytes = megabytes or int(os.environ.get("SLURM_MEM_PER_CPU") or 0) * (allotted_cpus() or 1)
-    return megabytes * 2**20 or None
+    counts = {"NODE": 1, "GPU": allotted_gpus(), "CPU": allotted_cpus() or 1}
+    megabytes = (int(os.environ.get(f"SLURM_MEM_PER_{unit}") or 0) * count for unit, count in counts.items())
+    return next((each * 2**20 for each in megabytes if each), None)
+
+
+def allotted_gpus() -> int:
+    """How many Slurm has given this job on this node."""
+    return int(os.environ.get("SLURM_GPUS_ON_NODE") or 0)
 
 
 def cluster_address(given: str | None) -> str | None:

@@ -1,7 +1,11 @@
 """The dispatcher, as Ray Tune sees it: a searcher that hands out jobs, and a callback that hears of them."""
 
 import logging
+import threading
+import time
+from collections import Counter
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,9 +16,15 @@ from ray.tune.experiment import Trial as RayTrial
 from ray.tune.search import Searcher
 
 from tuner.execution.cluster import Cluster
+from tuner.execution.inspection import START_SECONDS, last_line
 from tuner.execution.trainable import resources, trainable
-from tuner.scheduling.dispatch import Dispatcher
+from tuner.history.record import RECORD
+from tuner.scheduling.dispatch import STOP_SECONDS, Dispatcher
 from tuner.scheduling.jobs import Finished
+
+FALSE_STARTS = 3  # of one trial in a row, before it is plain that workers cannot start
+IMPORT_SECONDS = 3.0  # more for each worker that starts at the same time, since they may share a few cores
+HEAD_SECONDS = 20.0  # that the head may be out of reach; after 60, Ray would end the driver without a word
 
 
 class _Halt(Exception):
@@ -29,11 +39,13 @@ class _Bridge:
 
 
 class _JobSearcher(_Bridge, Searcher):
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, listener: "_Listener") -> None:
         super().__init__()
-        self.dispatcher = dispatcher
+        self.listener, self.dispatcher = listener, listener.dispatcher
 
     def suggest(self, trial_id: str) -> Any:
+        if self.listener.halted:
+            return Searcher.FINISHED
         if job := self.dispatcher.next_job():
             return {"job": job}
         return Searcher.FINISHED if self.dispatcher.done else None
@@ -46,13 +58,21 @@ class _JobSearcher(_Bridge, Searcher):
 
 
 class _Listener(_Bridge, tune.Callback):
-    def __init__(self, dispatcher: Dispatcher, tick: Callable[[], None]) -> None:
-        self.dispatcher, self.tick = dispatcher, tick
+    def __init__(self, cluster: Cluster, dispatcher: Dispatcher, tick: Callable[[], None]) -> None:
+        self.cluster, self.dispatcher, self.tick = cluster, dispatcher, tick
         self.running: dict[int, RayTrial] = {}
+        self.ready: set[int] = set()  # the running trials whose workers have imported all that they need
+        self.false_starts: Counter[int] = Counter()
         self.halted = False
+        self.stepped = self.healthy = time.monotonic()
 
     def on_step_begin(self, iteration: int, trials: list[RayTrial], **info: Any) -> None:
+        if self.halted:
+            raise _Halt
+        self.stepped = time.monotonic()
         self.tick()
+        if self.dispatcher.stopping_since is None and (problem := self._unfit()):
+            self.dispatcher.stop(problem)
         for job in self.dispatcher.hung():
             self._kill(self.running[job.trial])
         if self.dispatcher.must_halt:
@@ -61,6 +81,13 @@ class _Listener(_Bridge, tune.Callback):
                 self._kill(trial)
             raise _Halt
 
+    def _unfit(self) -> str | None:
+        if self.ready or not self.running:
+            self.healthy = time.monotonic()
+        if (waited := time.monotonic() - self.healthy) > START_SECONDS + IMPORT_SECONDS * len(self.running):
+            return f"Workers cannot start: none has finished importing torch in {waited:.0f} s."
+        return self.cluster.check_newcomers(self.dispatcher.journal.folder, RECORD, self.dispatcher.state.spec.options)
+
     def on_trial_start(self, iteration: int, trials: list[RayTrial], trial: RayTrial, **info: Any) -> None:
         self.running[trial.config["job"].trial] = trial
         self.dispatcher.placed(trial.config["job"])
@@ -68,7 +95,11 @@ class _Listener(_Bridge, tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: list[RayTrial], trial: RayTrial, result: dict, **info: Any
     ) -> None:
-        self.dispatcher.receive(trial.config["job"], result["message"])
+        job = trial.config["job"]
+        self.ready.add(job.trial)
+        self.false_starts.pop(job.trial, None)
+        if result["message"] and not self.halted:
+            self.dispatcher.receive(job, result["message"])
 
     def on_trial_complete(self, iteration: int, trials: list[RayTrial], trial: RayTrial, **info: Any) -> None:
         self._end(trial, Finished("error", "It ended without a result."))
@@ -78,14 +109,20 @@ class _Listener(_Bridge, tune.Callback):
         text = Path(trial.error_file).read_text(errors="replace") if trial.error_file else ""
         if "OutOfMemoryError" in text or "low on memory" in text:
             self._end(trial, Finished("host_memory", "Its node ran out of memory.", text))
+        elif (number := trial.config["job"].trial) not in self.ready:  # so it is no fault of the trial
+            self.false_starts[number] += 1
+            if self.false_starts[number] >= FALSE_STARTS:
+                self.dispatcher.stop(f"Workers cannot start: {last_line(text)}")
+            self._end(trial, Finished("interrupted"))
         elif "RayTaskError" in text:
-            self._end(trial, Finished("error", text.strip().splitlines()[-1][:300], text))
+            self._end(trial, Finished("error", last_line(text), text))
         else:
             self._end(trial, Finished("died", "Its worker died.", text))
 
     def _end(self, trial: RayTrial, unreported: Finished) -> None:
         job = trial.config["job"]
         self.running.pop(job.trial, None)
+        self.ready.discard(job.trial)
         if job.trial in self.dispatcher.active and not self.halted:
             self.dispatcher.ended(job, unreported)
 
@@ -95,14 +132,42 @@ class _Listener(_Bridge, tune.Callback):
             ray.kill(actor)
 
 
-def run_jobs(cluster: Cluster, dispatcher: Dispatcher, tick: Callable[[], None]) -> None:
-    """Run a fresh Tuner until the dispatcher has no more jobs, or has stopped. `tick` is called ten times a second."""
-    listener = _Listener(dispatcher, tick)
+def run_jobs(cluster: Cluster, dispatcher: Dispatcher, tick: Callable[[], None], signalled: Callable[[], bool]) -> None:
+    """Run a fresh Tuner until the dispatcher has no more jobs, or has stopped. `tick` is called ten times a second.
+
+    Ray's calls block when its head is gone. So Tune gets a thread, and this one stays free to give up on it.
+    """
+    listener = _Listener(cluster, dispatcher, tick)
+    fitted: futures.Future[None] = futures.Future()
+
+    def fit() -> None:
+        try:
+            _fit(cluster, listener)
+            fitted.set_result(None)
+        except BaseException as error:
+            fitted.set_exception(error)
+
+    threading.Thread(target=fit, daemon=True).start()
+    undisturbed = time.monotonic()
+    try:
+        while not futures.wait([fitted], 0.5).done:
+            if not signalled():
+                undisturbed = time.monotonic()
+                if undisturbed - listener.stepped > HEAD_SECONDS and not cluster.head_answers():
+                    raise ConnectionError("the head of the Ray cluster no longer answers.")
+            elif time.monotonic() - undisturbed > STOP_SECONDS + 2 or not cluster.head_answers():
+                return
+        fitted.result()
+    finally:
+        listener.halted = True
+
+
+def _fit(cluster: Cluster, listener: _Listener) -> None:
     logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses result files that we turn off
     tuner = tune.Tuner(
         tune.with_resources(trainable, resources),
         tune_config=tune.TuneConfig(
-            search_alg=_JobSearcher(dispatcher),
+            search_alg=_JobSearcher(listener),
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,

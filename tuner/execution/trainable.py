@@ -6,29 +6,43 @@ from typing import Any
 import ray
 from ray import tune
 
-from tuner.execution.cluster import restore_home
-from tuner.scheduling.jobs import Job, Message
+from tuner.execution.cluster import bundle
+from tuner.execution.environment import restore_home
+from tuner.execution.inspection import place_of
+from tuner.scheduling.jobs import Finished, Job, Message
+
+
+class SpoiledWorkerError(Exception):
+    """Tune gives the next trial a new process after an exception, and this one otherwise."""
 
 
 def trainable(config: dict[str, Any]) -> None:
     from qa.device import dedicate_process
     from tuner.worker.attempt import run_attempt  # imports torch, which the driver does without
 
-    def report(message: Message) -> None:
+    def report(message: Message | None) -> None:
         tune.report({"message": message})
 
     job: Job = config["job"]
     restore_home()
     dedicate_process(max(1, int(job.request.cpus)))
-    card = f"gpu{ray.get_gpu_ids()[0]}" if job.request.gpus else "cpu"
-    finished = run_attempt(job, report, f"{ray.get_runtime_context().get_node_id()[:8]}/{card}")
+    report(None)  # the worker is sound; from here on, a failure is the trial's
+    card = ray.get_gpu_ids()[0] if job.request.gpus else None
+    finished = run_attempt(job, report, place_of(ray.get_runtime_context().get_node_id(), card))
     if finished.reason != "done":
         gc.collect()  # a traceback holds the model, and the next trial gets this process
     report(finished)
+    if may_have_spoiled(job, finished):
+        raise SpoiledWorkerError(finished.message)
+
+
+def may_have_spoiled(job: Job, finished: Finished) -> bool:
+    """After a device-side assert or an illegal access, every CUDA call in the process fails.
+
+    Such a fault surfaces late and in many wordings, a failed allocation among them, so no failure on a card is trusted.
+    """
+    return finished.reason in ("error", "out_of_memory") and bool(job.request.gpus or "CUDA" in str(finished.message))
 
 
 def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-    request = config["job"].request
-    return tune.PlacementGroupFactory(
-        [{"CPU": request.cpus, "GPU": request.gpus, "memory": int(request.memory_gb * 2**30)}]
-    )
+    return tune.PlacementGroupFactory([bundle(config["job"].request)])

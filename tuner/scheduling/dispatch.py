@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from qa.config import TrainConfig
@@ -18,6 +18,7 @@ from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
 from tuner.scheduling.packing import Node
 from tuner.scheduling.retention import Retention
 from tuner.storage.lease import Lease
+from tuner.storage.patience import patiently
 
 MAX_DEATHS = 3
 MAX_TIMED = 12  # of a front
@@ -49,12 +50,13 @@ class Dispatcher:
         lease: Lease,
         nodes: Callable[[], Sequence[Node]],
         observe: Callable[[Event], None] = lambda event: None,
-        card_free_mb: float | None = None,
+        card_free_mb: Mapping[str, float] | None = None,
         deadline: float = math.inf,  # by `time.monotonic`
     ) -> None:
         self.deadline = deadline
         self.journal, self.state, self.lease = journal, journal.state, lease
-        self.nodes, self.observe, self.card_free_mb = nodes, observe, card_free_mb
+        self.nodes, self.observe, self.card_free_mb = nodes, observe, card_free_mb or {}
+        self.least_share = 0.0  # of a card; more trials on one were measured to gain nothing
         self.retention = Retention(journal.folder, journal.state)
         self.active: dict[int, RunningJob] = {}
         self.stopping_since: float | None = None
@@ -83,9 +85,14 @@ class Dispatcher:
         stops = [stop for stop in self.state.stops_of(trial) if stop not in trial.results]
         return self._hand_out(trial, tuple((stop, self.state.spec.questions_at(stop)) for stop in stops))
 
+    def _request_for(self, trial: Trial | None) -> packing.Request:
+        options = self.state.spec.options
+        spread = packing.spread_share(self.nodes(), options, progress.open_trials(self.state))
+        return packing.request_for(options, max(spread, self.least_share, (trial and trial.gpus) or 0))
+
     def _has_room(self, trial: Trial | None) -> bool:
         options, active = self.state.spec.options, self.active.values()
-        request = packing.request_for(options, trial.gpus if trial else None)
+        request = self._request_for(trial)
         if any(not each.job.stops or (not each.placed and each.job.request.gpus > request.gpus) for each in active):
             return False
         return packing.has_room(self.nodes(), options, [each.job.request for each in active], request)
@@ -134,7 +141,7 @@ class Dispatcher:
             confirms=trial.phase == "confirm",
             checkpoints=tuple(sorted(usable, reverse=True)[:8]),
             examples_per_s=trial.examples_per_s,
-            request=packing.request_for(options, trial.gpus),
+            request=self._request_for(trial),
             measure_share=options.gpus_per_trial == "auto",
             options=options,
             folder=self.journal.folder.uri,
@@ -180,6 +187,8 @@ class Dispatcher:
     def ended(self, job: Job, unreported: Finished) -> None:
         """`unreported` is how the attempt ended if it did not say so itself."""
         finished = self.active.pop(job.trial).finished or unreported
+        if finished.reason == "no_card":
+            self.stop(finished.message)
         if finished.reason == "storage":
             self.stop(f"{self.journal.folder} cannot be used: {finished.message}.")
         if job.to_measure:
@@ -193,7 +202,8 @@ class Dispatcher:
         elif job.stops:
             self._record(self._verdict(trial, job, finished))
             if finished.details:
-                self.journal.folder.write(f"logs/trial-{trial.id}.txt", finished.details.encode(errors="replace"))
+                details = finished.details.encode(errors="replace")
+                self._patiently(lambda: self.journal.folder.write(f"logs/trial-{trial.id}.txt", details))
         elif trial.alone is None and self.stopping_since is None:
             self._record(Timed(trial=trial.id, device="", metrics={}))
 
@@ -207,7 +217,7 @@ class Dispatcher:
     def _verdict(self, trial: Trial, job: Job, finished: Finished) -> AttemptEnded:
         ended = AttemptEnded(trial=trial.id)
         reached = job.stops[-1][0] in trial.results
-        if reached or finished.reason in ("done", "interrupted", "storage"):
+        if reached or finished.reason in ("done", "interrupted", "storage", "no_card"):
             return ended
         if self.stopping_since is not None and finished.reason == "died":
             return ended  # the signal that stops a driver often ends its workers too
@@ -261,13 +271,21 @@ class Dispatcher:
         training = any(each.place and each.job.stops for each in self.active.values())
         return not training or time.monotonic() - self.stopping_since > STOP_SECONDS
 
+    def _patiently(self, action: Callable[[], None]) -> None:
+        def still_ours() -> None:
+            if self.lease.lost:
+                raise OSError(_LOST)
+
+        seconds = self.state.spec.options.storage_retry_seconds if self.stopping_since is None else 0
+        patiently(action, seconds, still_ours)
+
     def _record(self, event: Event) -> None:
         if self.lease.lost:
             self.stop(_LOST)
             raise OSError(_LOST)
         stamped = event.model_copy(update={"time": time.time()})  # one clock for the whole journal
         try:
-            self.journal.append(stamped)
+            self._patiently(lambda: self.journal.append(stamped))
         except OSError as error:
             self.stop(f"{self.journal.folder} cannot be written: {error.strerror or error}.")
             raise

@@ -24,7 +24,7 @@ TimeConfigs = Callable[[Sequence[TrainConfig], Request], list[SpeedTest | str]]
 
 POINTS = 5  # of the space, timed besides the references
 WORKER_SECONDS, ATTEMPT_SECONDS, ENDING_SECONDS = 8.0, 0.7, 12.0  # to start one; to change trials; for the report
-TIMED_BATCHES, TIMED_FRONT = 15, 3
+TIMED_BATCHES, TIMED_FRONT = 28, 3
 PLANNED_SHARE = 0.9  # of a time budget; the rest is for the forecast's error
 MIN_BATCHES = 2  # to the first rung
 
@@ -66,7 +66,12 @@ class Forecast:
 
 
 def measure(
-    spec: SearchSpec, corpus: Corpus, nodes: Sequence[Node], card_mb: float | None, time_configs: TimeConfigs
+    spec: SearchSpec,
+    corpus: Corpus,
+    nodes: Sequence[Node],
+    card_mb: float | None,
+    time_configs: TimeConfigs,
+    least_share: float = 0.0,
 ) -> Forecast:
     """Times the references and a few points, as many at once as the search will run."""
     configs = [spec.config(own) for own in [*spec.references.values(), *spread_points(spec, POINTS)]]
@@ -74,6 +79,7 @@ def measure(
     if options.gpus_per_trial == "auto" and card_mb:
         alone = _succeeded(time_configs(configs, packing.request_for(options, 1.0)))
         share = packing.smallest_share(max(each.peak_mb for each in alone), card_mb)
+        share = max(share, least_share, packing.spread_share(nodes, options, spec.total_trials))
         options = options.model_copy(update={"gpus_per_trial": share})
     request = packing.request_for(options)
     results = time_configs(configs, request)

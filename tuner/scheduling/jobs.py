@@ -1,5 +1,6 @@
 """What the driver asks of a worker, and what a worker says that is not itself an event."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,7 +28,7 @@ class Job:
     folder: str
     fingerprint: str
     lease: str
-    card_free_mb: float | None
+    card_free_mb: Mapping[str, float]  # by place, when the search started
     to_measure: tuple[TrainConfig, ...] = ()  # if so, it measures their costs, and `trial` is MEASURING
 
     def __repr__(self) -> str:
@@ -44,7 +45,16 @@ class Progress:
 @dataclass(frozen=True)
 class Finished:
     reason: Literal[
-        "done", "interrupted", "needs_share", "diverged", "out_of_memory", "error", "storage", "died", "host_memory"
+        "done",
+        "interrupted",
+        "needs_share",
+        "diverged",
+        "out_of_memory",
+        "error",
+        "storage",
+        "no_card",
+        "died",
+        "host_memory",
     ]
     message: str | None = None
     details: str | None = None  # a traceback

@@ -1,7 +1,7 @@
 """How trials share hardware: which requests can be met, which share of a GPU fits, and what to do out of memory."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ SHARES = (0.125, 0.25, 0.5, 1.0)  # few, since Ray reuses a worker only for an e
 CONTEXT_MB = 600  # what a process holds on a card besides its tensors
 HEADROOM = 1.25  # for the allocator's fragmentation
 DOUBLINGS = 3  # of accumulation, before a larger share is the better remedy
+WORTH_SHARING = 1.1  # how much more a card must get done for twice as many trials on it to pay
 _SLACK = 1e-6
 
 
@@ -45,6 +46,28 @@ def slots(nodes: Sequence[Node], resources: Resources) -> int:
     return min(room, resources.max_concurrent or room)
 
 
+def spread_share(nodes: Sequence[Node], resources: Resources, trials: int) -> float:
+    """Under `auto`, the least share that leaves no card idle while there are this many trials to run.
+
+    Ray fills one card before it begins the next, so trials are spread by asking for more than they need.
+    """
+    carded = [node for node in nodes if node.gpus]
+    cards = sum(node.gpus for node in carded)
+    if resources.gpus_per_trial != "auto" or cards <= 1:
+        return 0.0
+    per_card = min(trials, resources.max_concurrent or trials) / cards
+    per_card = min(per_card, *(node.slots(request_for(resources)) / node.gpus or per_card for node in carded))
+    return next((share for share in SHARES if share * per_card >= 1 - _SLACK), SHARES[-1])
+
+
+def paying_share(speeds: Mapping[int, float]) -> float:
+    """The smallest share that pays, from a card's total speed under 1, 2, 4 or more trials."""
+    count = 1
+    while speeds.get(2 * count, 0) >= WORTH_SHARING * speeds[count]:
+        count *= 2
+    return 1 / count
+
+
 def has_room(nodes: Sequence[Node], resources: Resources, running: Sequence[Request], request: Request) -> bool:
     if not running:
         return True  # if nodes have been lost, it waits in Ray, in view
@@ -60,7 +83,7 @@ def refuse_impossible(nodes: Sequence[Node], resources: Resources) -> None:
     if request.gpus and not any(node.gpus for node in nodes):
         raise UserError(
             f"gpus_per_trial is {resources.gpus_per_trial}, but Ray sees no GPU. "
-            "Use --profile cpu, or --set gpus_per_trial=0."
+            "Wait for one with --set autoscale=true, or use the CPU with --profile cpu or --set gpus_per_trial=0."
         )
     usable = [node for node in nodes if node.gpus or not request.gpus]
     if request.cpus > (cpus := max(node.cpus for node in usable)):
@@ -73,6 +96,11 @@ def describe(nodes: Sequence[Node]) -> str:
     cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
     counts = [(len(nodes), "node"), (cpus, "core"), (gpus, "GPU")]
     return ", ".join(f"{count:g} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+
+
+def describe_request(request: Request) -> str:
+    cores = f"{request.cpus:g} core{'s' * (request.cpus != 1)}"
+    return f"{cores} and {request.gpus:g} GPU{'s' * (request.gpus > 1)}" if request.gpus else cores
 
 
 def allowance_mb(share: float, free_mb: float) -> float:

@@ -55,6 +55,13 @@ def _phases_ahead(state: SearchState) -> list[Phase]:
     return [*phases, Phase(max(0, extra), whole), repeats]
 
 
+def open_trials(state: SearchState) -> int:
+    """How many are sure to need a place: those that are unfinished, and those yet to begin."""
+    if state.confirming:
+        return len(state.unfinished) + _phases_ahead(state)[0].trials
+    return len(state.unfinished) + max(0, state.spec.total_trials - len(state.trials))
+
+
 def _done(state: SearchState, trial: Trial, examples: int) -> float:
     evaluated = trial.latest.stop if trial.latest else 0
     return work(state.spec, state.record.questions, evaluated) + max(0, examples - evaluated)

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import suppress
 
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
@@ -78,6 +79,7 @@ class Retention:
     def _keep(self, trial: Trial, wanted: set[int]) -> None:
         stored = self._stored.pop(trial.id)
         for examples in stored - wanted:
-            self.folder.delete(checkpoint_name(trial.id, examples))
+            with suppress(OSError):  # a spare file is no reason to stop; the next start deletes it
+                self.folder.delete(checkpoint_name(trial.id, examples))
         if stored & wanted:
             self._stored[trial.id] = stored & wanted

@@ -36,6 +36,8 @@ class Resources(Config):
     checkpoint_seconds: PositiveFloat = 120.0
     keep_checkpoints: int = Field(64, ge=8)
     hang_seconds: PositiveFloat = 600.0
+    storage_retry_seconds: float = Field(60.0, ge=0)
+    simulate_gpus: bool = False  # Ray's GPUs are only declared, so trials hold their shares and compute on the CPU
 
     @field_validator("gpus_per_trial", mode="wrap")
     @classmethod

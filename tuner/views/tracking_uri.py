@@ -8,6 +8,11 @@ from qa.errors import UserError
 
 _SQLITE = "sqlite:///"
 _DATABASES = ("postgresql", "mysql", "mssql")
+_REMEDIES = {
+    "psycopg": "In qa-tuner's folder, run: pip install '.[postgres]'",
+    "'boto": "In qa-tuner's folder, run: pip install '.[s3]'",
+    "Invalid Host header": "Start the server with this name and port in --allowed-hosts",
+}
 
 QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -51,6 +56,14 @@ def scrub(text: str, uri: str) -> str:
     for secret in (credentials, credentials.partition(":")[2], uri.partition("?")[2]):
         text = text.replace(secret, "***") if secret else text
     return text
+
+
+def explain(error: Exception, uri: str) -> str:
+    """What a store's failure was, and its remedy where one is known."""
+    if "Failed to establish a new connection" in str(error) or "NameResolutionError" in str(error):
+        return "No server answers there"
+    first_line = scrub(f"{type(error).__name__}: {str(error).partition(chr(10))[0]}", uri)[:200]
+    return ". ".join([first_line.rstrip("."), *(remedy for sign, remedy in _REMEDIES.items() if sign in str(error))])
 
 
 def process_setting(uri: str) -> tuple[Path | None, dict[str, str]]:

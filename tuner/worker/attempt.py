@@ -1,6 +1,7 @@
 """One attempt, as a worker runs it: restore, train, evaluate, store, and report each step. No Ray here."""
 
 import functools
+import platform
 import time
 import traceback
 from collections.abc import Callable
@@ -28,6 +29,8 @@ from tuner.scheduling.jobs import Finished, Job, Message, Progress
 from tuner.spec.options import Options
 from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder
+from tuner.storage.patience import patiently
+from tuner.worker import cards
 from tuner.worker.costs import measure_costs
 
 REPORT_SECONDS = 2.0
@@ -67,11 +70,15 @@ def _open(uri: str, fingerprint: str, options: Options) -> tuple[Folder, Corpus,
 
 
 def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
-    folder, corpus, questions = _storage(_open, job.folder, job.fingerprint, job.options)
-    device = devices.default_device() if job.request.gpus else torch.device("cpu")
+    storage = _Storage(job, report)
+    folder, corpus, questions = storage(_open, job.folder, job.fingerprint, job.options)
+    on_card = job.request.gpus and not job.options.simulate_gpus
+    device = devices.default_device() if on_card else torch.device("cpu")
+    if on_card and device.type == "cpu":
+        return Finished("no_card", f"The node {platform.node()} cannot run this search. {cards.unseen_cards(1, 0)}")
     devices.reset_peak_memory(device)
     if device.type == "cuda":
-        free_mb = _cap_memory(job, device)
+        free_mb = cards.cap_memory(device, job.request.gpus, job.card_free_mb.get(place))
         if job.measure_share and (share := _needed_share(job, corpus, device, free_mb)) > job.request.gpus:
             return Finished("needs_share", share=share)
     if job.to_measure:
@@ -79,7 +86,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
             report(measured)
         return Finished("done")
     trainer = Trainer(job.config, corpus, device)
-    warning = _restore(trainer, job, folder)
+    warning = _restore(trainer, job, folder, storage)
     report(
         AttemptStarted(
             trial=job.trial,
@@ -103,39 +110,33 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     return Finished("done")
 
 
-def _cap_memory(job: Job, device: torch.device) -> float:
-    """To Ray, a share of a card is only bookkeeping. Returns the free memory that the share is a share of."""
-    total_mb = torch.cuda.get_device_properties(device).total_memory / 2**20
-    free_mb = job.card_free_mb or total_mb
-    torch.cuda.set_per_process_memory_fraction(packing.allowance_mb(job.request.gpus, free_mb) / total_mb)
-    return free_mb
-
-
 def _needed_share(job: Job, corpus: Corpus, device: torch.device, free_mb: float) -> float:
     """From the peak of one step on the longest batch, taken inside the present share."""
     try:
         Trainer(job.config, corpus, device).step_on_longest()
         share = packing.smallest_share(devices.peak_memory_mb(device), free_mb)
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not devices.is_out_of_memory(error):
+            raise
         share = packing.larger_share(job.request.gpus) or 1.0
     devices.reset_peak_memory(device)
     return share
 
 
-def _restore(trainer: Trainer, job: Job, folder: Folder) -> str | None:
+def _restore(trainer: Trainer, job: Job, folder: Folder, storage: "_Storage") -> str | None:
     """Load the newest checkpoint that is whole. Returns a warning if that was not the newest."""
     problem = None
     for examples in job.checkpoints:
         name = checkpoint_name(job.trial, examples)
         try:
-            if (data := _storage(folder.read, name)) is None:
+            if (data := storage(folder.read, name)) is None:
                 raise checkpoint.DamagedCheckpointError("it is not there")
             trainer.load_state_dict(checkpoint.from_bytes(data, job.trial, examples))
             break
         except checkpoint.DamagedCheckpointError as error:
             problem = problem or f"{name} cannot be used: {error}."
     if job.config.start_from and not trainer.examples:
-        trainer.start_from(_storage(folder.read, START) or b"", START)
+        trainer.start_from(storage(folder.read, START) or b"", START)
     return problem and f"{problem} Going on from {trainer.examples:,} examples."
 
 
@@ -162,13 +163,13 @@ class _AttemptLoop(TrainingLoop):
         super().__init__(trainer, min(REPORT_SECONDS, seconds), seconds)
         self.owner = job.trial
         self.job, self.folder, self.questions, self.report = job, folder, questions, report
-        self.watch = lease.Watch(folder, job.lease)
+        self.watch, self.storage = lease.Watch(folder, job.lease), _Storage(job, report, trainer)
         self.examples_timed, self.seconds_timed, self.reported_at = 0, 0.0, time.monotonic()
         self.cpu_seconds = 0.0
         self.losses: dict[int, float] = {}  # not reported yet
 
     def store(self, data: bytes) -> None:
-        _storage(self.folder.write, checkpoint_name(self.job.trial, self.trainer.examples), data)
+        self.storage(self.folder.write, checkpoint_name(self.job.trial, self.trainer.examples), data)
 
     def save_progress(self) -> bool:
         if saved := super().save_progress():
@@ -204,9 +205,9 @@ class _AttemptLoop(TrainingLoop):
             measured[metrics.CPU_SPEED] = self.examples_timed / self.cpu_seconds
         self.losses.pop(trainer.examples, None)  # it is among the metrics
         if stop == trainer.budget:
-            _storage(store_predictions, self.folder, self.job.trial, "dev", answered)
+            self.storage(store_predictions, self.folder, self.job.trial, "dev", answered)
         if self.job.confirms and corpus.test:
-            _storage(store_predictions, self.folder, self.job.trial, "test", self._predict(corpus.test, None))
+            self.storage(store_predictions, self.folder, self.job.trial, "test", self._predict(corpus.test, None))
         self.save()
         self.report(
             Evaluated(
@@ -237,15 +238,25 @@ class _AttemptLoop(TrainingLoop):
             return
         self.reported_at = time.monotonic()
         self.report(Progress(self.trainer.examples, self._speed(), evaluating))
-        if not _storage(self.watch.may_go_on):
+        if not self.storage(self.watch.may_go_on):
             raise _StopError
 
     def _speed(self) -> float:
         return self.examples_timed / self.seconds_timed if self.examples_timed else self.job.examples_per_s
 
 
-def _storage(action: Callable[..., T], *arguments: object) -> T:
-    try:
-        return action(*arguments)
-    except OSError as error:
-        raise _StorageError(error.strerror or str(error)) from error
+class _Storage:
+    """Calls what uses the search's folder, and tries again for a while if that fails."""
+
+    def __init__(self, job: Job, report: Callable[[Message], None], trainer: Trainer | None = None) -> None:
+        self.seconds, self.report, self.trainer = job.options.storage_retry_seconds, report, trainer
+
+    def __call__(self, action: Callable[..., T], *arguments: object) -> T:
+        try:
+            return patiently(lambda: action(*arguments), self.seconds, self._ask_driver)
+        except OSError as error:
+            raise _StorageError(error.strerror or str(error)) from error
+
+    def _ask_driver(self) -> None:
+        """A report waits for the driver, so a worker that was cut off and replaced never tries its write again."""
+        self.report(Progress(self.trainer.examples if self.trainer else 0, None))

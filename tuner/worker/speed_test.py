@@ -32,3 +32,19 @@ def time_steps(config: TrainConfig, corpus: Corpus, request: Request) -> SpeedTe
         checkpoint_mb=len(checkpoint.to_bytes(trainer.state_dict())) / 2**20,
         device=devices.describe(device),
     )
+
+
+class Bench:
+    """One of several processes that are timed together. All have warmed up before any is timed."""
+
+    def __init__(self, card: int | None) -> None:
+        self.device = torch.device("cpu") if card is None else torch.device("cuda", card)
+        if card is not None:
+            torch.cuda.set_device(self.device)
+
+    def load(self, config: TrainConfig, corpus: Corpus) -> None:
+        self.trainer = Trainer(config, corpus, self.device)
+        self.batches = bench.warmed_up(self.trainer)
+
+    def speed(self) -> float:
+        return bench.timed_rounds(self.trainer, self.batches, SECONDS)

@@ -1,10 +1,13 @@
 """Searches on a Ray cluster that they did not start. Its GPUs are declared, not real, so trials compute on the CPU."""
 
+import json
+import platform
 import shutil
 import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
 import torch
 
 from tests.support import inline
@@ -27,7 +30,12 @@ def test_four_quarters_share_one_gpu_and_a_fifth_waits(shell, store, corpus):
     (shell.control / "hold").touch()
     with ray_nodes(shell, {"num_cpus": 8, "num_gpus": 1}) as cluster:
         arguments = "search.yaml", "--data", corpus.folder, "--vectors", "none", "--output", "run"
-        process = shell.start("-m", "tuner.search", *arguments, "--address", cluster["address"])
+        search = "-m", "tuner.search", *arguments, "--address", cluster["address"]
+        if not torch.cuda.is_available():
+            refusal = shell.run(*search, code=2).err
+            assert all(text in refusal for text in (platform.node(), "sees none", "pip install torch==", "simulate_"))
+            assert not folder.exists()
+        process = shell.start(*search, "--set", "simulate_gpus=true")
         wait_for(lambda: process.poll() is not None or len(shell.steps()) == 4)
         wait_for(lambda: process.poll() is not None or outcomes(folder).count("running") == 4)
         assert outcomes(folder) == ["running"] * 4, process.log.with_suffix(".err").read_text()
@@ -36,9 +44,27 @@ def test_four_quarters_share_one_gpu_and_a_fifth_waits(shell, store, corpus):
         (shell.control / "hold").unlink()
         out = shell.finish(process).out
     assert "profile gpu" in out
-    assert ("torch sees no GPU" in out) != torch.cuda.is_available()
+    assert "simulate_gpus is on" in out
     assert outcomes(folder) == ["completed"] * 5
     assert [trial.latest.sharing for trial in Journal(open_folder(folder)).state.trials[:4]] == [4] * 4
+
+
+@pytest.mark.slow
+def test_32_trials_keep_eight_cards_busy_and_one_that_spoils_its_worker_fails_alone(shell, store, corpus):
+    references = {f"size {size}": {"model.size": size} for size in range(1, 32)}
+    references = {"spoiler": {"model.behaviour": "spoil"}} | references
+    write_search(shell.folder / "search.yaml", GRID | {"references": references, "simulate_gpus": True})
+    folder = shell.folder / "run"
+    (shell.control / "hold").touch()
+    with ray_nodes(shell, {"num_cpus": 32, "num_gpus": 8, "memory": 64 * 2**30}) as cluster:
+        arguments = "search.yaml", "--data", corpus.folder, "--vectors", "none", "--output", "run"
+        process = shell.start("-m", "tuner.search", *arguments, "--address", cluster["address"])
+        wait_for(lambda: process.poll() is not None or outcomes(folder).count("running") == 32, 600)
+        places = Counter(trial.attempt.place for trial in Journal(open_folder(folder)).state.trials)
+        (shell.control / "hold").unlink()
+        shell.finish(process)
+    assert list(places.values()) == [4] * 8
+    assert outcomes(folder) == ["failed"] + ["completed"] * 31
 
 
 @needs_s3
@@ -115,12 +141,19 @@ tuner.cli.main()
 
 def test_ray_job_submit(shell, store, corpus):
     [port, agent] = free_ports(2)
-    write_search(shell.folder / "search.yaml", GRID | {"references": {"one": {}}})
+    # The search ships the user's model, and the job ships a module that the model imports.
+    (shell.control / "shipped_by_job").mkdir()
+    shutil.copy(ROOT / "tests/support/models.py", shell.control / "shipped_by_job/__init__.py")
+    (shell.folder / "own_model.py").write_text("from shipped_by_job import trivial")
+    its_own = {"py_modules": [str(shell.control / "shipped_by_job")], "working_dir": str(shell.folder)}
+    write_search(shell.folder / "search.yaml", GRID | {"model": "own_model:trivial", "references": {"one": {}}})
     head = {"num_cpus": 1, "include_dashboard": True, "dashboard_port": port, "dashboard_agent_listen_port": agent}
     with ray_nodes(shell, head):
         arguments = shell.folder / "search.yaml", "--data", corpus.folder, "--output", shell.folder / "run"
         job = [sys.executable, "-m", "tuner.search", *arguments, "--tracking-uri", f"sqlite:///{store}"]
         ray = Path(sys.executable).with_name("ray")
-        result = shell.run("job", "submit", "--address", f"http://127.0.0.1:{port}", "--", *job, program=ray)
+        submit = "job", "submit", "--address", f"http://127.0.0.1:{port}", "--runtime-env-json", json.dumps(its_own)
+        result = shell.run(*submit, "--", *job, program=ray)
+    assert "RAY_JOB_STOP_WAIT_TIME_S=30" in result.out
     assert "Hardware: 1 node, 1 core." in result.out
     assert outcomes(shell.folder / "run") == ["completed"]

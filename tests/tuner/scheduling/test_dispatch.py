@@ -260,7 +260,7 @@ def test_on_a_gpu_auto_measures_a_share_and_the_allocator_is_capped(corpus, tmp_
     seen = []
     try:
         with inline.dispatcher_for(folder, [Node(8, 1, 64)], observe=seen.append, gpus_per_trial="auto") as dispatcher:
-            dispatcher.card_free_mb = 8000
+            dispatcher.card_free_mb = {"": 8000}
             while job := dispatcher.next_job():
                 dispatcher.ended(job, attempt.run_attempt(job, lambda each, job=job: dispatcher.receive(job, each), ""))
         trial = dispatcher.state.trials[0]

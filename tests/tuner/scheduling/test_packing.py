@@ -3,6 +3,7 @@ import os
 import pytest
 
 from qa import UserError
+from tests.support import inline
 from tuner.commands.resume_checks import fit_to_hardware
 from tuner.execution import environment
 from tuner.scheduling import packing
@@ -82,3 +83,44 @@ def test_slurm_and_affinity_limit_a_local_cluster(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "1024")
     assert (environment.allotted_cpus(), environment.allotted_memory()) == (3, 3 * 2**30)
+    monkeypatch.delenv("SLURM_MEM_PER_CPU")
+    monkeypatch.setenv("SLURM_MEM_PER_GPU", "8192")
+    monkeypatch.setenv("SLURM_GPUS_ON_NODE", "2")
+    assert environment.allotted_memory() == 16 * 2**30
+
+
+EIGHT = Node(cpus=64, gpus=8, memory_gb=512)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options", "trials", "share"),
+    [
+        ([EIGHT], {}, 32, 0.25),
+        ([EIGHT], {}, 20, 0.5),
+        ([EIGHT], {}, 3, 1),
+        ([EIGHT], {}, 1000, 0.125),
+        ([EIGHT], {"max_concurrent": 16}, 1000, 0.5),
+        ([EIGHT], {"cpus_per_trial": 4}, 1000, 0.5),
+        ([EIGHT, Node(8, 8, 512), LAPTOP], {}, 1000, 1),
+        ([EIGHT], {"gpus_per_trial": 0.1}, 3, 0),
+        ([Node(8, 1, 64)], {}, 1, 0),
+    ],
+)
+def test_auto_spreads_before_it_shares(nodes, options, trials, share):
+    assert packing.spread_share(nodes, Options(**{"gpus_per_trial": "auto"} | options), trials) == share
+
+
+@pytest.mark.parametrize(("trials", "least", "shares"), [(32, 0, [0.25] * 32), (12, 0, [1] * 8), (32, 0.5, [0.5] * 16)])
+def test_the_first_jobs_take_all_eight_cards(trials, least, shares, corpus, tmp_path):
+    folder = inline.create(tmp_path, corpus, inline.SEARCH | {"trials": trials, "random_trials": 99})
+    with inline.dispatcher_for(folder, [EIGHT], gpus_per_trial="auto") as dispatcher:
+        dispatcher.least_share = least
+        assert [job.request.gpus for job in iter(dispatcher.next_job, None)] == shares
+
+
+@pytest.mark.parametrize(
+    ("speeds", "share"),
+    [({1: 100}, 1), ({1: 100, 2: 104}, 1), ({1: 100, 2: 190, 4: 195}, 0.5), ({1: 1, 2: 2, 4: 3, 8: 4}, 0.125)],
+)
+def test_a_card_is_shared_only_as_far_as_it_gets_more_done(speeds, share):
+    assert packing.paying_share(speeds) == share

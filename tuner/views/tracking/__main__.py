@@ -12,7 +12,7 @@ from typing import Any
 
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
-from tuner.views.tracking_uri import scrub
+from tuner.views.tracking_uri import explain
 
 RETRY_SECONDS = 5.0
 
@@ -36,7 +36,7 @@ class _Search:
             return {"experiment": self.mirror.experiment}
         except Exception as error:  # whatever the store does, the next try starts from what it holds
             self.mirror = None
-            return {"error": scrub(f"{type(error).__name__}: {str(error).partition(chr(10))[0]}", uri)[:200]}
+            return {"error": explain(error, uri)}
 
 
 def _listen(orders: queue.Queue[dict[str, Any]]) -> None:
@@ -56,7 +56,7 @@ def main() -> None:
 
         open_store(uri)
     searches: dict[str, _Search] = {}
-    order = orders.get()
+    order, told = orders.get(), False
     while True:
         while not order["final"] and not orders.empty():
             order = orders.get()
@@ -66,9 +66,10 @@ def main() -> None:
         if order["final"] and "locked" in answer.get("error", "").lower():
             time.sleep(1)
             continue  # a lock passes; the driver knows how long it will wait
-        if order["final"]:
-            print(json.dumps(answer), file=answers, flush=True)
         failed = "error" in answer and not order["final"]
+        if order["final"] or (failed and not told):
+            print(json.dumps(answer | {"final": order["final"]}), file=answers, flush=True)
+            told |= failed
         with suppress(queue.Empty):
             order = orders.get(timeout=RETRY_SECONDS if failed else None)
 

@@ -1,6 +1,6 @@
 """A child process that keeps MLflow up with the journal, so that a slow, locked or dead store never delays training.
 
-It reads one JSON order a line, and answers the final ones.
+It reads one JSON order a line, and answers the final ones. It also tells of the first failure, unasked.
 """
 
 import json
@@ -18,18 +18,19 @@ from tuner.storage.folder import Folder
 from tuner.views.tracking_uri import process_setting
 
 _NUDGE_SECONDS = 2.0
-_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}  # we retry by ourselves
+IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}  # we retry by ourselves
 
 
 class Mirrored(NamedTuple):
     experiment: str | None = None
     error: str | None = None
+    final: bool = True
 
 
 class MirrorProcess:
     def __init__(self, uri: str) -> None:
         self.uri = uri
-        self._behind, self._nudged = False, -_NUDGE_SECONDS
+        self._behind, self._nudged, self._told = False, -_NUDGE_SECONDS, False
 
     def __enter__(self) -> Self:
         folder, environment = process_setting(self.uri)
@@ -37,7 +38,7 @@ class MirrorProcess:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "tuner.views.tracking"],
             cwd=folder,
-            env=_IMPATIENT | environment | {"PYTHONPATH": os.pathsep.join(paths)},
+            env=IMPATIENT | environment | {"PYTHONPATH": os.pathsep.join(paths)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -65,8 +66,20 @@ class MirrorProcess:
     def finish(self, folder: Folder, seconds: float, write: bool = True) -> Mirrored:
         """Mirror a search whose driver has let go of it. Without `write`, only find its experiment."""
         self._order(folder, final=True, write=write)
+        deadline = time.monotonic() + seconds
+        while (answer := self._answer(max(0, deadline - time.monotonic()))) and not answer.final:
+            pass
+        return answer or Mirrored(error="it did not answer in time")
+
+    def trouble(self) -> str | None:
+        """Why the store refuses, the first time that this is known. It never waits."""
+        answer = None if self._told else self._answer(0)
+        self._told |= answer is not None
+        return answer.error if answer else None
+
+    def _answer(self, seconds: float) -> Mirrored | None:
         if not select.select([self._answers], [], [], seconds)[0]:
-            return Mirrored(error="it did not answer in time")
+            return None
         return Mirrored(**json.loads(self._answers.readline() or '{"error": "its process ended"}'))
 
     def _order(self, folder: Folder, final: bool, write: bool = True) -> None:

@@ -1,0 +1,60 @@
+"""Downloads from a server on loopback that drops its connections."""
+
+import hashlib
+import random
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from qa import UserError
+from qa.data import download
+
+CONTENT = random.Random(0).randbytes(3_000_000)
+
+
+class Dropping(BaseHTTPRequestHandler):
+    """It sends a third of the file at most. A server that knows no ranges drops only its first connection."""
+
+    def do_GET(self):
+        ranged = self.server.ranges and "Range" in self.headers
+        first = int(self.headers["Range"].removeprefix("bytes=").rstrip("-")) if ranged else 0
+        self.server.starts.append(first)
+        self.send_response(206 if ranged else 200)
+        self.send_header("Content-Length", str(len(CONTENT) - first))
+        if ranged:
+            self.send_header("Content-Range", f"bytes {first}-{len(CONTENT) - 1}/{len(CONTENT)}")
+        self.end_headers()
+        drops = self.server.ranges or len(self.server.starts) == 1
+        self.wfile.write(CONTENT[first:][: 1_000_000 if drops else None])
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    for name, value in {"QA_OFFLINE": "0", "NO_PROXY": "127.0.0.1", "QA_CACHE": str(tmp_path)}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Dropping) as server:
+        server.starts, server.ranges, server.handle_error = [], True, lambda *arguments: None
+        url = f"http://127.0.0.1:{server.server_port}/vectors.zip"
+        server.file = download.Download(url, f"sha256:{hashlib.sha256(CONTENT).hexdigest()}")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_dropped_download_is_completed(ranges, server):
+    server.ranges = ranges
+    assert server.file.fetch().read_bytes() == CONTENT
+    assert (max(server.starts) > 1_500_000) == ranges
+
+
+def test_a_later_command_goes_on_where_an_earlier_one_gave_up(server, monkeypatch):
+    monkeypatch.setattr(download, "TRIES", 2)
+    with pytest.raises(UserError, match="goes on from where this one stopped"):
+        server.file.fetch()
+    assert server.file.fetch().read_bytes() == CONTENT  # two tries would not do from the start

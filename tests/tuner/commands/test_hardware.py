@@ -1,0 +1,74 @@
+"""A search and the cluster that it finds: never a silent CPU run, and `--resume` only on the same search."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from qa import UserError
+from tests.support import inline
+from tests.support.commands import assert_refused, call
+from tests.support.searches import write_search
+from tuner import cli
+from tuner.commands import hardware
+from tuner.commands.request import SearchRequest
+from tuner.execution.inspection import Member
+from tuner.scheduling.packing import Node
+from tuner.spec.options import Options
+from tuner.views.tracking_uri import explain
+from tuner.worker.node_check import NodeReport
+
+
+def cluster(local=True, can_add_gpus=False, gpus=0, worker_gb=0.0):
+    member = Member("key", "host", "ip", Node(8, gpus, 64))
+    found = {"nodes": lambda: [member.room], "reports": {member: NodeReport(worker_gb=worker_gb)}}
+    return SimpleNamespace(local=local, can_add_gpus=can_add_gpus, has_gpus=bool(gpus), **found)
+
+
+def test_without_a_gpu_in_sight_the_cpu_is_announced_waited_out_or_refused(monkeypatch):
+    request, said = SearchRequest("qanet_size_tradeoff", None, None, None, {}), []
+    assert hardware.spec_for(request, cluster(), said.append).profile == "cpu"
+    assert said == ["Ray sees no GPU, so trials will train on the CPU."]
+
+    scaled_to_zero = cluster(local=False, can_add_gpus=True)
+    spec = hardware.spec_for(request, scaled_to_zero, said.append)
+    options = hardware.adapted(spec.options, scaled_to_zero)
+    assert (spec.profile, options.autoscale) == ("gpu", True)
+    assert "Trials wait until one joins" in hardware.notices(options, spec.options, scaled_to_zero)[0]
+
+    monkeypatch.setenv("SLURM_GPUS_ON_NODE", "1")
+    with pytest.raises(UserError, match="Slurm gave this job a GPU"):
+        hardware.spec_for(request, cluster(), said.append)
+
+
+@pytest.mark.parametrize(
+    ("asked", "reserved"), [({"gpus_per_trial": 1}, 3), ({"gpus_per_trial": 1, "memory_per_trial_gb": 2}, 2), ({}, 1)]
+)
+def test_a_gpu_trial_reserves_the_host_memory_that_was_measured(asked, reserved):
+    assert hardware.adapted(Options(**asked), cluster(gpus=1, worker_gb=2.4)).memory_per_trial_gb == reserved
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "more", "message"),
+    [
+        ("other", {}, [], "SPACE was search and is now other"),
+        ("search", {"budget": 999}, [], "budget was 288 and is now 999"),
+        ("search", {}, ["--profile", "gpu"], "--profile was cpu and is now gpu"),
+        ("search", {}, ["--data", "practice"], "--data was"),
+        ("search", {}, ["--set", "batch_size=4"], "batch_size was 16 and is now 4"),
+    ],
+)
+def test_resume_refuses_a_folder_that_holds_another_search(name, changes, more, message, corpus, tmp_path, capsys):
+    folder = inline.create(tmp_path / "run", corpus)
+    file = write_search(tmp_path / f"{name}.yaml", inline.SEARCH | changes)
+    assert_refused(call(cli.main, ["search", file, "--output", folder, "--resume", *more], capsys), message)
+
+
+def test_resume_needs_a_folder(capsys):
+    assert_refused(call(cli.main, ["search", "qanet_size_tradeoff", "--resume"], capsys), "--resume needs --output")
+
+
+@pytest.mark.parametrize(
+    ("error", "remedy"), [("No module named 'psycopg2'", ".[postgres]"), ("No module named 'boto3'", ".[s3]")]
+)
+def test_a_tracking_store_that_lacks_a_package_names_the_extra(error, remedy):
+    assert remedy in explain(ModuleNotFoundError(error), "postgresql://host/runs")

@@ -1,0 +1,90 @@
+"""Fitting a search to the cluster that it finds, so that a GPU is used, waited for or refused, and never missed."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from qa.data.corpus import Corpus
+from qa.errors import UserError
+from tuner.commands.request import SearchRequest
+from tuner.execution import environment
+from tuner.scheduling import packing
+from tuner.scheduling.dispatch import STOP_SECONDS
+from tuner.scheduling.packing import Node
+from tuner.spec.checks import spread_points
+from tuner.spec.options import Options
+from tuner.spec.search_spec import SearchSpec
+
+if TYPE_CHECKING:
+    from tuner.execution.cluster import Cluster
+
+Say = Callable[[str], None]
+
+
+def spec_for(request: SearchRequest, cluster: "Cluster", say: Say) -> SearchSpec:
+    """Without --profile, the hardware chooses."""
+    if request.profile or cluster.has_gpus:
+        return request.spec_for(cluster.nodes())
+    if cluster.can_add_gpus:
+        return request.spec_for([Node(cpus=1, gpus=1, memory_gb=1)])
+    if cluster.local and environment.allotted_gpus():
+        raise UserError("Slurm gave this job a GPU, but Ray sees none. Check `nvidia-smi`, or use --profile cpu.")
+    hint = "" if cluster.local else " To wait for GPU nodes instead, use --profile gpu --set autoscale=true."
+    say(f"Ray sees no GPU, so trials will train on the CPU.{hint}")
+    return request.spec_for(cluster.nodes())
+
+
+def adapted(options: Options, cluster: "Cluster") -> Options:
+    """With what is known of this cluster: that it can add GPUs, and how much host memory a worker on a card holds."""
+    changes: dict[str, object] = {}
+    if packing.request_for(options).gpus:
+        if not cluster.has_gpus and cluster.can_add_gpus:
+            changes["autoscale"] = True
+        measured = max((report.worker_gb for report in cluster.reports.values()), default=0)
+        if options.memory_per_trial_gb == Options().memory_per_trial_gb < measured:
+            largest = max(member.room.memory_gb for member in cluster.reports)
+            changes["memory_per_trial_gb"] = min(largest, math.ceil(10 * packing.HEADROOM * measured) / 10)
+    return options.model_copy(update=changes)
+
+
+def notices(options: Options, requested: Options, cluster: "Cluster") -> list[str]:
+    lines = []
+    if packing.request_for(options).gpus and options.simulate_gpus:
+        lines.append("warning: simulate_gpus is on, so trials hold shares of GPUs but train on the CPU.")
+    if packing.request_for(options).gpus and not cluster.has_gpus:
+        lines.append("The cluster has no GPU yet. Trials wait until one joins.")
+    if options.memory_per_trial_gb > requested.memory_per_trial_gb:
+        lines.append(f"Each trial reserves {options.memory_per_trial_gb:g} GB of host memory, as measured on a card.")
+    if environment.JOB_CONFIG in os.environ and float(os.environ.get(environment.JOB_STOP_WAIT, 3)) < STOP_SECONDS:
+        remedy = f"Start Ray with {environment.JOB_STOP_WAIT}=30."
+        lines.append(f"warning: `ray job stop` would kill trials before they store their checkpoints. {remedy}")
+    return lines
+
+
+def paying_share(spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluster", say: Say) -> float:
+    """Under `auto`, the smallest share of a card at which the card still gets more done. It is measured once."""
+    from tuner.execution.together import crew
+
+    options, nodes = spec.options, cluster.nodes()
+    if options.gpus_per_trial != "auto" or not cluster.card_free_mb:
+        return 0.0
+    request = packing.request_for(options)
+    share = max(request.gpus, packing.spread_share(nodes, options, trials))
+    room = max(node.slots(request) / node.gpus for node in nodes if node.gpus)
+    most = int(min(1 / share, room, trials, options.max_concurrent or trials))
+    if cluster.paying_share is None and most > 1:
+        say(f"Timing up to {most} trials together on one card, to choose how many will share it.")
+        config = spec.config(next(iter([*spread_points(spec, 1), *spec.references.values()]), {}))
+        speeds: dict[int, float] = {}
+        try:
+            with crew(cluster, most, request._replace(cpus=most * request.cpus, gpus=1.0), say) as workers:
+                for count, speed in workers.speeds(config, corpus):
+                    speeds[count] = speed
+                    say(f"  {count} together: {speed:,.0f} examples/s in all")
+                    if packing.paying_share(speeds) > 1 / count:
+                        break
+        except UserError as error:  # such as a card that has no memory for more
+            say(f"  The timing ended early: {error}")
+        cluster.paying_share = packing.paying_share(speeds) if speeds else 0.0
+    return cluster.paying_share or 0.0

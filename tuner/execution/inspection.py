@@ -1,0 +1,93 @@
+"""Asking one node whether it can run a search, without waiting for its answer."""
+
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from tuner.execution.environment import restore_home
+from tuner.scheduling.packing import Node
+from tuner.worker.node_check import NodeReport
+
+START_SECONDS = 90.0  # for a worker to start; Ray itself would try for ever
+REPORT_SECONDS = 300.0  # for it to import torch and try each card
+
+_FORWARDED = re.compile(r"\(raylet(?:, ip=(\S+))?\)(?:\x1b\[0m)? +([^\[\s].*)")  # but not the raylet's own log lines
+
+
+class Member(NamedTuple):
+    """A node of the cluster."""
+
+    key: str
+    host: str
+    ip: str
+    room: Node
+
+    def __str__(self) -> str:
+        return f"{self.host} ({self.ip})"
+
+    def place(self, card: object = None) -> str:
+        return place_of(self.key, card)
+
+
+def place_of(node_key: str, card: object) -> str:
+    return f"{node_key[:8]}/{'cpu' if card is None else f'gpu{card}'}"
+
+
+def on_node(member: Member, function: Callable[..., Any], *arguments: object, fresh: bool = True) -> Any:
+    """Start a task there. It reserves nothing, so it sees every card. A `fresh` worker ends afterwards."""
+    here = NodeAffinitySchedulingStrategy(member.key, soft=False)
+    task = ray.remote(num_cpus=0, max_calls=int(fresh), max_retries=2)(_once if fresh else _call)
+    return task.options(scheduling_strategy=here).remote(function, *arguments)
+
+
+def _call(function: Callable[..., Any], *arguments: object) -> Any:
+    restore_home()
+    return function(*arguments)
+
+
+def _once(function: Callable[..., Any], *arguments: object) -> Any:
+    """Ray keeps `max_calls` by the function's name, so this one has its own."""
+    return _call(function, *arguments)
+
+
+class Inspection:
+    """First a worker must start there. If `check` is given, it then runs there, and its report is the result."""
+
+    def __init__(self, member: Member, check: Callable[[], NodeReport] | None, log: Path) -> None:
+        self.member, self._log, self._began = member, log, time.monotonic()
+        self._started = on_node(member, NodeReport, fresh=False)
+        self._report = self._started if check is None else on_node(member, check)
+
+    def result(self) -> NodeReport | None:
+        """None while it is awaited."""
+        ready = {each for each in (self._started, self._report) if ray.wait([each], timeout=0)[0]}
+        waited = time.monotonic() - self._began
+        if self._report in ready:
+            try:
+                return ray.get(self._report)
+            except RayError as error:
+                return self._failed("Ray's workers fail there", last_line(str(error)))
+        if not ready and waited > START_SECONDS:
+            return self._failed(f"Ray started no worker there in {START_SECONDS:g} s", self._last_complaint())
+        if waited > REPORT_SECONDS:
+            return self._failed(f"Its storage or its cards did not answer in {REPORT_SECONDS:g} s", None)
+        return None
+
+    def _failed(self, what: str, cause: str | None) -> NodeReport:
+        remedy = "Check that `python -m tuner doctor` passes when it is run on that node alone."
+        return NodeReport(problems={"workers": f"{what}{f': {cause}' if cause else ''}".rstrip(".") + f". {remedy}"})
+
+    def _last_complaint(self) -> str | None:
+        """What a worker printed before it failed. Ray forwards that to the driver, with the address of another node."""
+        lines = _FORWARDED.findall(self._log.read_text(errors="replace"))
+        return next((text[:300] for ip, text in reversed(lines) if ip in ("", self.member.ip)), None)
+
+
+def last_line(text: str) -> str:
+    return "".join(text.strip().splitlines()[-1:])[:300]
