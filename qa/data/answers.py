@@ -121,9 +121,8 @@ def _letters(text: str) -> Iterator[Span]:
 
 def _fold(text: str) -> str:
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text.translate(_ALIKE)).casefold())
-    return "".join(
-        each for each in plain.translate(_ALIKE) if not each.isspace() and unicodedata.category(each) != "Cf"
-    )
+    kept = (each for each in plain.translate(_ALIKE) if unicodedata.category(each) not in ("Cc", "Cf"))  # invisible
+    return "".join("".join(kept).split())
 
 
 _fold_letter = functools.lru_cache(maxsize=2**16)(_fold)

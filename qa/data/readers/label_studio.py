@@ -46,7 +46,7 @@ def read_task(record: dict[str, Any], reading: Reading, where: str) -> Example:
     task = parse(_Task, {"id": record.get("id")} | fields | {"annotations": record["annotations"]}, where)
     submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]
     values = [result.value for annotation in submitted for result in annotation.result]
-    spans = [_span(value, task.context) for value in values if value.start is not None]
+    spans = [_span(value, task.context) for value in values if value.start is not None or isinstance(value.text, str)]
     if reading.labelled and not submitted:
         raise UserError(
             f"{where}: task {record.get('id')} was skipped or has not been annotated, so it may or may not have an "

@@ -26,6 +26,7 @@ from qa.data.example import Answer, Example
         ("The <Harbour\u00a0Gu\u00adild> paid.", "Harbour Guild", 4),
         ("The <Guild’s “Old Town”> fund.", 'Guild \'s "Old Town"', None),
         ("The <Old Town> fund.", "“Old Town”", None),
+        ("The <Guild> paid.", "Guild\0", 4),
         ("In <1921–22>.", "1921-22", None),
         ("Cafe or <Cafe\u0301>.", "Café", None),
         ("Cafe\u0301 or <Cafe>.", "Cafe", None),

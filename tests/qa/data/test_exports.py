@@ -194,6 +194,7 @@ def test_label_studios_tasks(tmp_path):
     skipped = marked(start=0, end=3) | {"was_cancelled": True}
     tasks = [task(1, "Who paid?", skipped, marked(start=58, end=71)), task(2, "Who painted?", {"result": []})]
     assert answers_in(write_json(tmp_path / "a.json", tasks)) == BOTH
+    assert answers_in(write_json(tmp_path / "a.json", task(1, "?", marked(text="Harbour Guild")))) == {"?": GUILD}
     for unclear, cause in [
         ([skipped], "task 3 was skipped"),
         ([], "not been annotated"),

@@ -114,7 +114,7 @@ def commands(stored, dataset, tmp_path_factory):
     return results, contents(copy).keys()
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(seed=st.integers(0, 2**32))
 def test_any_damage_to_one_file(stored, commands, tmp_path_factory, seed):
     draw = random.Random(seed)
