@@ -24,11 +24,12 @@ profiles:
   cpu:
     preset: qanet_fast
     model.word_dropout: 0.0  # no example is seen twice
-    budget: 10_240
+    budget: 15_552  # with two thirds of this, most QANets are still at the floor
     rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
     eta: 4
-    trials: 15
-    race: 4
+    trials: 13
+    finishers: 9
+    race: 3
     references: {bidaf: bidaf_fast}
     space:
       model.width: [8, 16, 32, 64]

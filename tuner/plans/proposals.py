@@ -4,6 +4,7 @@ Each comes from a throwaway study, filled from the highest rung that has enough 
 number. So scores compare only at equal budget, and there is no sampler state to store.
 """
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -61,7 +62,11 @@ def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
         for _ in range(TPE_TRIES[state.rule]):
             asked = study.ask()
             yield spec.sample(partial(_suggest, state, asked)), True
-            study.tell(asked, state=optuna.trial.TrialState.FAIL)
+            # It was passed over. Told that it was bad, TPE looks elsewhere rather than propose it again.
+            if state.rule > 1:
+                study.tell(asked, [math.inf] * len(study.directions))
+            else:
+                study.tell(asked, state=optuna.trial.TrialState.FAIL)
     rng = random.Random(seed)
     uses = Counter(pair for trial in state.trials if trial.reference is None for pair in trial.point.items())
 
