@@ -1,15 +1,33 @@
-# One image for the driver and for Ray's nodes. From the project's root:
-#   docker build -f docker/Dockerfile -t qa-tuner .
-#   docker run --gpus all --shm-size 1g -v "$PWD/work:/work" qa-tuner tuner search qanet_size_tradeoff
-FROM python:3.12-slim
+# One image for the driver, for Ray's nodes and for MLflow. From the project's root:
+#   docker build -f docker/Dockerfile -t qa-tuner .                            # CUDA 13: Turing (T4) and newer
+#   docker build -f docker/Dockerfile -t qa-tuner --build-arg TORCH=cu126 .    # V100, or a driver older than 580
+#   docker build -f docker/Dockerfile -t qa-tuner:cpu --build-arg TORCH=cpu .
+ARG BASE=python:3.12-slim
+FROM ${BASE}
 
-RUN pip install --no-cache-dir torch==2.13.0
+# `compile: true` needs a compiler, and KubeRay probes its pods with wget.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends g++ wget \
+    && rm -rf /var/lib/apt/lists/*
+
+# torch's wheels bring their own CUDA libraries, so the variants differ only here.
+ARG TORCH=cu130
+ARG TORCH_INDEX=https://download.pytorch.org/whl/${TORCH}
+RUN pip install --no-cache-dir --extra-index-url "${TORCH_INDEX}" "torch==2.13.0+${TORCH}"
+
 COPY pyproject.toml README.md /source/
 COPY qa /source/qa
 COPY tuner /source/tuner
 COPY search_spaces /source/search_spaces
-RUN pip install --no-cache-dir /source
+RUN pip install --no-cache-dir '/source[postgres,s3]' \
+    && useradd --create-home --uid 1000 tuner \
+    && install --directory --owner tuner /work
 
-ENV QA_CACHE=/work/cache
+ENV QA_CACHE=/work/cache \
+    RAY_JOB_STOP_WAIT_TIME_S=30 \
+    RAY_USAGE_STATS_ENABLED=0 \
+    MLFLOW_DISABLE_TELEMETRY=true \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 1000
 WORKDIR /work
 CMD ["tuner", "--help"]

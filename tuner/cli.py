@@ -1,12 +1,14 @@
 """`python -m tuner`. Commands import what they need when they run, which keeps `--help` quick."""
 
 import json
+import sys
 from typing import Annotated
 
 import typer
 
 from qa import console
-from qa.console import Assignments, Data, Json, Vectors, say
+from qa.console import Assignments, Data, Json, Vectors, printable, say
+from qa.errors import UserError
 from qa.settings import parse_assignments
 from tuner import api
 from tuner.execution.signals import prompt_exit
@@ -150,6 +152,26 @@ def ui(
     from tuner.views.tracking.ui import serve
 
     serve([reach_folder(directory) for directory in directories or []], tracking_uri, port, say)
+
+
+@app.command()
+def doctor(
+    address: Address = None,
+    output: Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="Storage to check, or runs/.")] = None,
+    tracking_uri: Tracking = None,
+    as_json: Json = False,
+) -> None:
+    """Check that this machine or cluster, its GPUs, its storage and MLflow are ready for a search."""
+    from tuner.commands.doctor import doctor as diagnose
+
+    terminal = sys.stderr if as_json else sys.stdout  # while Ray runs, the names themselves lead to its log
+    diagnosis = diagnose(address, output, tracking_uri, lambda line: print(printable(line), file=terminal, flush=True))
+    say(json.dumps(diagnosis.as_json(), indent=1) if as_json else "")
+    if failed := diagnosis.failures:
+        first = f"{failed[0]['where']}: {failed[0]['detail']}"
+        raise UserError(f"{len(failed)} of {len(diagnosis.checks)} checks failed. {first}")
+    if not as_json:
+        say("Every check passed.")
 
 
 @app.command("list")

@@ -76,7 +76,7 @@ def drive(
             mirror.changed()
             placement = describe.placement(cluster.nodes(), options), *hardware.notices(options, requested, cluster)
             display.say(*describe.heading(state), *placement, f"Folder: {folder}", "")
-            if cluster.card_free_mb:
+            if cluster.card_free_mb and not ending.signal:
                 with on_stop_signal(leave):  # nothing is training yet
                     corpus, trials = open_corpus(folder, state.record.corpus.fingerprint), progress.open_trials(state)
                     dispatcher.least_share = hardware.paying_share(state.spec, corpus, trials, cluster, display.say)

@@ -53,17 +53,16 @@ def unoccupied_folder(output: str | Path | None, name: str) -> Folder:
 
 
 @contextmanager
-def removed_if_unused(folder: Folder) -> Iterator[None]:
-    """Checking that nodes see a folder creates it; a refusal should not leave it behind."""
+def removed_if_unused(folder: Folder | None) -> Iterator[None]:
+    """Checking that nodes see a folder creates it; a check alone should not leave it behind."""
     paths = [folder.path, *folder.path.parents] if isinstance(folder, LocalFolder) else []
     new = [path for path in paths if not path.exists()]
     try:
         yield
-    except BaseException:
+    finally:
         with suppress(OSError):
             for path in new:
                 path.rmdir()
-        raise
 
 
 def corpus_for(

@@ -1,5 +1,6 @@
 """A search and the cluster that it finds: never a silent CPU run, and `--resume` only on the same search."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from qa import UserError
 from tests.support import inline
 from tests.support.commands import assert_refused, call
-from tests.support.searches import write_search
+from tests.support.searches import spec_of, write_search
 from tuner import cli
 from tuner.commands import hardware
 from tuner.commands.request import SearchRequest
@@ -61,6 +62,16 @@ def test_resume_refuses_a_folder_that_holds_another_search(name, changes, more, 
     folder = inline.create(tmp_path / "run", corpus)
     file = write_search(tmp_path / f"{name}.yaml", inline.SEARCH | changes)
     assert_refused(call(cli.main, ["search", file, "--output", folder, "--resume", *more], capsys), message)
+
+
+def test_trials_are_timed_together_only_until_sharing_stops_paying(monkeypatch):
+    speeds, sizes = iter([(1, 100), (2, 190), (4, 195), (8, 0)]), []
+    workers = nullcontext(SimpleNamespace(speeds=lambda config, corpus: speeds))
+    monkeypatch.setattr("tuner.execution.together.crew", lambda cluster, size, *rest: sizes.append(size) or workers)
+    one_card, spec = cluster(gpus=1), spec_of(inline.SEARCH, "gpu")
+    one_card.card_free_mb, one_card.paying_share = {"card": 80_000}, None
+    assert [hardware.paying_share(spec, None, 32, one_card, print) for _ in range(2)] == [0.5, 0.5]
+    assert (sizes, list(speeds)) == ([8], [(8, 0)])
 
 
 def test_resume_needs_a_folder(capsys):

@@ -1,5 +1,6 @@
 """Searches on a Ray cluster that they did not start. Its GPUs are declared, not real, so trials compute on the CPU."""
 
+import importlib.metadata
 import json
 import platform
 import shutil
@@ -41,6 +42,9 @@ def test_four_quarters_share_one_gpu_and_a_fifth_waits(shell, store, corpus):
         assert outcomes(folder) == ["running"] * 4, process.log.with_suffix(".err").read_text()
         assert len({pid for _, _, pid in shell.steps()}) == 4
         assert len({trial.attempt.place for trial in Journal(open_folder(folder)).state.trials}) == 1
+        dry = shell.run(*search, "--dry-run", "--set", "simulate_gpus=true", "--set", "hang_seconds=4", code=2)
+        assert "Waiting for a node with 1 core and 0.25 GPU free" in dry.out
+        assert "Gave up after 4 s" in dry.err
         (shell.control / "hold").unlink()
         out = shell.finish(process).out
     assert "profile gpu" in out
@@ -122,7 +126,7 @@ def test_a_search_in_a_bucket_outlives_a_node_its_cluster_and_its_tracking_serve
         assert S3_KEYS["AWS_SECRET_ACCESS_KEY"].encode() not in text
 
 
-def test_storage_that_a_node_does_not_see_is_refused(shell, store, corpus):
+def test_storage_that_a_node_does_not_see_and_another_version_of_ray_are_refused(shell, store, corpus):
     """All nodes here share one disk, so the workers are pointed at another folder than the driver writes to."""
     code = """
 import sys, tuner.commands.new_folder, tuner.cli
@@ -136,6 +140,9 @@ tuner.cli.main()
     with ray_nodes(shell, {"num_cpus": 1}) as cluster:
         arguments = "search", "search.yaml", "--data", corpus.folder, "--address", cluster["address"]
         assert "Use storage that all nodes share" in shell.run("-c", code, *arguments, code=2).err
+        older = "import ray, tuner.cli; ray.__version__ = '2.0.1'; tuner.cli.main()"
+        refusal = shell.run("-c", older, *arguments, code=2).err
+        assert all(f"Ray: {each}" in refusal for each in ("2.0.1", importlib.metadata.version("ray")))
     assert not (shell.folder / "run").exists()
 
 

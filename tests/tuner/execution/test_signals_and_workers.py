@@ -67,7 +67,8 @@ def test_from_odd_paths_a_search_outlives_a_spoiled_worker_and_signals_to_all_it
     assert shell.processes() == []
 
 
-@pytest.mark.parametrize("signalled", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("signalled", [True, False])
 def test_a_driver_whose_cluster_dies_still_records_its_ending(signalled, shell, corpus):
     with ray_nodes(shell, {"num_cpus": 1}) as cluster:
         process = shell.start("-m", "tuner", *command(shell, corpus, ENDLESS), "--address", cluster["address"])

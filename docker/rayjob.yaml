@@ -1,0 +1,46 @@
+# A search as a KubeRay job, on GPU pods that come and go with the work. See docs/containers.md.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: qa-tuner
+spec:
+  # If the head is lost, KubeRay repeats this on a new cluster, and --resume goes on from the bucket.
+  entrypoint: >-
+    python -m tuner search qanet_size_tradeoff --profile gpu --set autoscale=true
+    --output s3://searches/size --resume
+  backoffLimit: 10
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions: {mode: token}  # KubeRay makes the token, and gives it to every pod
+    enableInTreeAutoscaling: true
+    headGroupSpec:
+      rayStartParams:
+        num-cpus: "0"  # the head runs the driver, and no trial
+      template:
+        spec:
+          securityContext: {runAsNonRoot: true, runAsUser: 1000}
+          containers:
+            - name: head
+              image: qa-tuner  # as you pushed it, here and below
+              envFrom: [{secretRef: {name: qa-tuner}}]  # the bucket's keys, and MLFLOW_TRACKING_URI
+              resources:
+                requests: {cpu: "2", memory: 12Gi, ephemeral-storage: 20Gi}
+                limits: {cpu: "2", memory: 12Gi}
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 1
+        minReplicas: 0
+        maxReplicas: 8
+        rayStartParams: {}
+        template:
+          spec:
+            securityContext: {runAsNonRoot: true, runAsUser: 1000}
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+            containers:
+              - name: worker
+                image: qa-tuner
+                envFrom: [{secretRef: {name: qa-tuner}}]
+                resources:
+                  requests: {cpu: "4", memory: 24Gi, nvidia.com/gpu: "1"}
+                  limits: {cpu: "4", memory: 24Gi, nvidia.com/gpu: "1"}
