@@ -127,6 +127,7 @@ def status(directory: Directory, as_json: Json = False) -> None:
     from tuner.history.journal import Journal
     from tuner.storage.folder import reach_folder
     from tuner.storage.lease import is_live
+    from tuner.views.advice import completed
     from tuner.views.describe import heading
     from tuner.views.results import status_json
     from tuner.views.terminal.summary import summary
@@ -138,7 +139,8 @@ def status(directory: Directory, as_json: Json = False) -> None:
         print(json.dumps(status_json(state, live), indent=1))
     else:
         found = recommend(state, live, None) if state.concluded and not state.confirmation else None
-        say("\n".join([*heading(state), *summary(state, live), *(["", found.sentence, *found.notes] if found else [])]))
+        lines = [*heading(state), *summary(state, live), *(["", found.sentence, *found.notes] if found else [])]
+        say("\n".join(completed(line, str(folder)) for line in lines))
 
 
 @app.command()

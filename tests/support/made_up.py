@@ -22,8 +22,8 @@ SIZES = {
     "rungs": 2,
     "eta": 4,
     "trials": 14,
-    "random_trials": 11,
-    "cover": True,
+    "random_trials": 8,
+    "finishers": 9,
     "race": 4,
     "references": {"bidaf": "bidaf_fast"},
     "space": {
@@ -34,7 +34,9 @@ SIZES = {
         "batch_size": [16, 32],
     },
 }
-GRID = {"plan": "grid", "budget": 900, "seeds": 2, "space": {"model.heads": [1, 4], "model.blocks": [1, 2, 3]}}
+KINDS = ["running", "finished", "confirmed", "failed", "grid"]  # of the fixture `searches`
+ODD = "<a href='x'>*a*</a> [b](c) `d` %{x} </script>"
+GRID = {"plan": "grid", "budget": 900, "seeds": 2, "space": {"model.heads": [1, 4], "model.blocks": [1, 2]}}
 
 
 def by_size(trial, rng):
@@ -43,6 +45,10 @@ def by_size(trial, rng):
     if trial.reference:
         return 70 + rng.gauss(0, 0.5), 9e7
     return 57 + 1.5 * math.log2(model.width) + rng.gauss(0, 0.5), 2e4 * model.width**2 * (model.blocks + 1)
+
+
+def all_alike(trial, rng):
+    return 70 + rng.gauss(0, 0.05), 1e6 * trial.config.model.blocks
 
 
 def search(path, corpus, document=SIZES, truth=by_size, events=math.inf, slots=2, stored=True):

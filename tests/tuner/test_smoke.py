@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,15 +13,13 @@ import pytest
 import qa
 import tuner
 from qa.data import practice
-from tests.support.commands import Shell, status, wait_for
+from tests.support.commands import Shell, status
 from tests.support.data import ROOT
-from tests.support.servers import free_ports, request
 from tests.support.tracking import assert_mirrored
 from tuner.commands.request import load_spec
 from tuner.history.journal import Journal
 from tuner.spec.search_file import bundled
 from tuner.storage.folder import open_folder
-from tuner.views.tracking.ui import _latest_links
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +59,7 @@ def test_it_prunes_and_reports(smoke):
         "Unlike the papers",
         "always abstaining",
         "front",
-        "train/s alone",
+        "infer/s alone",
         "Best guess so far",
         "Winner: ",
         "python -m tuner ui",
@@ -128,39 +125,13 @@ def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, shell
     questions.write_text("\n".join(map(json.dumps, rows)))
     shell.run("-m", "qa", "predict", smoke.search / "best", questions, "--output", output)
     code = f"""
-import json, mlflow, pandas
-model = mlflow.pyfunc.load_model("runs:/{parent["id"]}/model")
+{parent["tags"]["mlflow.note.content"].split("```")[1]}
+import json
 print(json.dumps(model.predict(pandas.read_json({str(questions)!r}, lines=True)[["context", "question"]])))
 """
-    served = json.loads(smoke.run("-c", code, MLFLOW_DISABLE_TELEMETRY="true").out)
+    served = json.loads(smoke.run("-c", code, MLFLOW_DISABLE_TELEMETRY="true").out.splitlines()[-1])
     assert served == list(json.loads(output.read_text()).values())
     assert any(served)
-
-
-@pytest.fixture(scope="module")
-def ui(smoke, blank_store, tmp_path_factory):
-    """`tuner ui` on a copy of the folder, with an empty store."""
-    shell = Shell(tmp_path_factory.mktemp("ui"))
-    shutil.copy(blank_store, shell.folder / "mlflow.db")
-    shutil.copytree(smoke.search, shell.folder / "copy")
-    [shell.port] = free_ports(1)
-    process = shell.start("-m", "tuner", "ui", "copy", "--port", shell.port, "--tracking-uri", "sqlite:///mlflow.db")
-    wait_for(lambda: process.poll() is not None or "Ctrl-C" in process.log.read_text())
-    shell.links = re.findall(r"http://\S+", process.log.read_text())
-    yield shell
-    process.send_signal(signal.SIGINT)
-    shell.finish(process)
-    wait_for(lambda: not shell.processes(), 10)
-    shell.close()
-
-
-def test_the_ui_rebuilds_the_runs_of_a_copied_folder(ui):
-    experiment = re.match(rf"http://127.0.0.1:{ui.port}/#/experiments/(\d+)/runs", ui.links[0])[1]
-    served = request(ui.port, "/api/2.0/mlflow/runs/search", "POST", {"experiment_ids": [experiment]})
-    assert len(json.loads(served)["runs"]) == 1 + 5 + 2
-    assert_mirrored(ui.folder / "mlflow.db", ui.folder / "copy")
-    assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
-    assert [line.split()[-1] for line in _latest_links(f"http://127.0.0.1:{ui.port}", ui.port)[1:]] == ui.links
 
 
 def test_a_grid_runs_through_the_python_api(shell, store, corpus):

@@ -7,6 +7,7 @@ from tuner.commands.driver import Ending
 from tuner.history.journal import Journal
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
+from tuner.views.advice import completed
 from tuner.views.results import REPORT
 from tuner.views.terminal.live import Display
 from tuner.views.terminal.next_steps import next_lines
@@ -26,7 +27,7 @@ class Outcome(NamedTuple):
 def close(journal: Journal, ending: Ending, mirror: MirrorProcess, display: Display) -> Outcome:
     folder, state = journal.folder, journal.state
     if not state.confirming:
-        display.say(*summary(state, live=False))
+        display.say(*(completed(line, str(folder)) for line in summary(state, live=False)))
     if not ending.signal and not ending.problem:  # whoever is stopping a search does not want to wait
         from tuner.views.report.page import write_report
         from tuner.views.terminal.decision import decision_lines
@@ -40,6 +41,7 @@ def close(journal: Journal, ending: Ending, mirror: MirrorProcess, display: Disp
         display.say(f"warning: {warning}")
     mirrored = mirror.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS)
     if mirrored.error:
-        display.say(f"MLflow at {without_secrets(mirror.uri)} is behind ({mirrored.error}); `tuner ui` fills it in.")
+        behind = f"MLflow at {without_secrets(mirror.uri)} is behind ({mirrored.error})."
+        display.say(f"{behind} The `ui` command below fills it in.")
     display.say("", "Next:", *next_lines(folder, state))
     return Outcome(folder, state, ending)

@@ -53,11 +53,11 @@ class Asha(Plan):
 
     def describe(self, spec: SearchSpec) -> str:
         options, trials = spec.options, labels.count(spec.total_trials, "trial")
-        sentence = f"There will be {trials}, each trained on {spec.budget:,} examples."
+        sentence = f"The search has {trials}, each trained on {spec.budget:,} examples."
         if len(spec.rungs) > 1:
             rungs = " and ".join(f"{rung:,}" for rung in spec.rungs[:-1])
             sentence = (
-                f"There will be {trials}. They are compared after {rungs} examples, and the best 1 in {options.eta} "
+                f"The search has {trials}. They are compared after {rungs} examples, and the best 1 in {options.eta} "
                 f"go on{' each time' * (len(spec.rungs) > 2)}, up to {spec.budget:,}."
             )
         racing = f" Then the finalists race: they share {labels.count(options.race, 'more run')}, on fresh seeds."

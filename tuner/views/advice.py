@@ -14,7 +14,7 @@ from tuner.views.results import BEST, CONFIRMED
 from tuner.views.tracking_uri import is_server
 
 EXAMPLE = {"context": "The ship Vel carried rope. It sank in 1802.", "question": "When did Vel sink?"}
-_FRAGMENT = re.compile(r"`(?:(?:python -m )?tuner )?(resume|confirm|report|ui|status|(?=--set))\s?((?:--[\w =]+)?)`")
+_FRAGMENT = re.compile(r"`(?:(?:python -m )?tuner )?(resume|confirm|report|status|(?=--set))\s?((?:--[\w =]+)?)`")
 
 
 class Step(NamedTuple):

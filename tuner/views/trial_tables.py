@@ -21,7 +21,21 @@ ALONE = ("train/s alone", "infer/s alone")
 def setting_columns(state: SearchState) -> dict[str, str]:
     """A heading for each searched setting: its last part, where that is unambiguous."""
     uses = Counter(map(labels.short, state.spec.varied))
-    taken = {"trial", "outcome", "examples", "note", "from", "runs", "floor", "name", SPEED}
+    taken = {
+        "trial",
+        "outcome",
+        "examples",
+        "note",
+        "from",
+        "runs",
+        "floor",
+        "name",
+        "data",
+        "phase",
+        "order",
+        "losses",
+        SPEED,
+    }
     return {
         name: short if uses[short := labels.short(name)] == 1 and short not in taken else name
         for name in state.spec.varied
@@ -162,4 +176,4 @@ def front(state: SearchState) -> Table:
         for each in front_members(state)
     ]
     scores = ["runs", ESTIMATE, "95% interval", ABSTAINS, "NLL"]
-    return Table.of(rows, ["trial", *setting_columns(state).values(), *scores, cost.unit, SPEED, *ALONE, "on"])
+    return Table.of(rows, ["trial", *setting_columns(state).values(), *scores, cost.unit, SPEED, ALONE[1], "on"])

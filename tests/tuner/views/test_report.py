@@ -23,6 +23,7 @@ from tests.support.commands import assert_refused, call
 from tests.support.data import write_dataset
 from tests.support.searches import BASE, play, scores
 from tuner import cli
+from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.recommendation import recommend
 from tuner.history.events import Ended
@@ -32,7 +33,7 @@ from tuner.views.report import export
 from tuner.views.report.page import write_report
 from tuner.views.table import Table
 from tuner.views.terminal.summary import summary
-from tuner.views.tracking.board import sort_metric
+from tuner.views.trial_tables import ordered
 
 ODD = "=<script>alert(1)</script> $x_1$ 50% & \\input{a} |{{7*7}}| 東京"
 
@@ -88,15 +89,17 @@ def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed(rule):
     assert any(line.startswith("Winner: steady") for line in summary(state, live=False))
 
 
-@pytest.mark.parametrize(
-    ("young", "finalists", "expected"),
-    [(52, (60, 58), "dev/f1"), (59, (60, 58), "dev/f1"), (52, (60, 51), "dev/nll"), (45, (52, 51), "dev/nll")],
-)
-def test_mlflows_leaderboard_never_puts_young_abstainers_above_a_finalist(young, finalists, expected):
+@pytest.mark.parametrize("young", [45, 52, 59, 75])
+def test_no_view_puts_a_stopped_trial_above_one_that_finished(young):
     def score(trial, stop):
-        return scores(1, f1=finalists[trial.id > 0] if stop == 900 else young)
+        return scores(2 - trial.id / 10, f1=51 + trial.id if stop == 900 else young)
 
-    assert sort_metric(play(BASE | {"references": {"bidaf": "bidaf"}}, score)) == expected
+    state = play(BASE | {"references": {"bidaf": "bidaf"}}, score)
+    first, *rest = ordered(state)
+    assert first is decide(state).trial
+    assert [trial.latest.stop for trial in rest] == sorted((trial.latest.stop for trial in rest), reverse=True)
+    stopped = [trial for trial in ranking.furthest_first(state) if trial.latest.stop < 900]
+    assert rest[-len(stopped) :] == stopped
 
 
 def test_names_questions_and_contexts_stay_text(tmp_path):

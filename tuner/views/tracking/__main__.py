@@ -28,11 +28,9 @@ class _Search:
 
         try:
             self.journal.refresh()
-            self.mirror = self.mirror or Mirror(open_store(uri), self.journal.state, self.label)
+            self.mirror = self.mirror or Mirror(open_store(uri), self.journal.folder, self.journal.state, self.label)
             if write:
                 self.mirror.sync(live)
-            if write and not live and self.journal.state.ended != "interrupted":  # a stop must be quick
-                self.mirror.sync_artifacts(self.journal.folder)
             return {"experiment": self.mirror.experiment}
         except Exception as error:  # whatever the store does, the next try starts from what it holds
             self.mirror = None

@@ -1,55 +1,88 @@
-"""What the parent run holds: the report, the search file, and the winner as an MLflow model."""
+"""What the search's run holds: the report, the search file, and the trained models as MLflow's logged models."""
 
 import hashlib
 import importlib.metadata
+import json
 import tempfile
 from pathlib import Path
 
+import pandas
 from mlflow import MlflowClient, pyfunc
-from mlflow.models import ModelSignature
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Run
+from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 
 import qa
 from qa.data.vocabulary import VOCABULARY_FILES
 from qa.model_info import MANIFEST, WEIGHTS
-from tuner.spec.search_spec import SearchSpec
+from tuner.evidence.decision import decide
+from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
-from tuner.views import reproduce
+from tuner.views import advice, reproduce, trial_tables
+from tuner.views.best_model import RUN
 from tuner.views.results import BEST, REPORT
+from tuner.views.tracking import contents, notes
+from tuner.views.tracking.contents import ARTIFACT_TAG, MODEL_TAG, MODELS
 
-MODEL = "model"
 _NEEDS = ("torch", "spacy", "numpy", "pyarrow", "pydantic", "safetensors", "pyyaml")  # to answer; `qa` is copied in
 
 
-def log_artifacts(client: MlflowClient, run: str, folder: Folder, spec: SearchSpec) -> None:
+def log_artifacts(client: MlflowClient, run_id: str, folder: Folder, state: SearchState) -> None:
     """A tag with each one's digest is set last, so nothing is sent twice and nothing stays half sent."""
-    tags = client.get_run(run).data.tags
-    texts = {"search.yaml": reproduce.search_file(spec).encode(), REPORT: folder.read(REPORT)}
-    for name, data in (texts | {MODEL: folder.read(f"{BEST}/{MANIFEST}")}).items():
-        tag, digest = f"artifact.{name}", hashlib.sha256(data or b"").hexdigest()[:16]
-        if data is None or tags.get(tag) == digest:
-            continue
-        with tempfile.TemporaryDirectory() as temporary:
-            staged = Path(temporary, "staged")
-            staged.mkdir()
-            if name == MODEL:
-                _save_model(folder, Path(temporary, BEST), staged / MODEL)
-            else:
-                (staged / name).write_bytes(data)
-            client.log_artifacts(run, str(staged))
-        client.set_tag(run, tag, digest)
+    run = client.get_run(run_id)
+    for name, data in {"search.yaml": reproduce.search_file(state.spec).encode(), REPORT: folder.read(REPORT)}.items():
+        if data is not None and run.data.tags.get(ARTIFACT_TAG + name) != _digest(data):
+            with tempfile.TemporaryDirectory() as temporary:
+                Path(temporary, name).write_bytes(data)
+                client.log_artifacts(run_id, temporary)
+            client.set_tag(run_id, ARTIFACT_TAG + name, _digest(data))
+    for name, place in MODELS.items():
+        manifest = folder.read(f"{place}/{MANIFEST}")
+        if manifest is not None and not run.data.tags.get(MODEL_TAG + name, "").endswith(_digest(manifest)):
+            model = _log_model(client, run, name, folder, state)
+            client.set_tag(run_id, MODEL_TAG + name, f"{model} {_digest(manifest)}")
 
 
-def _save_model(folder: Folder, stored: Path, target: Path) -> None:
-    stored.mkdir()
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _log_model(client: MlflowClient, run: Run, name: str, folder: Folder, state: SearchState) -> str:
+    """`runs:/RUN_ID/NAME` loads the newest logged model of that name. Earlier ones stay, as users may need them."""
+    run_id, experiment = run.info.run_id, run.info.experiment_id
+    for left in client.search_logged_models([experiment], f"name = '{name}' and source_run_id = '{run_id}'"):
+        if left.status != LoggedModelStatus.READY:  # by a mirror that was cut off
+            client.delete_logged_model(left.model_id)
+    which = folder.read(f"{MODELS[name]}/{RUN}")  # version 1 did not say
+    trial = state.all_trials[json.loads(which)["trial"]] if which else decide(state).trial
+    params = {key: str(value) for key, value in (trial.config.settings() if trial else {}).items()}
+    model = client.create_logged_model(experiment, name, run_id, {"trial": trial.name} if trial else {}, params)
+    with tempfile.TemporaryDirectory() as temporary:
+        described = Model(artifact_path=model.artifact_location, run_id=run_id, model_id=model.model_id)
+        _save_model(folder, MODELS[name], Path(temporary), described)
+        client.log_model_artifacts(model.model_id, str(Path(temporary, "model")))
+    note = notes.loading(state, model.model_uri, client.tracking_uri)
+    client.set_logged_model_tags(model.model_id, {notes.NOTE_TAG: note})
+    client.finalize_logged_model(model.model_id, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(model.model_id, state.results_version)])
+    if trial:
+        cells = trial_tables.result_cells(state, trial, state.spec.budget)
+        client.log_batch(run_id, contents.revised(state, cells, f"{name}/", model.model_id))
+    return model.model_id
+
+
+def _save_model(folder: Folder, place: str, within: Path, described: Model) -> None:
+    (stored := within / BEST).mkdir()
     for name in (*VOCABULARY_FILES, WEIGHTS, MANIFEST):
-        (stored / name).write_bytes(folder.read(f"{BEST}/{name}") or b"")
+        (stored / name).write_bytes(folder.read(f"{place}/{name}") or b"")
     texts = Schema([ColSpec("string", "context"), ColSpec("string", "question")])
     pyfunc.save_model(
-        str(target),
+        str(within / "model"),
         loader_module="qa.pyfunc",
         data_path=str(stored),
         code_paths=[str(Path(qa.__file__).parent)],
+        mlflow_model=described,
         signature=ModelSignature(texts, Schema([ColSpec("string")])),
+        input_example=pandas.DataFrame([advice.EXAMPLE]),
         pip_requirements=[f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDS],
     )

@@ -1,19 +1,52 @@
-"""The view that MLflow's UI opens on. Left alone, it shows a page about traces, and no metric columns.
+"""The saved views that MLflow's UI opens on. Left alone, it shows a page about traces, and no metric columns.
 
 The format is internal to the UI, so a test opens it in a real browser.
 """
 
 import json
-from typing import Any
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from qa import metrics
-from tuner.evidence import ranking
 from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
+from tuner.views import trial_tables
 
 TAG_PREFIX = "mlflow.sharedViewState."
-SEARCH_TAG = "search_id"
-_METRICS = (metrics.F1, metrics.EM, metrics.TRAIN_SPEED, metrics.NLL)
+SEARCH_TAG, ORDER_TAG = "search_id", "order"
+_TRAINING = "workflowType=machine_learning"  # without it, the UI takes every experiment for one about traces
+_LETTER, _PADDING = 6.6, 18  # pixels, in a column's heading
+
+
+class Pages(NamedTuple):
+    """The addresses of a search's pages, relative to the UI's own."""
+
+    experiment: str
+    view_key: str
+    run: str = ""
+
+    @property
+    def leaderboard(self) -> str:
+        return f"#/experiments/{self.experiment}/runs?{_TRAINING}&viewStateShareKey={self.view_key}"
+
+    @property
+    def charts(self) -> str:
+        return f"{self.leaderboard}&compareRunsMode=CHART"
+
+    @property
+    def repeats(self) -> str:
+        return self._replace(view_key=_repeats_key(self.view_key)).leaderboard
+
+    @property
+    def answer(self) -> str:
+        return f"#/experiments/{self.experiment}/runs/{self.run}?{_TRAINING}"
+
+    def artifact(self, name: str) -> str:
+        return f"#/experiments/{self.experiment}/runs/{self.run}/artifacts/{name}?{_TRAINING}"
+
+    def model(self, model: str) -> str:
+        return f"#/experiments/{self.experiment}/models/{model}?{_TRAINING}"
 
 
 def key(record: SearchRecord) -> str:
@@ -21,60 +54,96 @@ def key(record: SearchRecord) -> str:
     return f"board-{record.created:.0f}-{record.id[:6]}"
 
 
+def _repeats_key(view_key: str) -> str:
+    return view_key.replace("board", "repeats", 1)
+
+
 def links(base: str, experiment: str, view_key: str) -> list[str]:
-    link = f"{base}/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={view_key}"
-    return [f"  Leaderboard: {link}", f"  Charts:      {link}&compareRunsMode=CHART"]
+    pages = Pages(experiment, view_key)
+    return [f"  Leaderboard: {base}/{pages.leaderboard}", f"  Charts:      {base}/{pages.charts}"]
 
 
-def sort_metric(state: SearchState) -> str:
-    """The UI sorts by one column. F1 will not do where it puts a trial that stopped at the floor above a finalist."""
-    budget = state.spec.budget
-    if ranking.criterion(state, state.reached[budget], budget) == "nll":
-        return metrics.NLL
-    lowest = min(trial.results[budget].metrics[metrics.F1] for trial in state.reached[budget])
-    stopped = [trial.latest for trial in state.trials if trial.latest and trial.latest.stop < budget]
-    misleads = any(each.metrics[metrics.F1] > lowest and not ranking.clears_floor(state, each) for each in stopped)
-    return metrics.NLL if misleads else metrics.F1
+def searches(experiment: str, tags: Mapping[str, str]) -> list[tuple[str, Pages]]:
+    """The label and the pages of each search that has saved its views in these tags, the latest first."""
+    boards = sorted((name for name in tags if name.startswith(f"{TAG_PREFIX}board-")), reverse=True)
+    saved = {name.removeprefix(TAG_PREFIX): json.loads(tags[name]) for name in boards}
+    return [(each["label"], Pages(experiment, name, each["run"])) for name, each in saved.items() if "run" in each]
 
 
-def view(state: SearchState, parent: str) -> str:
-    quality = sort_metric(state)
-    columns = ["tags.`outcome`", "tags.`examples`", *(f"params.`{name}`" for name in state.spec.space)]
-    return json.dumps(
-        {
-            "searchFilter": f"tags.{SEARCH_TAG} = '{state.record.id}' and tags.phase != 'confirm'",
-            "selectedColumns": [*columns, *(f"metrics.`{name}`" for name in _METRICS)],
-            "orderByKey": f"metrics.`{quality}`",
-            "orderByAsc": quality == metrics.NLL,
-            "runsHiddenMode": "SHOW_ALL",
-            "runsExpanded": {parent: True},
-            "isAccordionReordered": True,  # or the section below is sorted in among the automatic ones
-            "compareRunSections": [
-                {"uuid": "search", "name": "Search", "display": True, "isReordered": True, "columns": 2}
-            ],
-            "compareRunCharts": [
-                {"uuid": f"chart-{number}", "metricSectionId": "search", "deleted": False, "isGenerated": False} | chart
-                for number, chart in enumerate(_charts(state, quality))
-            ],
-        }
-    )
+def metric_name(heading: str) -> str:
+    """The name of a table's column as a metric, in which MLflow allows few signs."""
+    return re.sub(r"[^\w ]", "", heading).strip()
 
 
-def _charts(state: SearchState, quality: str) -> list[dict[str, Any]]:
-    def against(cost: str) -> dict[str, Any]:
-        axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": quality, "type": "METRIC"}}
-        return {"type": "SCATTER", "runsCountToCompare": 100} | axes
+def views(state: SearchState, label: str, parent: str) -> dict[str, str]:
+    """The experiment's tags that hold this search's views."""
+    of_search = f"tags.{SEARCH_TAG} = '{state.record.id}'"
+    settings = [("tags", heading) for heading in trial_tables.setting_columns(state).values()]
+    f1, abstains, em, *others = (("metrics", metric_name(each)) for each in trial_tables.score_metrics(state))
+    speed, cost = ("metrics", trial_tables.SPEED), ("metrics", metric_name(state.spec.objective.cost.unit))
+    scores = [f1, abstains, em, speed, cost, *others]
+    outcome, examples, phase = ("tags", "outcome"), ("tags", "examples"), ("tags", "phase")
+    origin = ("params", "seed") if state.spec.grid else ("tags", "proposed_by")
+    shown = [outcome, *scores[:4], *settings, examples, *scores[4:], origin]  # the first dozen fit into 1,280 pixels
+    trials = _view(state, f"{of_search} and tags.phase != 'race' and tags.phase != 'confirm'", shown)
+    found = {key(state.record): ("leaderboard", trials | _charts(state))}
+    if len(state.all_trials) > len(state.trials):
+        repeats = _view(state, f"{of_search} and tags.phase != 'search'", [phase, outcome, *scores])
+        found[_repeats_key(key(state.record))] = ("runs on fresh seeds", repeats)
+    saved = {"createdAt": int(1000 * state.record.created), "label": label, "run": parent}
+    return {
+        TAG_PREFIX + name: json.dumps(saved | {"name": f"{label}: {title}", "state": json.dumps(view)})
+        for name, (title, view) in found.items()
+    }
 
-    def curve(name: str) -> dict[str, Any]:
-        scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0}
-        return {
-            "type": "LINE",
-            "metricKey": name,
-            "selectedMetricKeys": [name],
-            "xAxisKey": "step",
-            "range": {},
-        } | scales
 
-    parallel = {"type": "PARALLEL", "selectedParams": list(state.spec.space), "selectedMetrics": [quality]}
-    searched = [parallel | {"showAllRuns": False}] if state.spec.space else []
-    return [against(state.spec.objective.cost.metric), *searched, curve(metrics.NLL), curve(metrics.F1)]
+def _view(state: SearchState, query: str, columns: list[tuple[str, str]]) -> dict[str, Any]:
+    longest = max((len(name) for name in state.spec.references), default=0)
+    name_letters = min(30, max(9, longest) + 15 * (columns[0][1] == "phase" or state.spec.options.seeds > 1))
+    widths = {"attributes.`Run Name`": round(50 + _LETTER * name_letters), "runDateAndNestInfo": 40}
+    widths |= {f"{kind}.`{name}`": round(_PADDING + _LETTER * _letters(name)) for kind, name in columns}
+    return {
+        "searchFilter": query,
+        "selectedColumns": [f"{kind}.`{name}`" for kind, name in columns],
+        "columnOrder": list(widths),
+        "columnWidths": widths,
+        "orderByKey": f"tags.`{ORDER_TAG}`",
+        "orderByAsc": True,
+        "runsHiddenMode": "SHOW_ALL",
+    }
+
+
+def _letters(name: str) -> int:
+    """Those of the heading, or of the longest value that is usual."""
+    return max(len(name), 12 if name in ("outcome", "phase") else 6)
+
+
+def _charts(state: SearchState) -> dict[str, Any]:
+    """Only trials that finished have an estimated F1, and curves run along the examples seen. So like meets like."""
+    estimate, cost = metric_name(trial_tables.ESTIMATE), metric_name(state.spec.objective.cost.unit)
+    axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": estimate, "type": "METRIC"}}
+    finished: list[dict[str, Any]] = [{"type": "SCATTER", "runsCountToCompare": 100} | axes]
+    if varied := list(state.spec.varied):
+        parallel = {"selectedParams": varied, "selectedMetrics": [estimate], "showAllRuns": False}
+        finished.append({"type": "PARALLEL"} | parallel)
+    scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0, "xAxisKey": "step", "range": {}}
+    curves = [
+        {"type": "LINE", "metricKey": name, "selectedMetricKeys": [name]} | scales
+        for name in (metrics.TRAIN_LOSS, trial_tables.f1_heading(state), "NLL")
+    ]
+    sections = {
+        "finished": (f"The trials that finished, after {state.spec.budget:,} examples", finished),
+        "curves": ("All trials, by the examples that they had seen", curves),
+    }
+    return {
+        "isAccordionReordered": True,  # or these sections are sorted in among the automatic ones
+        "compareRunSections": [
+            {"uuid": uuid, "name": name, "display": True, "isReordered": True, "columns": 1}
+            for uuid, (name, _) in sections.items()
+        ],
+        "compareRunCharts": [
+            {"uuid": f"{uuid}-{number}", "metricSectionId": uuid, "deleted": False, "isGenerated": False} | chart
+            for uuid, (_, charts) in sections.items()
+            for number, chart in enumerate(charts)
+        ],
+    }

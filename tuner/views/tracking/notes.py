@@ -1,0 +1,123 @@
+"""The descriptions of the experiment, the runs and the model. They are Markdown, in which users' text stays text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from qa.console import printable
+from tuner.evidence import answer
+from tuner.evidence.recommendation import Recommendation
+from tuner.history.state import SearchState, Trial
+from tuner.views import advice, describe, glossary, trial_tables
+from tuner.views.results import REPORT
+from tuner.views.tracking.board import Pages
+from tuner.views.tracking_uri import sqlite_file, storable
+
+NOTE_TAG = "mlflow.note.content"
+OPENING = "Open the **[leaderboard]("
+MAX_LENGTH, MAX_LISTED = 7500, 8  # MLflow keeps 8,000 characters of a tag
+_LINE = 56  # of a text in code: the UI does not wrap code, and a long line pushes the page's side panel out of view
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#@$¨\n]|:(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|\.(?=\.)|^[-+=]", re.IGNORECASE)
+_EXPLAINED = ("rung", "outcome", trial_tables.ESTIMATE, "span F1", "NLL", trial_tables.SPEED)
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", printable(text))
+
+
+def _sentence(text: str, place: str) -> str:
+    parts = map(_text, advice.parts(text, place))
+    return "".join(f"<samp>{part}</samp>" if number % 2 else part for number, part in enumerate(parts))
+
+
+def _joined(paragraphs: Sequence[str]) -> str:
+    """As many as fit."""
+    note = ""
+    for paragraph in filter(None, paragraphs):
+        if len(note) + len(paragraph) <= MAX_LENGTH:
+            note += f"{paragraph}\n\n"
+    return note.rstrip()
+
+
+def of_experiment(searches: Sequence[tuple[str, Pages]]) -> str:
+    """The UI shows the first line above each of the experiment's pages, even the one about traces."""
+    (label, latest), *earlier = searches
+    first = (
+        f"{OPENING}{latest.leaderboard})** or the **[answer]({latest.answer})** of the latest search, {_text(label)}."
+    )
+    others = [
+        f"Earlier: the [leaderboard]({pages.leaderboard}) and the [answer]({pages.answer}) of {_text(label)}."
+        for label, pages in earlier[:MAX_LISTED]
+    ]
+    return _joined([first, *others])
+
+
+def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
+    phase = {"search": "a trial", "race": "a run of the race", "confirm": "a run of the confirmation"}[trial.phase]
+    return _joined(
+        [
+            f"This is {phase}: {_text(trial.label)}, on seed {trial.config.seed}.",
+            f"See the search's [answer]({pages.answer}) and its [leaderboard]({pages.leaderboard}).",
+        ]
+    )
+
+
+def of_search(
+    state: SearchState,
+    live: bool,
+    found: Recommendation,
+    place: str,
+    pages: Pages,
+    has_report: bool,
+    models: Mapping[str, str],
+    store: str,
+) -> str:
+    """`models` has the id of each logged model by its name, the recommended one last."""
+    links = {"Leaderboard": pages.leaderboard, "Charts": pages.charts}
+    links |= {"Runs on fresh seeds": pages.repeats} if len(state.all_trials) > len(state.trials) else {}
+    links |= {"Report": pages.artifact(REPORT)} if has_report else {}
+    links |= {name.capitalize(): pages.model(model) for name, model in models.items()}
+    guess = None if state.concluded else answer.best_guess(state)
+    effects = [f"- {_text(line)}" for line in answer.effect_lines(state)]
+    failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
+    terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.f1_heading(state), *_EXPLAINED)]
+    return _joined(
+        [
+            " · ".join(f"**[{name}]({link})**" for name, link in links.items()),
+            f"**{_sentence(found.sentence, place)}**",
+            *(_sentence(line, place) for line in filter(None, [guess, *found.notes, *failures[:3]])),
+            "\n".join(["What each setting does, with 95% intervals:", "", *effects]) if effects else "",
+            loading(state, f"runs:/{pages.run}/{list(models)[-1]}", store) if models else "",
+            _text(" ".join([describe.purpose(state), describe.status_line(state, live), f"Its folder is {place}."])),
+            _text(" ".join(describe.heading(state)[1:])),
+            "\n".join(["The leaderboard's words:", "", *terms]),
+        ]
+    )
+
+
+def loading(state: SearchState, model_uri: str, store: str) -> str:
+    """The lines that load a model. `store` is as the mirror's process has it: a file's name, in the working folder."""
+    lines, file = [], sqlite_file(store)
+    if file and re.search("[?%#]", str(file.resolve())):  # a URI cannot hold these
+        lines.append(f"os.chdir({_literal(str(Path.cwd()))})")
+    elif file:
+        store = f"sqlite:///{file.resolve()}"
+    if modules := advice.own_modules(state):
+        lines.append(f"os.environ['QA_ALLOW_IMPORT'] = {','.join(modules)!r}")
+    lines = [f"import {'os, ' * bool(lines)}mlflow, pandas", "", *lines]
+    lines += [
+        f"mlflow.set_tracking_uri({_literal(store)})" if storable(store) else "# Set MLFLOW_TRACKING_URI first.",
+        f"model = mlflow.pyfunc.load_model({_literal(model_uri)})",
+        "rows = pandas.DataFrame([{",
+        *(f"    {name!r}: {text!r}," for name, text in advice.EXAMPLE.items()),
+        "}])",
+        "print(model.predict(rows))  # empty where the model abstains",
+    ]
+    return "\n".join(["To load the trained model and ask it a question:", "", "```", *lines, "```"])
+
+
+def _literal(text: str) -> str:
+    """As a call's argument, in short lines."""
+    if len(text) <= _LINE // 2:
+        return repr(text)
+    return "".join(f"\n    {text[at : at + _LINE]!r}" for at in range(0, len(text), _LINE)) + "\n"
