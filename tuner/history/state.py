@@ -167,7 +167,7 @@ class SearchState:
         if event.source is not None:
             return self.all_trials[event.source].proposed_by
         by_optuna = event.by_optuna
-        if by_optuna is None and self.rule == 1 and not self.spec.grid:  # as that rule decided it
+        if by_optuna is None and self.rule == 1 and not self.spec.grid:  # Optuna was asked, if it had results
             results = [each for each in self.reached[self.spec.rungs[0]] if not each.reference]
             by_optuna = sum(each.failure != "diverged" for each in results) >= self.spec.options.random_trials
         return "reference" if event.reference else "optuna" if by_optuna else "spread"
