@@ -42,7 +42,7 @@ def test_a_stored_search_opens_whole_and_goes_on_from_its_checkpoints(stored, ex
     inline.run(open_folder(stored / "search"), observe=seen.append)
     assert (seen[0].examples, seen[0].warning) == (before["trials"][seen[0].trial]["examples"], None)
     assert seen[0].examples > 0
-    assert sorted(outcomes(stored / "search")) == ["completed"] * 2 + ["stopped"] * 2
+    assert sorted(outcomes(stored / "search")) == expected.get("outcomes", ["completed"] * 2 + ["stopped"] * 2)
 
 
 def test_a_stored_training_run_goes_on(stored):
