@@ -67,7 +67,12 @@ def front(state: SearchState) -> Chart | None:
     series = [*map(named, shown)]
     if len(on_front) > 1:
         line = [each.cost / cost.scale for each in on_front], [score(each).mean for each in on_front]
-        series.insert(0, Series(*line, INK, "the front", marker=None, line="solid"))
+        series.insert(
+            0,
+            Series(
+                *line, INK, "the front", f"the best {describe.models(state)} for their cost", marker=None, line="solid"
+            ),
+        )
     if others:
         series.append(marks(others, GREY, name="others that got as far", marker="ring"))
     return Chart(
@@ -138,15 +143,16 @@ def effects(state: SearchState) -> list[Chart]:
         if (each.setting, each.examples) == (name, highest.get(name))
     ]
     charts = []
-    for unit, title in (("F1", "change in F1"), ("NLL", f"change in {LOWER_NLL}")):
+    for unit, title in (("F1", "change in F1"), ("NLL", "change in NLL")):
         if own := [each for each in shown if (each.metric == metrics.NLL) == (unit == "NLL")]:
             rungs = {each.examples for each in own}
-            when = f", after {max(rungs):,} examples"
             rows = [_change(each, max(rungs)) for each in own]
             series = _intervals(rows, [each.change for each in own], unit, "effect")
             band = margin if unit == "F1" else 0.0
-            heading = f"What each setting does{when}"
-            charts.append(Chart(heading, title, "", series, f"On {unit}", rows, uprights=[0], band=band))
+            axis = f"{title}, after {max(rungs):,} examples"
+            charts.append(
+                Chart("What each setting does", axis, "", series, f"On {unit}", rows, uprights=[0], band=band)
+            )
     return charts
 
 

@@ -81,7 +81,8 @@ def _plot(part: SubFigure, axes: Axes, chart: Chart) -> None:
     for x in chart.uprights:
         axes.axvline(x, color=GREY, linewidth=1, zorder=0)
     if chart.band:
-        axes.axvspan(-chart.band, chart.band, color=GREY, alpha=0.18, linewidth=0, zorder=0)
+        band = axes.axvspan(-chart.band, chart.band, color=GREY, alpha=0.18, linewidth=0, zorder=0)
+        keys.append((band, Series((), (), GREY, "too small to matter")))
     if chart.level:
         axes.axhline(chart.level[0], color=GREY, linestyle="--", linewidth=1)
         place = (1, chart.level[0])
@@ -97,7 +98,7 @@ def _plot(part: SubFigure, axes: Axes, chart: Chart) -> None:
         axes.margins(0.13, 0.08)
         _label_apart(axes, drawn)
     named = {_caption(": ".join(filter(None, [each.name, each.detail])), 90): key for key, each in keys if each.name}
-    across = 1 if any(each.detail for each in drawn) else 5
+    across = 1 if any(each.detail for each in drawn) else 2 if chart.band else 5
     part.legend(named.values(), named, loc="outside lower center", ncols=across, fontsize=8)
 
 
@@ -133,7 +134,8 @@ def _label_apart(axes: Axes, drawn: list[Series]) -> None:
         for text, *point in zip(series.labels, series.x, series.y, strict=False):
             place = (axes.transScale + axes.transLimits).transform(point)
             if all((abs(place - other) > (0.12, 0.05)).any() for other in placed):
-                axes.annotate(_caption(text), (point[0], point[1]), (7, -11), textcoords="offset points", fontsize=8)
+                look: dict = {"textcoords": "offset points", "fontsize": 8, "ha": "right"}
+                axes.annotate(_caption(text), (point[0], point[1]), (-6, 5), **look)
                 placed.append(place)
 
 

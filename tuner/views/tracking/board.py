@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from qa import metrics
 from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
+from tuner.spec import labels
 from tuner.views import trial_tables
 
 TAG_PREFIX = "mlflow.sharedViewState."
@@ -101,7 +102,7 @@ def _view(state: SearchState, query: str, columns: list[tuple[str, str]]) -> dic
     longest = max((len(name) for name in state.spec.references), default=0)
     name_letters = min(30, max(9, longest) + 15 * (columns[0][1] == "phase" or state.spec.options.seeds > 1))
     widths = {"attributes.`Run Name`": round(50 + _LETTER * name_letters), "runDateAndNestInfo": 40}
-    widths |= {f"{kind}.`{name}`": round(_PADDING + _LETTER * _letters(name)) for kind, name in columns}
+    widths |= {f"{kind}.`{name}`": round(_PADDING + _LETTER * _letters(state, kind, name)) for kind, name in columns}
     return {
         "searchFilter": query,
         "selectedColumns": [f"{kind}.`{name}`" for kind, name in columns],
@@ -113,9 +114,17 @@ def _view(state: SearchState, query: str, columns: list[tuple[str, str]]) -> dic
     }
 
 
-def _letters(name: str) -> int:
-    """Those of the heading, or of the longest value that is usual."""
-    return max(len(name), 12 if name in ("outcome", "phase") else 6)
+def _letters(state: SearchState, kind: str, name: str) -> int:
+    """Those of the heading, or of the longest value that is usual. Digits are wider than letters."""
+    setting = {heading: key for key, heading in trial_tables.setting_columns(state).items()}.get(name)
+    if kind == "tags" and setting:
+        parameter = state.spec.space[setting]
+        longest = (
+            9 if parameter.float else max(len(labels.value(each)) for each in parameter.choice or parameter.bounds)
+        )
+    else:
+        longest = 6 if kind == "metrics" else 10
+    return max(len(name) + 1, min(30, longest + 2))
 
 
 def _charts(state: SearchState) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qa.console import printable
 from tuner.evidence import answer
+from tuner.evidence.decision import decide
 from tuner.evidence.recommendation import Recommendation
 from tuner.history.state import SearchState, Trial
 from tuner.views import advice, describe, glossary, trial_tables
@@ -77,13 +78,15 @@ def of_search(
     links |= {"Runs on fresh seeds": pages.repeats} if len(state.all_trials) > len(state.trials) else {}
     links |= {"Report": pages.artifact(REPORT)} if has_report else {}
     links |= {name.capitalize(): pages.model(model) for name, model in models.items()}
+    # The UI shows only the first lines at first. A confirmation's sentence has its own verdict.
+    verdict = [f"Verdict: **{decide(state).verdict}**"] if state.concluded and not state.confirmation else []
     guess = None if state.concluded else answer.best_guess(state)
     effects = [f"- {_text(line)}" for line in answer.effect_lines(state)]
     failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
     terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.f1_heading(state), *_EXPLAINED)]
     return _joined(
         [
-            " · ".join(f"**[{name}]({link})**" for name, link in links.items()),
+            " · ".join([*verdict, *(f"**[{name}]({link})**" for name, link in links.items())]),
             f"**{_sentence(found.sentence, place)}**",
             *(_sentence(line, place) for line in filter(None, [guess, *found.notes, *failures[:3]])),
             "\n".join(["What each setting does, with 95% intervals:", "", *effects]) if effects else "",
