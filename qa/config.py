@@ -17,6 +17,7 @@ from pydantic import (
 from qa.settings import Config, Settings, flatten
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
+DECAY_SHARE = 0.2  # of the budget, at its end, over which `late_decay` takes the rate to zero
 FACTORY_PATTERN = r"^[^\W\d]\w*(\.\w+)*:\w+$"
 
 
@@ -112,7 +113,11 @@ class OptimizerConfig(Config):
     weight_decay: NonNegativeFloat = 3e-7
     clip: PositiveFloat = 5.0
     warmup: NonNegativeInt = 32_000  # examples: the papers' 1,000 steps of 32
-    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    schedule: Literal["constant", "linear", "cosine", "late_decay"] = "constant"
+
+    def decay_begins(self, budget: int) -> int:
+        """Up to so many examples, a run is the same as one with any larger budget, which can go on from there."""
+        return {"constant": budget, "late_decay": int((1 - DECAY_SHARE) * budget)}.get(self.schedule, 0)
 
 
 class ColumnsConfig(Config):

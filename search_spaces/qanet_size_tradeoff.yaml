@@ -24,6 +24,8 @@ profiles:
   cpu:
     preset: qanet_fast
     model.word_dropout: 0.0  # no example is seen twice
+    optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
+    optimizer.lr: 0.006  # about the mean of the preset's decaying rate
     budget: 15_552  # with two thirds of this, most QANets are still at the floor
     rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
     eta: 4
@@ -46,6 +48,7 @@ profiles:
   smoke:
     preset: qanet_fast
     model.width: 16
+    optimizer.schedule: late_decay
     budget: 1152
     trials: 5
     finishers: 0

@@ -4,7 +4,7 @@ import math
 
 from torch import nn, optim
 
-from qa.config import OptimizerConfig
+from qa.config import DECAY_SHARE, OptimizerConfig
 from qa.training.muon import Muon
 
 
@@ -23,5 +23,10 @@ def learning_rate(config: OptimizerConfig, seen: int, batch: int, budget: int) -
     """The rate for the `batch` examples after the first `seen`. Warm-up is QANet's: logarithmic, in 1,000 parts."""
     warmed = min(1.0, (seen + batch) / config.warmup) if config.warmup else 1.0
     spent = min(1.0, seen / budget)
-    decay = {"constant": 1.0, "linear": 1 - spent, "cosine": (1 + math.cos(math.pi * spent)) / 2}[config.schedule]
+    decay = {
+        "constant": 1.0,
+        "linear": 1 - spent,
+        "cosine": (1 + math.cos(math.pi * spent)) / 2,
+        "late_decay": min(1.0, (1 - spent) / DECAY_SHARE),
+    }[config.schedule]
     return config.lr * math.log(1 + 999 * warmed, 1000) * decay

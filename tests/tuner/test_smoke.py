@@ -144,8 +144,9 @@ print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best))
 """
     result = shell.run("-c", code)
     assert result.out.splitlines()[-1] == "8 Model"
-    assert sum(line.count("±") == 4 for line in result.out.splitlines()) == 4
-    assert sum(line.count("±") == 6 for line in result.out.splitlines()) == 3
+    means, _, confirmation = result.out.partition("over fresh seeds")
+    assert sum(line.count("±") == 6 for line in means.splitlines()) == 4
+    assert sum(line.count("±") == 6 for line in confirmation.splitlines()) == 3
     [folder] = (shell.folder / "runs").iterdir()
     assert len(assert_mirrored(store, folder)[1]) == 8 + 6
 

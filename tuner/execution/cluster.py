@@ -129,7 +129,7 @@ class Cluster:
     ) -> Iterator[PlacementGroup]:
         """Hold this much of one node. A wait for it is shown, and is given up after `seconds`."""
         wanted = f"a node with {packing.describe_request(request)} free"
-        selector = [{"ray.io/node-id": member.key}] if member else []
+        selector = [{"ray.io/node-id": member.key}] if member else None
         group = placement_group([bundle(request)], bundle_label_selector=selector)
         try:
             deadline, pause = time.monotonic() + seconds, _QUIET_SECONDS

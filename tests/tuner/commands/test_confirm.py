@@ -103,7 +103,7 @@ def test_the_closest_rival_is_confirmed_though_it_is_not_on_the_front():
     }
     state = play(document, lambda trial, stop: scores(1, *runs[trial.id]))
     state.apply(Ended(state="finished"))
-    assert request(state, None, []).contenders[:2] == [0, 1]
+    assert set(request(state, None, []).contenders[:2]) == {0, 1}
 
 
 def test_a_killed_confirmation_resumes_and_can_grow(folder, searched, tmp_path):

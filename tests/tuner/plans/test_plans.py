@@ -84,7 +84,7 @@ def test_a_learner_below_the_floor_beats_a_model_that_only_abstains(order):
     state = play(RANDOM | {"budget": 800, "rungs": 4, "eta": 2, "trials": 2}, score)
     assert order[decide(state).trial.id] == "B"
     lines = summary(state, live=False)
-    assert [line.split()[0] for line in lines if line.endswith("  abstains")] == [str(order.index("A"))]
+    assert [line.split()[0] for line in lines if line.endswith("  abstains")] == [f"trial-{order.index('A')}"]
     assert any(line.endswith("by F1.") for line in lines)
 
 

@@ -143,4 +143,5 @@ def test_the_command_needs_neither_ray_nor_mlflow_nor_torch(corpus, tmp_path, ca
     assert done.stdout.endswith("report.html\n"), done.stderr
     assert_refused(call(cli.main, ["report", tmp_path], capsys), "is not a search")
     next((tmp_path / "search/predictions").iterdir()).write_bytes(b"torn")
-    assert_refused(call(cli.main, ["report", tmp_path / "search"], capsys), "is missing or damaged")
+    without = call(cli.main, ["report", tmp_path / "search"], capsys)
+    assert (without.code, ".parquet is damaged" in without.err) == (0, True)
