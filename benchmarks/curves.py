@@ -7,7 +7,7 @@ from pathlib import Path
 from qa import metrics
 from qa.data.summary import CorpusInfo
 from qa.settings import Settings, parse_yaml
-from tuner.commands.request import load_spec
+from tuner.commands.request import load_spec, open_space
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet, SearchRecord
 
@@ -67,5 +67,5 @@ def questions(run: Run) -> dict[str, QuestionSet]:
 
 def record(overrides: Settings, question_sets: dict[str, QuestionSet]) -> SearchRecord:
     """The search of curves.yaml. Its curves have one seed and no cross-fitted score, which suits rule 1."""
-    spec, corpus = load_spec(TABLE.with_suffix(".yaml"), "cpu", overrides), CorpusInfo.model_construct()
+    spec, corpus = load_spec(open_space(TABLE.with_suffix(".yaml")), "cpu", overrides), CorpusInfo.model_construct()
     return SearchRecord(rule_version=1, id="0", created=0, spec=spec, corpus=corpus, questions=question_sets)

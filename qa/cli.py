@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 app = console.new_app("Train, evaluate and ask BiDAF and QANet.")
 
-Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset's name, or a YAML file of settings.")]
+Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset, a YAML file, or a stored model.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="The output of `qa train`, or a search's best/.")]
 Questions = Annotated[Path, typer.Argument(metavar="FILE", help="Questions with their answers.")]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threads; by default one per core.")]
@@ -118,10 +118,13 @@ def evaluate(
     split: Part = None,
     language: Language = None,
     assignments: ColumnAssignments = None,
+    listing: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write every answer, to browse.")] = None,
 ) -> None:
     """Score a model on a file of questions, with its stored no-answer threshold."""
+    if listing:
+        console.require_page("--listing", listing)
     columns, reader = _columns(assignments), api.load_model(model, allow_import=allow_import or ())
-    _show(reader.evaluate(file, split=split, language=language, columns=columns), as_json)
+    _show(reader.evaluate(file, split=split, language=language, columns=columns, listing=listing), as_json)
     info = read_model_info(model)
     if not language and info.scoring == languages.ENGLISH and not (own := info.config.corpus.language).startswith("en"):
         warn(f"These scores follow English rules, as this model's training did. For its own, add --language {own}.")

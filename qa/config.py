@@ -119,6 +119,14 @@ class OptimizerConfig(Config):
         """Up to so many examples, a run is the same as one with any larger budget, which can go on from there."""
         return {"constant": budget, "late_decay": int((1 - DECAY_SHARE) * budget)}.get(self.schedule, 0)
 
+    def warmup_warning(self, budget: int) -> list[str]:
+        if self.warmup <= budget:
+            return []
+        return [
+            f"optimizer.warmup is {self.warmup:,} examples, which is longer than the budget of {budget:,}. "
+            "The learning rate never reaches optimizer.lr, so set a shorter warm-up."
+        ]
+
 
 class ColumnsConfig(Config):
     """Which column of a table holds what, where the table does not use the usual name."""

@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -54,6 +55,12 @@ def warn(line: str) -> None:
 def fail(message: object, code: int) -> NoReturn:
     warn(f"error: {message}")
     sys.exit(code)
+
+
+def require_page(flag: str, path: Path) -> None:
+    """So that a slip cannot overwrite a file of data."""
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise UserError(f"{flag} {path} must name a file that ends in .html.")
 
 
 def run(app: typer.Typer, name: str) -> None:

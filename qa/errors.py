@@ -1,8 +1,9 @@
 """The exceptions that commands show as one message, without a traceback."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+from qa import hints
 
 
 class UserError(Exception):
@@ -23,12 +24,9 @@ def located(where: object) -> Iterator[None]:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """An error that offers the nearest known name, or all of them when none is near."""
-    names = sorted(known)
-    same_ending = [candidate for candidate in names if candidate.rpartition(".")[2] == name.rpartition(".")[2]]
-    nearest = same_ending or difflib.get_close_matches(name, names, n=1, cutoff=0.5)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
-    return UserError(f"Unknown {kind} {name!r}. {hint}")
+    """An error that offers the name that was probably meant, or else the choices."""
+    hint = hints.for_setting if kind == "setting" else hints.for_name
+    return UserError(f"Unknown {kind} {name!r}. {hint(name, list(known))}")
 
 
 def summary_of(error: BaseException) -> str:

@@ -9,10 +9,12 @@ from typing import Any
 from qa.config import BUILT_IN, FACTORY_PATTERN, CustomConfig, ModelConfig, TrainConfig
 from qa.custom import arguments_config
 from qa.errors import UserError, unknown
+from qa.model_info import MANIFEST, is_stored_model, read_model_info
 from qa.presets import PRESETS
 from qa.settings import Config, Settings, flatten, names_of, nest, read_yaml, validate
 from qa.sizes import refuse_oversized
 from qa.start import inherited_settings
+from qa.training.record import RECORD
 
 
 def preset_settings(name: object, presets: Mapping[str, Settings] = PRESETS) -> Settings:
@@ -78,9 +80,22 @@ def _model_config(name: str, values: Settings) -> ModelConfig:
     return CustomConfig(name=name, **validate(arguments_config(name), values, "model.").model_dump(mode="json"))
 
 
-def load_config(preset_or_file: str | Path, overrides: Mapping[str, Any] | None = None) -> TrainConfig:
-    """The config of a preset, or of a YAML file of settings, with `overrides` on top."""
-    path = Path(preset_or_file)
-    is_file = str(preset_or_file) not in PRESETS and (path.suffix in (".yaml", ".yml") or path.is_file())
-    base = flatten(read_yaml(path)) if is_file else {"preset": str(preset_or_file)}
-    return resolve(base | flatten(overrides or {}))
+def stored_settings(folder: Path, named_model: object = None) -> Settings:
+    """Those that a stored model was trained with."""
+    config = read_model_info(folder).config
+    if isinstance(config.model, CustomConfig) and named_model != config.model.name:  # a stored file imports nothing
+        raise UserError(f"{folder} is a model of your own. If you trust its code, add --set model={config.model.name}")
+    unused = "epochs" if config.budget else "budget"
+    return {name: value for name, value in config.settings().items() if value is not None and name != unused}
+
+
+def load_config(source: str | Path, overrides: Mapping[str, Any] | None = None) -> TrainConfig:
+    """The config of a preset, a YAML file of settings or a stored model, with `overrides` on top."""
+    path, given = Path(source).expanduser(), flatten(overrides or {})
+    folder = path.parent if path.name in (MANIFEST, RECORD) else path
+    base: Settings = {"preset": str(source)}
+    if str(source) not in PRESETS and is_stored_model(folder):
+        base = stored_settings(folder, given.get("model.name")) | ({"budget": None} if "epochs" in given else {})
+    elif str(source) not in PRESETS and (path.suffix in (".yaml", ".yml") or path.is_file()):
+        base = flatten(read_yaml(path))
+    return resolve(base | given)

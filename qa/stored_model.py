@@ -18,15 +18,16 @@ from qa.data.corpus import Corpus
 from qa.data.example import Example
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
-from qa.data.split import TokenizedSplit
+from qa.data.split import Split, TokenizedSplit
 from qa.data.tokens import Tokenizer
 from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
 from qa.device import default_device
 from qa.errors import UserError
 from qa.evaluation import predict
 from qa.families import family_of
-from qa.files import json_bytes
+from qa.files import json_bytes, write_atomically
 from qa.languages import ENGLISH, language_code
+from qa.listing import Answered, page
 from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_verified
 from qa.models.factory import load_weights
 from qa.predictions import Predictions
@@ -64,7 +65,7 @@ class Model:
     """A stored model, ready to answer. `qa.load_model` opens one."""
 
     def __init__(self, folder: Path, allow_import: Collection[str] = ()) -> None:
-        self._info = read_verified(folder)
+        self._info, self._name = read_verified(folder), folder.resolve().name
         if isinstance(self._info.config.model, CustomConfig):
             self._admit(self._info.config.model.name, folder, allow_import)
         self._vocabulary = Vocabulary.load(folder)
@@ -112,15 +113,29 @@ class Model:
         split: str | None = None,
         language: str | None = None,
         columns: Mapping[str, str] | None = None,
+        listing: str | Path | None = None,
     ) -> dict[str, float]:
         """The official keys, with the stored threshold applied, and `nll`, `avna`, `abstain_rate` and `span_f1`.
 
+        `f1_low` and `f1_high` bound a 95% interval, and so do `exact_low` and `exact_high`. `listing` names an HTML
+        file to write, in which every answer can be browsed.
         With `split`, the file is divided as training divides a single file, and only `train` or `dev` is scored.
         `language` chooses the rules of scoring; by default they are those of the model's training.
         """
+        from qa.intervals import score_intervals  # a served model does without SciPy
+
         examples = read_part(Path(file), self._settings(columns), split, remembered=not columns)
         scoring = language_code(language) if language else self._info.scoring
-        return self._predict(list(map(placed, examples)), scoring).scores(self._info.threshold)
+        questions, threshold = self._encode(list(map(placed, examples)), scoring), self._info.threshold
+        found = predict(self._network, self._info.config, questions, self._vocabulary)
+        scores = found.scores(threshold) | score_intervals(found.matches(threshold), questions.passage_of)
+        if listing:
+            summary = "F1 is {f1:.1f} (95% interval {f1_low:.1f} to {f1_high:.1f}), on {total:,} questions".format(
+                **scores
+            )
+            html = page(Answered(self._name, found, threshold), questions, f"{summary} of {Path(file).name}.")
+            write_atomically(Path(listing), html)
+        return scores
 
     def _settings(self, columns: Mapping[str, str] | None) -> CorpusConfig:
         stored = self._info.config.corpus
@@ -134,9 +149,11 @@ class Model:
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self._info.config.corpus.language)
 
-    def _predict(self, examples: list[Example], scoring: str = ENGLISH) -> Predictions:
-        split = TokenizedSplit(examples, self._tokenizer, scoring).encode(self._vocabulary)
-        return predict(self._network, self._info.config, split, self._vocabulary)
+    def _encode(self, examples: list[Example], scoring: str = ENGLISH) -> Split:
+        return TokenizedSplit(examples, self._tokenizer, scoring).encode(self._vocabulary)
+
+    def _predict(self, examples: list[Example]) -> Predictions:
+        return predict(self._network, self._info.config, self._encode(examples), self._vocabulary)
 
 
 def _checked(name: str, text: str) -> str:

@@ -25,7 +25,7 @@ class SearchResult:
 
 
 def run_search(
-    space: str | Path,
+    space: str | Path | Mapping[str, Any],
     *,
     profile: str | None = None,
     data: str | Path | None = None,
@@ -37,7 +37,10 @@ def run_search(
     tracking_uri: str | None = None,
     resume: bool = False,
 ) -> SearchResult:
-    """`python -m tuner.search`, with `settings` for `--set`. An interrupted search raises KeyboardInterrupt."""
+    """`python -m tuner.search`, with `settings` for `--set`. `space` may also be a search file's content.
+
+    An interrupted search raises KeyboardInterrupt.
+    """
     from tuner.commands.request import SearchRequest
 
     request = SearchRequest(space, profile, data, vectors, overrides_of(settings, trials))
@@ -124,6 +127,5 @@ def _result(outcome: "Outcome") -> SearchResult:
         raise SearchError(f"No trial finished. Tracebacks are in {folder}/logs.")
     path, separator, options = folder.uri.partition("?") if "://" in folder.uri else (folder.uri, "", "")
     stored, confirmed = (f"{path.rstrip('/')}/{name}{separator}{options}" for name in (BEST, CONFIRMED))
-    return SearchResult(
-        folder.uri, best.id, stored, decide(state).verdict, confirmed if folder.list(CONFIRMED) else None
-    )
+    is_confirmed = state.confirmation and folder.list(CONFIRMED)
+    return SearchResult(folder.uri, best.id, stored, decide(state).verdict, confirmed if is_confirmed else None)

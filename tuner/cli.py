@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,7 +25,7 @@ Tracking = Annotated[str | None, typer.Option(metavar="URI", help="MLflow's stor
 
 @app.command()
 def search(
-    space: Annotated[str, typer.Argument(metavar="SPACE", help="A bundled name (see `list`), or a YAML file.")],
+    space: Annotated[str, typer.Argument(metavar="SPACE", help="A bundled name, a YAML file, or a search's folder.")],
     profile: Annotated[
         str | None, typer.Option(metavar="smoke|cpu|gpu", help="The search's scale; gpu if Ray sees one, else cpu.")
     ] = None,
@@ -69,7 +70,7 @@ def resume(
     address: Address = None,
     tracking_uri: Tracking = None,
 ) -> None:
-    """Go on with a stopped search, or extend a finished one."""
+    """Go on with a search. --set can raise its budget, widen its space or add a reference."""
     api.resume_search(
         directory,
         trials=trials,
@@ -141,6 +142,29 @@ def status(directory: Directory, as_json: Json = False) -> None:
         found = recommend(state, live, None) if state.concluded and not state.confirmation else None
         lines = [*heading(state), *summary(state, live), *(["", found.sentence, *found.notes] if found else [])]
         say("\n".join(completed(line, str(folder)) for line in lines))
+
+
+@app.command()
+def compare(
+    directories: Annotated[list[str], typer.Argument(metavar="DIR DIR...", help="Each is compared with the first.")],
+    output: Annotated[Path, typer.Option(metavar="PAGE.html", help="The page to write.")] = Path("comparison.html"),
+) -> None:
+    """Draw several searches' fronts on one chart, and compare their choices on the same questions."""
+    console.require_page("--output", output)
+    from tuner.commands.compare import compare as compare_searches
+
+    say("\n".join(compare_searches(directories, output)))
+
+
+@app.command()
+def clean(
+    directory: Directory,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what could be freed.")] = False,
+) -> None:
+    """Free the space that a search's checkpoints take. Its results and its models stay."""
+    from tuner.commands.clean import clean as clean_search
+
+    clean_search(directory, dry_run, say)
 
 
 @app.command()

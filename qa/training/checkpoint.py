@@ -38,9 +38,18 @@ def from_bytes(data: bytes | None, owner: int | None = None, examples: int | Non
     stored_owner = state.pop("owner", None)
     if owner is not None and stored_owner is not None and int(stored_owner) != owner:
         raise DamagedCheckpointError("it is another trial's")
-    if examples not in (None, found := int(state["progress/examples"])):
+    if examples not in (None, found := examples_of(state)):
         raise DamagedCheckpointError(f"it is the one of {found:,} examples")
     return state
+
+
+def examples_of(state: dict[str, Tensor]) -> int:
+    return int(state["progress/examples"])
+
+
+def without_training_state(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """About a quarter of it: enough to store the model, but not to train it further."""
+    return {name: value for name, value in state.items() if name.startswith(("average/", "progress/"))}
 
 
 def averaged_weights(state: dict[str, Tensor]) -> bytes:

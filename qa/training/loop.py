@@ -20,13 +20,21 @@ class TrainingLoop(ABC):
 
     def run(self, stops: Iterable[int]) -> None:
         """Train to each of these numbers of examples in turn, and evaluate there."""
+        trainer = self.trainer
+        decay = trainer.config.optimizer.decay_begins(trainer.budget)
         for stop in stops:
-            while self.trainer.examples < stop:
-                stretch = self.trainer.train_until(stop, self._stretch_seconds)
-                self.trained(stretch)
-                if time.monotonic() - self._saved_at >= self._checkpoint_seconds:
+            while trainer.examples < stop:
+                decay_ahead = trainer.examples < decay < trainer.budget
+                self.trained(trainer.train_until(min(stop, decay) if decay_ahead else stop, self._stretch_seconds))
+                if decay_ahead and trainer.examples >= decay:
+                    self.save_before_decay()
+                elif time.monotonic() - self._saved_at >= self._checkpoint_seconds:
                     self.save_progress()
             self.evaluate(stop)
+
+    def save_before_decay(self) -> None:
+        """Keep the state from which a run with a larger budget can go on."""
+        self.save_progress()
 
     def save(self) -> None:
         self.store(checkpoint.to_bytes(self.trainer.state_dict(), self.owner))

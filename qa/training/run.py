@@ -6,9 +6,10 @@ from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from torch import Tensor
 
 from qa import metrics
-from qa.config import TrainConfig
+from qa.config import OptimizerConfig, TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
@@ -23,7 +24,7 @@ from qa.training.loop import TrainingLoop
 from qa.training.record import FINGERPRINT, RECORD, RunRecord, as_begun, read_record
 from qa.training.trainer import DivergedError, Stretch, Trainer
 
-CHECKPOINT, LOCK = "checkpoint.safetensors", ".lock"
+CHECKPOINT, BEFORE_DECAY, LOCK = "checkpoint.safetensors", "before-decay.safetensors", ".lock"
 CHECKPOINT_SECONDS = 30
 CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
 
@@ -44,7 +45,7 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
     except Timeout:
         raise UserError(f"Another command is training in {output}.") from None
     with lock:
-        _restore(trainer, output)
+        _restore(trainer, output, say)
         left_out = len(corpus.train) - len(set(trainer.order.windows.question.tolist()))
         say(f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples.")
         if left_out:
@@ -54,6 +55,8 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
                 else f", or it has over {config.max_context} tokens (--set windows=true keeps those)"
             )
             say(f"{left_out:,} questions are left out: the answer is not in the context{hint}.")
+        for line in config.optimizer.warmup_warning(trainer.budget):
+            say(line)
         if trainer.examples:
             say(f"Resuming at {trainer.examples:,} examples.")
         run = _Run(trainer, output, say)
@@ -65,23 +68,44 @@ def _is_empty(folder: Path) -> bool:
     return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
 
 
-def _restore(trainer: Trainer, output: Path) -> None:
+def _restore(trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
     config, info = trainer.config, trainer.corpus.info
     sources = {"data": info.data, "vectors": info.vectors, FINGERPRINT: info.fingerprint}
     if record := read_record(output):
         old, new = record.config.settings() | record.sources, config.settings() | sources
-        # A decaying rate has already been spent against the old length.
-        free = ["accumulation", "compile", *(["budget", "epochs"] if config.optimizer.schedule == "constant" else [])]
-        old |= {name: new[name] for name in free}
+        before, decays = trainer.budget_of(record.config), config.optimizer.schedule != "constant"
+        lengths = [] if decays and trainer.budget < before else ["budget", "epochs"]
+        old |= {name: new[name] for name in ["accumulation", "compile", *lengths]}
         refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")
+        if decays and trainer.budget > before and (output / CHECKPOINT).is_file():
+            _go_back_before_decay(output, config.optimizer, before, say)
     if (output / CHECKPOINT).is_file():
-        try:
-            trainer.load_state_dict(checkpoint.from_bytes((output / CHECKPOINT).read_bytes()))
-        except checkpoint.DamagedCheckpointError as error:
-            raise UserError(f"{output / CHECKPOINT} is damaged: {error}. Delete it to start again.") from error
+        trainer.load_state_dict(_read_state(output / CHECKPOINT))
     if trainer.examples > trainer.budget:
         raise UserError(f"{output} has seen {trainer.examples:,} examples, more than the budget of {trainer.budget:,}.")
     write_atomically(output / RECORD, json_bytes(RunRecord(config=config, sources=sources).model_dump()))
+
+
+def _read_state(file: Path) -> dict[str, Tensor]:
+    try:
+        return checkpoint.from_bytes(file.read_bytes())
+    except checkpoint.DamagedCheckpointError as error:
+        raise UserError(f"{file} is damaged: {error}. Delete it to start again.") from error
+
+
+def _go_back_before_decay(output: Path, optimizer: OptimizerConfig, budget: int, say: Callable[[str], None]) -> None:
+    """The rate has fallen towards the end of the old `budget`, so those steps are no part of a longer run."""
+    seen, decay = checkpoint.examples_of(_read_state(output / CHECKPOINT)), optimizer.decay_begins(budget)
+    if seen <= decay:
+        return
+    if (output / BEFORE_DECAY).is_file():
+        again = seen - checkpoint.examples_of(_read_state(output / BEFORE_DECAY))
+        say(f"The run goes on from before its learning rate began to fall, so {again:,} examples are trained again.")
+        write_atomically(output / CHECKPOINT, (output / BEFORE_DECAY).read_bytes())
+        return
+    cause = f"{BEFORE_DECAY} is missing" if decay else f"A {optimizer.schedule} schedule cannot be extended"
+    say(f"{cause}, so all {seen:,} examples are trained again. Any model in {output} stays until the new one is done.")
+    (output / CHECKPOINT).unlink()
 
 
 class _Run(TrainingLoop):
@@ -99,6 +123,10 @@ class _Run(TrainingLoop):
 
     def store(self, data: bytes) -> None:
         write_atomically(self.output / CHECKPOINT, data)
+
+    def save_before_decay(self) -> None:
+        write_atomically(self.output / BEFORE_DECAY, checkpoint.to_bytes(self.trainer.state_dict()))
+        super().save_before_decay()
 
     def trained(self, stretch: Stretch) -> None:
         trainer, speed = self.trainer, stretch.examples / stretch.seconds

@@ -51,7 +51,7 @@ class Trainer:
         self._train = self.family.prepare(corpus.train)
         windows = for_training(self._train, config.max_context, config.windows)
         self.order = BatchOrder(windows, config.batch_size, config.seed)
-        self.budget = config.budget or math.ceil(config.epochs * len(windows))
+        self.budget = self.budget_of(config)
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = self.family.build().to(device)
         self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
@@ -63,6 +63,9 @@ class Trainer:
         self._loss = torch.zeros((), device=device)
         if config.compile:  # the average, copied above, stays eager
             self.family.compile(self.model)
+
+    def budget_of(self, config: TrainConfig) -> int:
+        return config.budget or math.ceil(config.epochs * len(self.order.windows))
 
     def start_from(self, weights: bytes, file: object) -> None:
         """Replace the random start with a stored model's weights."""

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from tests.support.searches import TRIVIAL, spec_of
-from tuner.commands import new_folder
+from tuner.commands import new_folder, resume_checks
 from tuner.evidence.decision import decide
 from tuner.history.events import Ended, Started
 from tuner.history.journal import Journal
@@ -40,11 +40,14 @@ def create(path, corpus, document=SEARCH, origin=None):
 
 
 @contextmanager
-def dispatcher_for(folder, nodes=ONE_CORE, retry_failed=False, observe=lambda event: None, confirm=None, **options):
+def dispatcher_for(
+    folder, nodes=ONE_CORE, retry_failed=False, observe=lambda event: None, confirm=None, change=None, **options
+):
     journal = Journal(folder)
     with Lease(folder, None) as lease:
-        options = journal.state.spec.options.model_copy(update=options)
-        journal.append(Started(options=options, hardware="inline", retry_failed=retry_failed, confirm=confirm))
+        options = (change or journal.state).spec.options.model_copy(update=options)
+        asked = {"retry_failed": retry_failed, "confirm": confirm, "change": change}
+        journal.append(Started(options=options, hardware="inline", **asked))
         yield Dispatcher(journal, lease, lambda: nodes, observe)
 
 
@@ -65,6 +68,11 @@ def finish(folder, **options):
 
 def confirm(folder, seeds=None, include=(), **options):
     return finish(folder, confirm=request(Journal(folder).state, seeds, include), **options)
+
+
+def grow(folder, overrides, **options):
+    """As `resume --set` does."""
+    return finish(folder, change=resume_checks.requested(Journal(folder).state, overrides)[1], **options)
 
 
 def fingerprint(folder):

@@ -9,7 +9,7 @@ from qa import metrics
 from qa.config import CorpusConfig
 from qa.data.summary import CorpusInfo
 from tuner import plans
-from tuner.commands.request import load_spec
+from tuner.commands.request import load_spec, open_space
 from tuner.history.events import AttemptEnded, Evaluated
 from tuner.history.record import QuestionSet, SearchRecord
 from tuner.history.state import SearchState
@@ -27,7 +27,7 @@ def write_search(path, document):
 
 def spec_of(document, profile="cpu", overrides=None):
     with tempfile.TemporaryDirectory() as folder:
-        return load_spec(write_search(Path(folder, "search.yaml"), document), profile, overrides or {})
+        return load_spec(open_space(write_search(Path(folder, "search.yaml"), document)), profile, overrides or {})
 
 
 def record_of(document, rule=2):

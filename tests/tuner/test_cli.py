@@ -14,6 +14,7 @@ from tests.support.commands import assert_refused, call
 from tests.support.searches import spec_of, write_search
 from tuner import cli
 from tuner.commands import new_folder
+from tuner.commands.request import open_space
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_unknown_places(command):
 @pytest.fixture
 def search(tmp_path, dataset):
     file, data = write_search(tmp_path / "search.yaml", inline.SEARCH), shutil.copytree(dataset, tmp_path / "data")
-    origin = new_folder.origin_of(spec_of(inline.SEARCH), file, {}, data, None)
+    origin = new_folder.origin_of(spec_of(inline.SEARCH), open_space(file), {}, data, None)
     folder = inline.create(tmp_path / "run", prepare(data, "none", CorpusConfig())[0], origin=origin)
     inline.run(folder)
     return folder.path
@@ -82,11 +83,13 @@ def test_a_resume_refuses_what_would_spoil_the_search(command, search, tmp_path)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         for arguments, message in [
-            (
-                ["--set", "space.model.size={int: [2, 50]}"],
-                "space.model.size was {'int': [2, 40]} and is now {'int': [2, 50]}",
-            ),
-            (["--set", "budget=999"], "budget was 288 and is now 999"),
+            (["--set", "model.size=3"], "space.model.size was {'int': [2, 40]} and is now unset"),
+            (["--set", "budget=99"], "budget was 288 and is now 99"),
+            (["--set", "budget=999", "--set", "data=other"], "The data of a search cannot change"),
+            (["--set", "budget=999", "--set", "corpus.language=de"], "corpus.language was unset and is now de"),
+            (["--set", "space.seed=[1, 2]"], "seed"),
+            (["--set", "space.model.behaviour={int: [1, 2]}"], "cannot be a range"),
+            (["--set", "references.more.model.sise=3"], "Did you mean 'model.size'"),
             (["--set", "eta=2"], "eta was 3 and is now 2"),
             (["--set", "gpus_per_trail=0"], "Did you mean 'gpus_per_trial'"),
             (["--trials", "2"], "trials is the total"),

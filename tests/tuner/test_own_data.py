@@ -6,8 +6,8 @@ import tuner
 from qa.data.readers import read_examples
 from tests.support import inline
 from tests.support.commands import status
-from tests.support.searches import spec_of
-from tuner.commands.new_folder import corpus_for
+from tuner.commands.new_folder import with_corpus
+from tuner.commands.request import SearchRequest
 
 
 def test_a_reference_may_leave_a_searched_limit_to_the_data(corpus, tmp_path):
@@ -23,7 +23,8 @@ def test_a_search_takes_columns_and_a_language_and_warns_of_answers_out_of_reach
         {"text": each.context, "question": "?", "answer": each.context} for each in read_examples(dataset / "dev.json")
     ]
     (tmp_path / "rows.json").write_text(json.dumps(rows))
-    spec = spec_of(inline.SEARCH | {"corpus": {"language": "de", "columns": {"context": "text"}}})
-    corpus, [notice] = corpus_for(spec, tmp_path / "rows.json", "none", lambda line: None)
+    search = inline.SEARCH | {"corpus": {"language": "de", "columns": {"context": "text"}}}
+    request = SearchRequest(search, "cpu", tmp_path / "rows.json", "none", {})
+    _, corpus, [notice] = with_corpus(request, request.spec_for([]), lambda line: None)
     assert corpus.dev.scoring == "de"
     assert "too long for max_answer 30" in notice

@@ -53,7 +53,7 @@ def test_a_toy_plan_and_a_toy_cost_reach_every_view(corpus, tmp_path, monkeypatc
     size = f"{state.trials[0].latest.metrics[metrics.PARAMETERS] / 250:,.1f}"
     status = call(cli.main, ["status", tmp_path], capsys).out
     assert call(cli.main, ["report", tmp_path], capsys).code == 0
-    for shown in (status, folder.read("report.html").decode()):
+    for shown in (status, folder.read("report.html").decode().partition('id="words"')[0]):
         assert all(text in shown for text in ("Sizes double.", "kB", size))
         assert "MFLOPs" not in shown
 

@@ -16,7 +16,7 @@ from qa.data import practice
 from tests.support.commands import Shell, status
 from tests.support.data import ROOT
 from tests.support.tracking import assert_mirrored
-from tuner.commands.request import load_spec
+from tuner.commands.request import load_spec, open_space
 from tuner.history.journal import Journal
 from tuner.spec.search_file import bundled
 from tuner.storage.folder import open_folder
@@ -115,7 +115,7 @@ def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, shell
     artifacts = smoke.folder / "mlartifacts" / parent["id"] / "artifacts"
     assert (artifacts / "report.html").read_bytes() == (smoke.search / "report.html").read_bytes()
     assert (
-        load_spec(artifacts / "search.yaml", "cpu", {}).settings()
+        load_spec(open_space(artifacts / "search.yaml"), "cpu", {}).settings()
         == Journal(open_folder(smoke.search)).state.spec.settings()
     )
     rows = [

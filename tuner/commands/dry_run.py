@@ -31,8 +31,8 @@ def dry_run(request: SearchRequest, address: str | None) -> None:
         cluster.check_nodes(None, hardware.adapted(spec.options, cluster))
         lead = request.elapsed  # the real run will find the corpus in the cache
         with redirect_stderr(terminal):
-            corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
-        spec, prepared = request.spec_on(spec, corpus.info), request.elapsed
+            spec, corpus, notices = new_folder.with_corpus(request, spec, display.say)
+        prepared = request.elapsed
         expected = timed(spec, corpus, cluster, display)
         if spec.options.seconds:
             lead += request.elapsed - prepared

@@ -23,11 +23,12 @@ from qa.files import json_bytes
 from qa.model_info import WEIGHTS
 from qa.settings import Settings, nest, validate
 from qa.start import check_vocabulary, vectors_for
+from tuner.commands.request import SearchRequest, Source
 from tuner.history.checkpoints import START
 from tuner.history.corpus import store_corpus, summarise_questions
 from tuner.history.record import RECORD, Origin, SearchRecord
 from tuner.spec.checks import example_points
-from tuner.spec.search_file import BUNDLED
+from tuner.spec.search_file import BUNDLED, SearchFile
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder, LocalFolder, reach_folder
 from tuner.storage.lease import LEASE
@@ -65,16 +66,21 @@ def removed_if_unused(folder: Folder | None) -> Iterator[None]:
                 path.rmdir()
 
 
-def corpus_for(
-    spec: SearchSpec, data: str | Path | None, vectors: str | Path | None, say: Callable[[str], None]
-) -> tuple[Corpus, list[str]]:
-    """The search's corpus, and notices of stand-ins for its defaults and of answers that no trial can give."""
+def with_corpus(
+    request: SearchRequest, spec: SearchSpec, say: Callable[[str], None]
+) -> tuple[SearchSpec, Corpus, list[str]]:
+    """The search as it runs on its corpus, that corpus, and notices of stand-ins and of what will spoil a result."""
     settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
+    data, vectors = request.inputs(spec.profile)
     vectors = vectors_for(spec.shared.get("start_from"), vectors)
     corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
+    spec = request.spec_on(spec, corpus.info)
     try_on_corpus(spec, corpus)
-    limits = {(each.max_answer, each.max_context): each for each in map(spec.config, _representatives(spec))}
-    return corpus, notices + sorted({line for each in limits.values() for line in limit_warnings(corpus, each)})
+    configs = [*map(spec.config, _representatives(spec))]
+    limits = {(each.max_answer, each.max_context): each for each in configs}
+    notices += sorted({line for each in limits.values() for line in limit_warnings(corpus, each)})
+    slowest = max((each.optimizer for each in configs), key=lambda each: each.warmup)
+    return spec, corpus, notices + slowest.warmup_warning(spec.budget)
 
 
 def _representatives(spec: SearchSpec) -> list[Settings]:
@@ -113,11 +119,13 @@ def start_folder(spec: SearchSpec) -> Path | None:
 
 
 def origin_of(
-    spec: SearchSpec, file: Path, overrides: Mapping[str, Any], data: str | Path | None, vectors: str | Path | None
+    spec: SearchSpec, file: SearchFile, overrides: Mapping[str, Any], data: Source, vectors: Source
 ) -> Origin:
     named = data is not None and data not in ("squad2", "practice")
     return Origin(
-        search_file=None if file.parent == BUNDLED else str(file.resolve()),
+        search_file=None if not file.path or file.path.parent == BUNDLED else str(file.path.resolve()),
+        without_file=file.path is None,
+        inputs=file.inputs(spec.profile),
         overrides=dict(overrides),
         data_folder=str(Path(str(data)).expanduser().resolve()) if named else None,
         vectors=None if vectors is None else str(vectors),

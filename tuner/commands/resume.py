@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tuner.commands import hardware, resume_checks
+from qa.errors import UserError
+from tuner.commands import hardware, new_folder, resume_checks
 from tuner.commands.closing import Outcome, close
 from tuner.commands.driver import deadline_of, drive
 from tuner.execution import environment
@@ -20,6 +21,7 @@ from tuner.history.state import SearchState
 from tuner.scheduling import packing
 from tuner.storage import lease
 from tuner.storage.folder import reach_folder
+from tuner.views import stages
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking_uri import storable, tracking_uri
@@ -38,17 +40,23 @@ def resume(
     began, folder = time.monotonic(), reach_folder(place)
     journal = Journal(folder)
     record = journal.state.record
-    requested = resume_checks.options_for(journal.state, overrides)
+    requested, change = resume_checks.requested(journal.state, overrides)
     resume_checks.refuse_changed_inputs(record)
     corpus = open_corpus(folder, record.corpus.fingerprint)
     verify_start(folder, record)
+    if change and (change.spec.space, change.spec.references) != (
+        journal.state.spec.space,
+        journal.state.spec.references,
+    ):
+        new_folder.try_on_corpus(change.spec, corpus)
+    modules, position = record.origin.source_hashes | (change.source_hashes if change else {}), journal.position
     uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
     claim = lease.refuse_if_held(folder)
     if confirm(journal.state):  # refuses before Ray starts
         refuse_lost_confirmations(folder, journal.state, corpus)
     display = Display(sys.stdout)
     with surroundings(address), MirrorProcess(uri) as mirror:
-        with connected(address, list(record.origin.source_hashes)) as cluster:
+        with connected(address, list(modules)) as cluster:
             # Where nobody is watching, a search that has lost its GPUs is refused rather than moved to the CPU.
             firm = {*overrides, *(["gpus_per_trial"] if unattended or address or environment.allotted_gpus() else [])}
             options = hardware.adapted(requested, cluster)
@@ -56,6 +64,8 @@ def resume(
             cluster.check_nodes(folder, options)
             with lease.Lease(folder, claim) as held:
                 journal.refresh()
+                if change and journal.position != position:
+                    raise UserError(f"Another command has just worked on {folder}. Repeat this one.")
                 started = Started(
                     options=options,
                     hardware=packing.describe(cluster.nodes()),
@@ -63,8 +73,11 @@ def resume(
                     requested=None if options == requested else requested,
                     tracking_uri=storable(uri),
                     confirm=confirm(journal.state),
+                    change=change,
                 )
                 display.say(_purpose(journal.state, started.confirm), *notices)
+                if change:
+                    display.say(*stages.announcement(folder, journal.state, change.spec))
                 deadline = deadline_of(started, began)
                 ending = drive(journal, held, cluster, mirror, display, started, deadline)
         return close(journal, ending, mirror, display)

@@ -8,15 +8,18 @@ from typing import Any
 from qa import custom
 from qa.data import sources
 from qa.errors import UserError
+from qa.presets import PRESETS
 from qa.settings import Settings, refuse_changes
 from tuner import plans
+from tuner.commands import growth
+from tuner.history.events import Change
 from tuner.history.record import RULE_VERSION, SearchRecord
 from tuner.history.state import SearchState
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
 from tuner.spec.checks import check_names
 from tuner.spec.options import Options, Resources
-from tuner.spec.search_file import amend_spec, read_spec
+from tuner.spec.search_file import INPUTS, SearchFile, amend_spec, read_spec
 from tuner.spec.search_spec import SearchSpec
 
 _MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
@@ -28,21 +31,43 @@ def _decisive(spec: SearchSpec) -> Settings:
     return {name: value for name, value in spec.settings().items() if name not in _MAY_CHANGE}
 
 
-def options_for(state: SearchState, overrides: Mapping[str, Any]) -> Options:
-    spec = amend_spec(state.spec.model_copy(update={"options": state.requested}), overrides)
+def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options, Change | None]:
+    """The options that `--set` asks for, and the change to the search itself if it asks for one."""
+    old, origin = state.spec.replaced(options=state.requested), state.record.origin
+    for name in overrides.keys() & set(INPUTS):
+        if overrides[name] != origin.overrides.get(name):
+            raise UserError(f"The {name} of a search cannot change. {_REMEDY}")
+    spec = amend_spec(old.replaced(presets=PRESETS | old.presets), overrides, _training_questions(state.record))
     check_names(spec)
-    refuse_changes("The search", _decisive(state.spec), _decisive(spec), _REMEDY)
+    before, after = _decisive(old), _decisive(spec)
+    for name in growth.may_differ(old, spec):
+        before.pop(name, None)
+        after.pop(name, None)
+    refuse_changes("The search", before, after, _REMEDY)
     plans.refuse_other_plans_keys(spec, {name for name, value in overrides.items() if value})
     if state.rule == 1 and (spec.options.race or spec.options.finishers):
         raise UserError(
             "This search began under an earlier rule, which has neither `race` nor `finishers`. Start a new one."
         )
-    size = plans.plan_of(spec).size(spec).key
-    if spec.total_trials < max(len(state.trials), len(spec.references)):
+    change = growth.change_to(state, spec, sized="trials" in overrides)
+    spec = change.spec if change else spec
+    size, begun = plans.plan_of(spec).size(spec).key, {trial.reference for trial in state.trials}
+    if spec.total_trials < len(state.trials) + len(spec.references.keys() - begun):
         raise UserError(
             f"{size} is the total: it cannot leave out a reference, or any of the {len(state.trials)} begun."
         )
-    return spec.options
+    return spec.options, change
+
+
+def _training_questions(record: SearchRecord) -> int:
+    return record.corpus.splits["train"].questions
+
+
+def refuse_changed_file(record: SearchRecord, file: SearchFile) -> None:
+    now = read_spec(file, record.spec.profile, record.origin.overrides, _training_questions(record))
+    before, after = _decisive(record.spec) | record.origin.inputs, _decisive(now) | file.inputs(now.profile)
+    remedy = "Undo that or move the file away to resume. `resume --set` can raise the budget or widen the space."
+    refuse_changes(str(file.path or "The search"), before, after, remedy)
 
 
 def refuse_changed_inputs(record: SearchRecord) -> None:
@@ -51,9 +76,7 @@ def refuse_changed_inputs(record: SearchRecord) -> None:
     if record.rule_version > RULE_VERSION:
         raise UserError(f"The search uses rule {record.rule_version}, newer than this release. Upgrade qa-tuner.")
     if origin.search_file and (file := Path(origin.search_file)).is_file():
-        now = read_spec(file, record.spec.profile, origin.overrides)
-        remedy = "Undo that or move the file away to resume; start a new search to use it."
-        refuse_changes(str(file), _decisive(record.spec), _decisive(now), remedy)
+        refuse_changed_file(record, SearchFile.read(file))
     if origin.data_folder and not sources.is_prepared(origin.data_folder):
         identity = record.corpus.data_identity
         with suppress(UserError, OSError):  # files that are gone are not files that have changed

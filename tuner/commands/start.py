@@ -21,7 +21,7 @@ from tuner.views.tracking_uri import storable, tracking_uri
 
 
 def start(request: SearchRequest, output: str | Path | None, address: str | None, tracking: str | None) -> Outcome:
-    folder = new_folder.unoccupied_folder(output, request.file.stem)
+    folder = new_folder.unoccupied_folder(output, request.file.name)
     claim = lease.refuse_if_held(folder)
     uri, address = tracking_uri(tracking), environment.cluster_address(address)
     terminal, display = sys.stderr, Display(sys.stdout)
@@ -30,13 +30,12 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
             spec, fitted = hardware.spec_for(request, cluster, display.say), {}
             with new_folder.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
                 cluster.check_nodes(folder, hardware.adapted(spec.options, cluster))
-                corpus, notices = new_folder.corpus_for(spec, request.data, request.vectors, display.say)
-                spec = request.spec_on(spec, corpus.info)
+                spec, corpus, notices = new_folder.with_corpus(request, spec, display.say)
                 if spec.options.seconds:
                     expected = dry_run.timed(spec, corpus, cluster, display)
                     fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)
                     spec = amend_spec(spec, fitted)
-            origin = new_folder.origin_of(spec, request.file, request.overrides | fitted, request.data, request.vectors)
+            origin = new_folder.origin_of(spec, request.file, request.overrides | fitted, *request.inputs(spec.profile))
             with lease.Lease(folder, claim) as held:
                 new_folder.create(folder, spec, corpus, notices, origin)
                 journal = Journal(folder)

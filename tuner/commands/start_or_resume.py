@@ -31,14 +31,17 @@ def refuse_another_search(record: SearchRecord, request: SearchRequest, where: s
     """The search file and the data are compared by content, since `ray job submit` gives them new paths each time."""
     spec, origin = record.spec, record.origin
     profile = "cpu" if spec.profile == "practice" else spec.profile
+    data, vectors = request.inputs(profile)
     stored = {"SPACE": spec.name, "--profile": profile, "--vectors": origin.vectors and Path(origin.vectors).name}
     asked = {
-        "SPACE": request.file.stem,
+        "SPACE": request.file.name,
         "--profile": request.profile or profile,
-        "--vectors": Path(request.vectors).name if request.vectors else stored["--vectors"],
+        "--vectors": Path(vectors).name if vectors else stored["--vectors"],
     }
-    now = new_folder.origin_of(spec, request.file, origin.overrides, request.data, request.vectors)
-    if request.data in ("squad2", "practice"):
-        stored["--data"], asked["--data"] = record.corpus.data, str(request.data)
+    now = new_folder.origin_of(spec, request.file, origin.overrides, data, vectors)
+    if data in ("squad2", "practice"):
+        stored["--data"], asked["--data"] = record.corpus.data, str(data)
     refuse_changes(f"The search in {where}", stored, asked, "Choose another --output for a new search.")
     resume_checks.refuse_changed_inputs(record.model_copy(update={"origin": now}))
+    if now.without_file:
+        resume_checks.refuse_changed_file(record, request.file)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tuner.evidence import ranking
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 ENOUGH = 5  # trials; fewer agree perfectly by chance more than once in 25 times
 TRUSTED = 0.5
@@ -22,7 +23,7 @@ class Agreement(NamedTuple):
 
 def agreements(state: SearchState) -> list[Agreement]:
     """Each rung with the next, and the first with the last. References, far apart and never stopped, would flatter."""
-    rungs = state.spec.rungs
+    rungs = [] if state.spec.grid else state.spec.rungs
     found = []
     for rung, later in [*pairwise(rungs), *([(rungs[0], rungs[-1])] if len(rungs) > 2 else [])]:
         trials = [trial for trial in state.reached[later] if rung in trial.results and not trial.reference]

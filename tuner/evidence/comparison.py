@@ -13,7 +13,8 @@ from tuner.evidence.intervals import Interval, difference
 from tuner.history.corpus import question_sets
 from tuner.history.events import Timed
 from tuner.history.predictions import load_predictions
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.spec.costs import COSTS, DEFAULT_COST
 from tuner.spec.objective import Objective
 from tuner.storage.folder import Folder

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import FINALISTS
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 
 def contenders(state: SearchState, included: Sequence[Trial] = ()) -> list[int]:
@@ -41,5 +42,5 @@ def _distinct(trials: list[Trial]) -> list[Trial]:
     """One trial of each configuration, whatever its seed."""
     first: dict[str, Trial] = {}
     for trial in trials:
-        first.setdefault(trial.config.model_dump_json(exclude={"seed"}), trial)
+        first.setdefault(trial.config.model_dump_json(exclude={"seed", "budget"}), trial)
     return list(first.values())

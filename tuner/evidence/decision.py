@@ -17,7 +17,8 @@ from tuner.evidence.effects import Effect, effects
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate, Standings
 from tuner.history.events import Criterion
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 Verdict = Literal["clear", "tied", "leading", "none"]
 
@@ -85,7 +86,7 @@ def decide(state: SearchState) -> Decision:
     return _decide(state, state.results_version)
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=16)  # `compare` holds several searches at once
 def _decide(state: SearchState, version: int) -> Decision:
     standings, rung = Standings(state, state.spec.budget), ranking.front_rung(state)
     verdict, choice, rival = _judge(standings) if state.rule > 1 else _judge_by_rule_1(standings)

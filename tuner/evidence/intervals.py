@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-RESAMPLES = 1000
-_UPPER = 0.975
+from qa.intervals import UPPER, over_questions
 
 
 class Interval(NamedTuple):
@@ -34,18 +33,8 @@ def difference(a: np.ndarray, b: np.ndarray, paragraphs: np.ndarray) -> Interval
         return Interval(0.0, -math.inf, math.inf)
     a, b = a[:, scored], b[:, scored]
     gaps = a.mean(0) - b.mean(0)
-    mean, half = float(gaps.mean()), math.hypot(_over_questions(gaps, paragraphs[scored]), _over_seeds(a, b))
+    mean, half = float(gaps.mean()), math.hypot(over_questions(gaps, paragraphs[scored]), _over_seeds(a, b))
     return Interval(mean, mean - half, mean + half)
-
-
-def _over_questions(gaps: np.ndarray, paragraphs: np.ndarray) -> float:
-    _, paragraph, sizes = np.unique(paragraphs, return_inverse=True, return_counts=True)
-    if (count := len(sizes)) < 2:
-        return math.inf
-    sums = np.bincount(paragraph, gaps)
-    drawn = np.random.RandomState(0).randint(count, size=(RESAMPLES, count), dtype=np.int32)
-    error = (sums[drawn].sum(1) / sizes[drawn].sum(1)).std() * math.sqrt(count / (count - 1))
-    return float(stdtrit(count - 1, _UPPER) * error)
 
 
 def _over_seeds(a: np.ndarray, b: np.ndarray) -> float:
@@ -53,12 +42,12 @@ def _over_seeds(a: np.ndarray, b: np.ndarray) -> float:
     if sum(variances) < 1e-24:
         return 0.0
     freedom = sum(variances) ** 2 / (variances[0] ** 2 / (len(a) - 1) + variances[1] ** 2 / (len(b) - 1))
-    return float(stdtrit(freedom, _UPPER) * math.sqrt(sum(variances)))
+    return float(stdtrit(freedom, UPPER) * math.sqrt(sum(variances)))
 
 
 def around(mean: float, error: float, freedom: float) -> Interval:
     """Student's t interval. An error that is unknown makes it infinite."""
-    half = float(stdtrit(freedom, _UPPER)) * error if math.isfinite(error) else math.inf
+    half = float(stdtrit(freedom, UPPER)) * error if math.isfinite(error) else math.inf
     return Interval(mean, mean - half, mean + half)
 
 

@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from qa import metrics
 from tuner.evidence.intervals import over_groups
 from tuner.history.events import Criterion, Evaluated
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 STANDARD_ERRORS = 2
 ABSTAINER_RATE = 98.0
@@ -120,7 +121,9 @@ def ranked_groups(state: SearchState) -> list[list[Trial]]:
 
 
 def best_evaluation(state: SearchState, trial: Trial) -> Evaluated | None:
-    results = [result for result in trial.results.values() if result.questions == "selection"]
+    """Since it last passed an earlier budget, whose checkpoints it left behind."""
+    since = state.spec.budget_before(trial.target)
+    results = [result for result in trial.results.values() if result.questions == "selection" and result.stop > since]
     return min(results, key=lambda result: quality(state, result), default=None)
 
 

@@ -7,7 +7,8 @@ from tuner.evidence.answer import interval_text
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.contenders import contenders
 from tuner.evidence.decision import decide
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 
 class Recommendation(NamedTuple):

@@ -9,7 +9,8 @@ from tuner.evidence import ranking
 from tuner.evidence.intervals import Interval, around, over_groups
 from tuner.evidence.pooling import Observation, Pool
 from tuner.history.events import Criterion
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 FINALISTS = 3
 
@@ -102,6 +103,10 @@ class Standings:
     def noise(self) -> float:
         """The standard deviation of F1 between runs of one configuration; infinite if too few runs tell."""
         return self._f1.noise if self._f1 else math.inf
+
+    def seed_error(self, runs: int) -> float:
+        """Half of the 95% interval for the mean F1 of so many runs."""
+        return around(0, self.noise / math.sqrt(runs), self._f1.freedom).high if self._f1 else math.inf
 
     @property
     def searched(self) -> list[Candidate]:

@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter
 from qa.config import TrainConfig
 from qa.settings import Config, Settings
 from tuner.spec.options import Options
+from tuner.spec.search_spec import SearchSpec
 
 Failure = Literal["diverged", "out_of_memory", "failed", "over_limit"]
 Phase = Literal["search", "race", "confirm"]
@@ -26,6 +27,14 @@ class Confirmation(Config):
     seeds: int
 
 
+class Change(Config):
+    """A larger budget, a wider space or more references. It begins a new stage of the search."""
+
+    spec: SearchSpec  # the whole search from here on
+    points: dict[int, Settings] = {}  # of the earlier trials, by id, with the values that they had for new parameters
+    source_hashes: dict[str, str] = {}  # of the user's own models that are new
+
+
 class Started(_Event):
     """A driver took the search over. No attempt of an earlier one is running any more."""
 
@@ -36,6 +45,7 @@ class Started(_Event):
     tracking_uri: str | None = None  # none if it holds a secret
     retry_failed: bool = False
     confirm: Confirmation | None = None  # if so, this start runs nothing else
+    change: Change | None = None
 
 
 class Created(_Event):

@@ -27,6 +27,8 @@ class Origin(Config):
     data_folder: str | None = None
     vectors: str | None = None  # as the user gave them
     source_hashes: dict[str, str] = {}
+    inputs: dict[str, str] = {}  # the search file's own `data` and `vectors`
+    without_file: bool = False  # it came as a mapping, or from stored settings
 
 
 class SearchRecord(Config):
@@ -41,6 +43,13 @@ class SearchRecord(Config):
     origin: Origin = Origin()
     versions: dict[str, str] = {}
     start_checksum: str | None = None  # of the weights in `start_from`; format version 1 has none
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The `data` and the `vectors` that would prepare its corpus again."""
+        inputs = {"data": self.origin.data_folder or self.corpus.data}
+        inherited = "start_from" in self.spec.shared and not self.origin.vectors
+        return inputs if inherited else inputs | {"vectors": self.origin.vectors or self.corpus.vectors}
 
     @classmethod
     def read(cls, folder: Folder) -> "SearchRecord":

@@ -1,115 +1,35 @@
 """The journal, folded: the one picture of a search that plans, views and the driver all read."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from qa import metrics
-from qa.config import TrainConfig
 from qa.settings import Settings
 from tuner.history import events
 from tuner.history.events import (
-    AttemptStarted,
     Confirmation,
-    Evaluated,
     Event,
-    Failure,
     Measured,
-    Phase,
     Proposer,
-    Timed,
 )
 from tuner.history.record import SearchRecord
-from tuner.spec import labels
+from tuner.history.trial import AttemptPeriod, Loss, Trial
 from tuner.spec.search_spec import SearchSpec
 
 
-@dataclass
-class AttemptPeriod:
-    """An attempt's time on a device, by the search's own clock."""
+class Stage(NamedTuple):
+    """A change to the search, and how far it had come by then."""
 
-    place: str
-    began: float
-    ended: float
-    cpus: float
-    gpus: float
-
-
-class Loss(NamedTuple):
-    examples: int
-    value: float
-    time: float  # when it was journalled
-
-
-@dataclass
-class Trial:
-    id: int
-    reference: str | None
-    point: Settings
-    config: TrainConfig
-    target: int
-    created: float
-    updated: float
-    accumulation: int  # the config's, until memory runs out
-    source: int | None = None  # the trial that this one repeats on a fresh seed, in a race or a confirmation
-    phase: Phase = "search"
-    proposed_by: Proposer = "spread"
-    costs: dict[str, float] = field(default_factory=dict)  # those that were measured before training
-    audited_from: int | None = None  # the rung at which the rule had stopped it
-    covered_from: int | None = None  # the same, if it went on to cover a part of the space
-    periods: list[AttemptPeriod] = field(default_factory=list)
-    results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
-    losses: list[Loss] = field(default_factory=list)  # in training, between evaluations
-    checkpoints: set[int] = field(default_factory=set)  # every one journalled; the older ones have been deleted
-    attempt: AttemptStarted | None = None
-    failure: Failure | None = None
-    message: str | None = None
-    alone: Timed | None = None
-    gpus: float | None = None  # a share that this trial was found to need, on this start's hardware
-    deaths: int = 0
-    examples_per_s: float = 0.0  # as last measured
-
-    @property
-    def name(self) -> str:
-        return self.reference or f"trial-{self.id if self.source is None else self.source}"
-
-    @property
-    def label(self) -> str:
-        """Its name and settings. A reference's name is the user's own, and may be another preset's."""
-        if self.reference and self.point in ({}, {"preset": self.reference}):
-            return self.reference
-        return f"{self.name} ({labels.assignments(self.point)})"
-
-    @property
-    def examples(self) -> int:
-        return max(self.checkpoints, default=0)
-
-    @property
-    def latest(self) -> Evaluated | None:
-        return next(reversed(self.results.values()), None)
-
-    @property
-    def speed(self) -> float | None:
-        """Training examples a second, measured so that other trials did not slow it. None if there is no such measure.
-
-        A CPU's clock counts only this trial's own time. A card has no such clock, so the trial must have had it alone.
-        """
-        results = list(reversed(self.results.values()))
-        speeds = [each.metrics.get(metrics.CPU_SPEED) for each in results]
-        speeds.append(self.alone.metrics.get(metrics.TRAIN_SPEED) if self.alone else None)
-        if all(period.gpus for period in self.periods) and self.periods:
-            speeds += [each.metrics[metrics.TRAIN_SPEED] for each in results if each.sharing == 1]
-        return next(filter(None, speeds), None)
-
-    @property
-    def unfinished(self) -> bool:
-        return self.failure is None and self.target not in self.results
+    before: SearchSpec
+    after: SearchSpec
+    trials: int
 
 
 class SearchState:
     def __init__(self, record: SearchRecord) -> None:
         self.record = record
-        self.spec: SearchSpec = record.spec  # with the options of the latest start
+        self.spec: SearchSpec = record.spec  # as last changed, with the options of the latest start
+        self.stages: list[Stage] = []
         self.all_trials: list[Trial] = []  # by id
         self.trials: list[Trial] = []  # those of the search itself
         self.race: list[Trial] = []
@@ -154,6 +74,7 @@ class SearchState:
         fields = event.trial, event.reference, event.point, event.config, event.target, event.time, event.time
         trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source, phase=event.phase)
         trial.proposed_by, trial.costs = self._proposer(event), event.costs
+        trial.schedule_for(self.spec.budget_for(trial.target))
         if event.over_limit:
             trial.failure, trial.message = "over_limit", event.over_limit
         self.all_trials.append(trial)
@@ -173,7 +94,9 @@ class SearchState:
         return "reference" if event.reference else "optuna" if by_optuna else "spread"
 
     def _start(self, event: events.Started) -> None:
-        self.spec = self.record.spec.model_copy(update={"options": event.options})
+        if event.change:
+            self._begin_stage(event.change)
+        self.spec = self.spec.replaced(options=event.options)
         self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
         self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
         self.hardware, self._nodes = event.hardware, {}
@@ -183,6 +106,18 @@ class SearchState:
             if event.retry_failed and self.in_reach(trial) and trial.failure in ("failed", "out_of_memory"):
                 trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
                 self._index(trial)
+
+    def _begin_stage(self, change: events.Change) -> None:
+        if change.spec.budget > self.spec.budget:  # a confirmation speaks of the budget that it had
+            self.confirmation, self.repeats = None, defaultdict(list)
+        self.stages.append(Stage(self.spec, change.spec, len(self.trials)))
+        self.spec, self.concluded = change.spec, False
+        hashes = self.record.origin.source_hashes | change.source_hashes
+        origin = self.record.origin.model_copy(update={"source_hashes": hashes})
+        self.record = self.record.model_copy(update={"origin": origin})
+        for trial in self.all_trials:
+            own = self.spec.references[trial.reference] if trial.reference else trial.point
+            trial.point = change.points.get(trial.id if trial.source is None else trial.source, own)
 
     def _change(self, trial: Trial, event: Event) -> None:
         if trial.attempt:
@@ -195,6 +130,7 @@ class SearchState:
                 trial.audited_from = trial.target if event.audit else None
                 trial.covered_from = trial.target if event.cover else None
                 trial.target = event.target
+                trial.schedule_for(self.spec.budget_for(trial.target))
             case events.AttemptStarted():
                 trial.attempt = event
                 place = self._device(event.place)
@@ -235,8 +171,8 @@ class SearchState:
 
     @property
     def latest_race(self) -> list[Trial]:
-        """A search that is given more trials races again."""
-        return [run for run in self.race if run.id > self.trials[-1].id]
+        """A search that is given more trials, or a larger budget, races again."""
+        return [run for run in self.race if run.id > self.trials[-1].id and run.target == self.spec.budget]
 
     @property
     def confirmation_open(self) -> bool:
@@ -263,15 +199,15 @@ class SearchState:
 
     def stops_of(self, trial: Trial) -> list[int]:
         """Where it is evaluated on the way to its target."""
-        stops = self.spec.stops if trial.source is None else [self.spec.budget]
-        return [stop for stop in stops if stop <= trial.target]
+        stops = self.spec.stops if trial.source is None else [trial.target]
+        return [stop for stop in stops if self.spec.budget_before(trial.target) < stop <= trial.target]
 
     def outcome(self, trial: Trial, live: bool) -> str:
         """`live` says whether a driver is at work, which the journal cannot know."""
         if trial.failure:
             return trial.failure
         if not trial.unfinished:
-            return "completed" if trial.target == self.spec.budget else "stopped"
+            return "completed" if trial.target == self.spec.budget or trial.source is not None else "stopped"
         if not live or self.ended:
             return "interrupted"
         return "running" if trial.attempt else "waiting"

@@ -13,8 +13,9 @@ from qa.errors import UserError
 from qa.settings import Settings
 from tuner.evidence import ranking
 from tuner.history.events import Created, Promoted
-from tuner.history.state import SearchState, Trial
-from tuner.plans import cover, race
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
+from tuner.plans import cover, race, stages
 from tuner.plans.base import InTime, Plan, Size, Step, Workload, always
 from tuner.spec import labels
 from tuner.spec.search_file import amend_spec
@@ -25,13 +26,14 @@ class Asha(Plan):
     keys = ("trials", "rungs", "eta", "random_trials", "audit", "race", "finishers")
 
     def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
-        spec, begun = state.spec, len(state.trials)
-        if begun < len(spec.references) and in_time(None):
-            name, own = list(spec.references.items())[begun]
+        spec, references = state.spec, {trial.reference: trial for trial in state.trials if trial.reference}
+        waiting = [(name, own) for name, own in spec.references.items() if name not in references]
+        if waiting and in_time(None):
+            name, own = waiting[0]
             return _create(state, own, spec.config(own), target=spec.budget, reference=name)
-        if promotion := _promotion(state, in_time, past_quota=False):
+        if promotion := stages.catch_up(state, references.values(), in_time) or _promotion(state, in_time, False):
             return promotion
-        if len(spec.references) <= begun < spec.options.trials and in_time(None):
+        if not waiting and len(state.trials) < spec.options.trials and in_time(None):
             from tuner.plans.proposals import propose  # Optuna is slow to import, and views never need it
 
             point, config, by_optuna = propose(state)
@@ -88,7 +90,7 @@ def _create(state: SearchState, point: Settings, config: TrainConfig, **fields: 
 
 def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promoted | None:
     for rung, above in reversed(list(pairwise(state.spec.rungs))):
-        results = [trial for trial in ranking.standing(state, rung) if _earned(trial) >= rung]
+        results = [trial for trial in ranking.standing(state, rung) if _competes(state, trial, rung)]
         places = len(results) if past_quota else len(results) // state.spec.options.eta
         if state.rule == 1 and not past_quota:
             places = len(results) if sum(_earned(trial) > rung for trial in results) < places else 0
@@ -109,6 +111,11 @@ def _audit(state: SearchState, in_time: InTime) -> Promoted | None:
             criterion = ranking.criterion(state, stopped, rung)
             return Promoted(trial=trial.id, target=state.spec.budget, criterion=criterion, audit=True)
     return None
+
+
+def _competes(state: SearchState, trial: Trial, rung: int) -> bool:
+    """All that finished an earlier budget compete for the larger one, however they got there."""
+    return not trial.reference and (_earned(trial) >= rung or rung in state.spec.earlier_budgets)
 
 
 def _earned(trial: Trial) -> int:

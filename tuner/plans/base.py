@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tuner.history.events import Created, Promoted
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.spec.search_spec import SearchSpec
 
 Step = Created | Promoted

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from qa.errors import UserError, unknown
 from tuner.evidence.contenders import contenders
 from tuner.history.events import Confirmation, Created
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.plans.base import InTime
 from tuner.spec import search_spec
 

@@ -9,19 +9,26 @@ from tuner.evidence import ranking
 from tuner.evidence.pooling import novelty
 from tuner.history.events import Promoted
 from tuner.history.state import SearchState
+from tuner.history.trial import Trial
+from tuner.plans import stages
 from tuner.plans.base import InTime
 
 
 def next_step(state: SearchState, in_time: InTime) -> Promoted | None:
-    """The stopped trial whose score the finishers predict least well."""
+    trial = stages.finisher_for_new_values(state, in_time) or _least_predictable(state, in_time)
+    if trial is None:
+        return None
+    criterion = ranking.criterion(state, [trial], trial.target)
+    return Promoted(trial=trial.id, target=state.spec.budget, criterion=criterion, cover=True)
+
+
+def _least_predictable(state: SearchState, in_time: InTime) -> Trial | None:
+    """The stopped trial whose score the finishers predict least well. An earlier budget's finishers go first."""
     spec = state.spec
     sampled = [trial for trial in state.trials if trial.reference is None and not trial.failure]
     finishers = [trial.point for trial in sampled if trial.target == spec.budget]
     if len(finishers) >= spec.options.finishers:
         return None
     stopped = [trial for trial in sampled if trial.target < spec.budget and in_time(trial)]
-    if not stopped:
-        return None
-    trial = stopped[novelty(spec.varied, finishers, [trial.point for trial in stopped]).argmax()]
-    criterion = ranking.criterion(state, [trial], trial.target)
-    return Promoted(trial=trial.id, target=spec.budget, criterion=criterion, cover=True)
+    stopped = [trial for trial in stopped if trial.target in spec.earlier_budgets] or stopped
+    return stopped[novelty(spec.varied, finishers, [trial.point for trial in stopped]).argmax()] if stopped else None

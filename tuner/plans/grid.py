@@ -1,11 +1,13 @@
 """Every configuration to the full budget, seed by seed. An ablation is never pruned."""
 
 import math
+from collections import Counter
 
 from qa.errors import UserError
 from tuner.history.events import Created
 from tuner.history.state import SearchState
-from tuner.plans.base import InTime, Plan, Size, Workload
+from tuner.plans import stages
+from tuner.plans.base import InTime, Plan, Size, Step, Workload
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
 
@@ -15,18 +17,22 @@ MAX_POINTS, MAX_SEEDS = 10_000, 10  # the second is for a time budget
 class Grid(Plan):
     keys = ("seeds",)
 
-    def next_step(self, state: SearchState, in_time: InTime) -> Created | None:
-        spec, number = state.spec, len(state.trials)
-        if number >= spec.total_trials or not in_time(None):
+    def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
+        spec = state.spec
+        if promotion := stages.catch_up(state, state.trials, in_time):
+            return promotion
+        if len(state.trials) >= spec.total_trials or not in_time(None):
             return None
-        repeat, index = divmod(number, len(spec.grid))
-        reference, point = spec.grid[index]
+        runs = Counter(trial.reference or frozenset(trial.point.items()) for trial in state.trials)
+        counts = [runs[reference or frozenset(point.items())] for reference, point in spec.grid]
+        repeat = min(counts)
+        reference, point = spec.grid[counts.index(repeat)]
         config = spec.config(point | {"seed": spec.seed + repeat})
         return Created(trial=len(state.all_trials), reference=reference, point=point, config=config, target=spec.budget)
 
     def workload(self, spec: SearchSpec) -> Workload:
         references = len(spec.references) * spec.options.seeds
-        return Workload(references, [spec.total_trials - references])
+        return Workload(references, [spec.total_trials - references] * len(spec.rungs))
 
     def describe(self, spec: SearchSpec) -> str:
         seeds = labels.count(spec.options.seeds, "seed")
@@ -43,8 +49,7 @@ class Grid(Plan):
             raise UserError(f"The grid has {math.prod(sizes):,} points; the limit is {MAX_POINTS:,}. Use `plan: asha`.")
         if not spec.space and not spec.references:
             raise UserError("There is nothing to run: add a `space` or `references`.")
-        fields = {name: getattr(spec, name) for name in SearchSpec.model_fields}
-        return SearchSpec(**fields | {"grid": spec.expand_grid()})
+        return spec.replaced(grid=spec.expand_grid())
 
     def size(self, spec: SearchSpec) -> Size:
         return Size("seeds", spec.options.seeds, 1, 2, MAX_SEEDS, spec.options.seeds + 1)

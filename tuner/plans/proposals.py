@@ -9,6 +9,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import optuna
@@ -19,13 +20,14 @@ from qa.errors import UserError
 from qa.files import derive_seed
 from qa.settings import Settings
 from tuner.evidence import ranking
-from tuner.history.state import SearchState, Trial
-from tuner.plans import limits
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
+from tuner.plans import limits, stages
 from tuner.spec.space import Parameter
 
 HISTORY = 64  # TPE sees the best few and an even spread of the rest, so a long search decides as fast as a short one
 TPE_TRIES = {1: 8, 2: 24}  # by rule
-BALANCED_TRIES, RANDOM_TRIES = 8, 2000
+BALANCED_TRIES, ADDED_TRIES, RANDOM_TRIES = 8, 100, 2000
 
 
 class Proposal(NamedTuple):
@@ -40,7 +42,7 @@ def propose(state: SearchState) -> Proposal:
     tried = [trial.point for trial in state.trials if trial.reference is None]
     repeats: list[Settings] = []
     too_costly: list[Settings] = []
-    for point, by_optuna in _candidates(state):
+    for point, by_optuna in chain(_with_added_values(state), _candidates(state)):
         if point in repeats or point in too_costly or not spec.is_possible(point):
             continue
         if not limits.may_fit(state, spec.config(point)):
@@ -53,6 +55,18 @@ def propose(state: SearchState) -> Proposal:
         raise UserError("Nearly every combination in the space is impossible. Narrow it.")
     point = min(repeats, key=tried.count)
     return Proposal(point, spec.config(point | {"seed": spec.seed + tried.count(point)}), by_optuna=False)
+
+
+def _with_added_values(state: SearchState) -> Iterator[tuple[Settings, bool]]:
+    """The usual candidates, with any values that a widened search has yet to try laid over them."""
+    rng = random.Random(derive_seed(state.spec.seed, "added", len(state.trials)))
+    if added := stages.values_to_try(state, rng):
+        for point, _ in islice(_candidates(state), ADDED_TRIES):
+            yield state.spec.sample(partial(_value_or_draw, point | added, rng)), False
+
+
+def _value_or_draw(values: Settings, rng: random.Random, name: str, parameter: Parameter) -> Any:
+    return values[name] if name in values else parameter.draw(rng)
 
 
 def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:

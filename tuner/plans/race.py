@@ -17,7 +17,8 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     if len(state.latest_race) >= runs or not in_time(None):
         return None
     finalists = decide(state).standings.finalists()
-    had = {each: sum(run.source in {own.id for own in each.runs} for run in state.race) for each in finalists}
+    begun = [run.source for run in state.race if run.target == state.spec.budget]
+    had = {each: sum(begun.count(own.id) for own in each.runs) for each in finalists}
     if training := sum(trial.phase == "search" for trial in state.unfinished.values()):
         # Rather than stand idle, begin with those who stay finalists however the last trials end.
         finalists = [each for each in finalists[: max(0, FINALISTS - training)] if had[each] < runs // FINALISTS]

@@ -11,7 +11,8 @@ from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.history.events import AttemptEnded, AttemptStarted, Checkpointed, Evaluated, Event, Measured, Timed
 from tuner.history.journal import Journal
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.plans.limits import Measure
 from tuner.scheduling import packing, progress
 from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
@@ -112,6 +113,7 @@ class Dispatcher:
                 self._idle_at = self.journal.position
                 break
             self._record(step)
+            self.retention.promoted(self.state.all_trials[step.trial])
             # One that is over a limit needs no attempt. One whose last attempt is winding down gets its next later.
             if step.trial in self.state.unfinished and step.trial not in self.active:
                 return self.state.all_trials[step.trial]
@@ -300,7 +302,8 @@ def to_time_alone(state: SearchState) -> list[Trial]:
     if state.confirming or options.time_alone == "none":
         return contenders
     if options.time_alone == "all":
-        return contenders + [trial for trial in state.trials[: len(state.spec.grid) or None] if trial.results]
+        once = [trial for trial in state.trials if not state.spec.grid or trial.config.seed == state.spec.seed]
+        return contenders + [trial for trial in once if trial.results]
     front = decide(state).front[:MAX_TIMED] if state.spec.objective.tradeoff else []
     return contenders + front + (_shared_a_card(state) if options.gpus_per_trial else [])
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from tuner import plans
 from tuner.history.record import QuestionSet
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.scheduling.jobs import Progress
 from tuner.spec.search_spec import SearchSpec
 

@@ -6,17 +6,22 @@ from contextlib import suppress
 
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
-from tuner.history.checkpoints import DIRECTORY, SET_ASIDE, checkpoint_name
-from tuner.history.state import SearchState, Trial
+from tuner.history.checkpoints import DIRECTORY, SET_ASIDE, checkpoint_name, stored_checkpoints
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
 
 
 def needed(state: SearchState, trial: Trial) -> set[int]:
-    """At most three: the best evaluation's and, while it may train on, the latest and a spare in case that is torn."""
+    """The best evaluation's, and the one that a larger budget would go on from.
+
+    While it is short of its budget, also the latest, and a spare in case that is torn.
+    """
     kept = trial.source is None or trial is state.first_confirmed(trial.source)
     best = ranking.best_evaluation(state, trial) if kept else None
-    latest = [] if state.spec.budget in trial.results else sorted(trial.checkpoints)[-2:]
-    return {*latest, *([best.examples] if best else [])}
+    latest = [] if trial.config.budget in trial.results else sorted(trial.checkpoints)[-2:]
+    undecayed = sorted(trial.undecayed)[-1:] if trial.source is None else []
+    return {*latest, *undecayed, *([best.examples] if best else [])}
 
 
 def _clear_away(folder: Folder, names: set[str]) -> list[str]:
@@ -45,16 +50,16 @@ class Retention:
     def __init__(self, folder: Folder, state: SearchState) -> None:
         """Also clears away what the journal does not account for, so it must run before any attempt does."""
         self.folder, self.state = folder, state
-        present = {f"{DIRECTORY}/{name}" for name in folder.list(DIRECTORY)}
-        self._stored: dict[int, set[int]] = {}
-        for trial in state.all_trials:
-            for examples in trial.checkpoints:
-                if (name := checkpoint_name(trial.id, examples)) in present:
-                    present.remove(name)
-                    self._stored.setdefault(trial.id, set()).add(examples)
-        self.warnings = _clear_away(folder, present)
+        self._stored = {number: each for number, each in stored_checkpoints(folder, state.all_trials).items() if each}
+        known = {checkpoint_name(number, examples) for number, each in self._stored.items() for examples in each}
+        self.warnings = _clear_away(folder, {f"{DIRECTORY}/{name}" for name in folder.list(DIRECTORY)} - known)
         for number in list(self._stored):
             self._keep(state.all_trials[number], needed(state, state.all_trials[number]))
+
+    def promoted(self, trial: Trial) -> None:
+        """Past an earlier budget, it leaves that decay's checkpoints behind, and its new ones may take their names."""
+        if trial.id in self._stored:
+            self._keep(trial, trial.checkpoints)
 
     def journalled(self, trial: Trial, examples: int) -> None:
         self._stored.setdefault(trial.id, set()).add(examples)

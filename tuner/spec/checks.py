@@ -18,8 +18,8 @@ _SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.", "start_from")
 
 def check_spec(spec: SearchSpec) -> None:
     check_names(spec)
-    if "budget" not in spec.shared or "epochs" in spec.shared:
-        raise UserError("A search needs a budget, in place of epochs: the examples that a finished trial has seen.")
+    if "budget" not in spec.shared:
+        raise UserError("A search needs a budget, which is the examples that a finished trial has seen, or epochs.")
     validate(TrainConfig, {name: spec.shared[name] for name in ("budget", "seed") if name in spec.shared})
     for name, own in spec.references.items():
         try:
@@ -40,7 +40,7 @@ def check_names(spec: SearchSpec) -> None:
     sampled = [spec.model_of(own) for own in choices or [{}]]
     everyone = [*(sampled if spec.space or not spec.references else []), *map(spec.model_of, spec.references.values())]
     conditions = [name for parameter in spec.space.values() for name in parameter.when]
-    search_keys = {*Options.model_fields, "space", "references", "profiles"}
+    search_keys = {*Options.model_fields, "space", "references", "profiles", "data", "vectors"}
     for name in spec.shared:
         if not any(name in setting_names(model) for model in everyone):
             section = name.partition(".")[0]

@@ -1,11 +1,13 @@
 """Search files: finding one, and laying its profile and `--set` over it."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from qa.config import TrainConfig
 from qa.errors import UserError, unknown
 from qa.presets import PRESETS
 from qa.settings import Settings, flatten, read_yaml, validate
@@ -17,6 +19,9 @@ from tuner.spec.space import MODEL_KEYS, definitions, in_sampling_order, parse_p
 
 PRACTICE = "practice"  # the profile that is laid over `cpu` when the data is generated
 PROFILES = ("smoke", "cpu", "gpu", PRACTICE)
+INPUTS = ("data", "vectors")
+STAND_IN_BUDGET = 10_000  # for `epochs`, until the corpus is known
+_NOT_PATHS = ("squad2", "practice", "none")
 BUNDLED = Path(__file__).resolve().parents[2] / "search_spaces"
 
 
@@ -27,6 +32,47 @@ def bundled() -> dict[str, Path]:
 def question_of(path: Path) -> str:
     """A bundled file's first comment."""
     return " ".join(line.lstrip("# ") for line in path.read_text("utf-8").partition("\n\n")[0].splitlines())
+
+
+@dataclass(frozen=True)
+class SearchFile:
+    """What a search file says. It may also have come as a mapping, or from what a search or a model stored."""
+
+    name: str
+    content: Mapping[str, Any]
+    path: Path | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "SearchFile":
+        return cls(path.stem, read_yaml(path), path)
+
+    def layers(self, profile: str) -> list[Mapping[str, Any]]:
+        """The top level, and what this profile lays over it."""
+        if profile not in PROFILES:
+            raise unknown("profile", profile, PROFILES)
+        profiles = self.content.get("profiles") or {}
+        if not isinstance(profiles, dict) or not all(isinstance(layer, dict | None) for layer in profiles.values()):
+            raise UserError(f"{self.path or self.name}: profiles must map smoke, cpu, gpu or practice to settings.")
+        for name in profiles.keys() - set(PROFILES):
+            raise unknown("profile", str(name), PROFILES)
+        top = {key: value for key, value in self.content.items() if key != "profiles"}
+        return [top, *(profiles.get(name) or {} for name in (["cpu", PRACTICE] if profile == PRACTICE else [profile]))]
+
+    def has_profile(self, profile: str) -> bool:
+        return profile in (self.content.get("profiles") or {})
+
+    def inputs(self, profile: str) -> dict[str, str]:
+        """Its `data` and `vectors`, as they are written."""
+        found = {name: layer[name] for layer in self.layers(profile) for name in INPUTS if name in layer}
+        for name, value in found.items():
+            if not isinstance(value, str | None):
+                raise UserError(f"{name} is {value!r}: give one name or path, as for --{name}.")
+        return {name: value for name, value in found.items() if value}
+
+    def located(self, source: str) -> str:
+        """A relative path is looked for beside the file first."""
+        beside = self.path.parent / source if self.path and source not in _NOT_PATHS else None
+        return str(beside) if beside and beside.exists() else source
 
 
 def find_space(space: str | Path) -> Path:
@@ -59,8 +105,16 @@ class _Draft:
                 self._add_references({name: {setting: value} if setting else value} if rest else value)
             elif section == "limits":
                 self._add_limits({rest: value} if rest else value)
-            else:
+            elif key not in INPUTS:
                 fixed[key] = value
+        lengths = [name for name in ("budget", "epochs") if fixed.get(name) is not None]
+        if len(lengths) > 1:
+            raise UserError("budget and epochs both say how long a trial trains. Keep one of the two.")
+        if lengths:  # either replaces the other
+            self.shared.pop("epochs" if lengths == ["budget"] else "budget", None)
+            fixed = {
+                name: value for name, value in fixed.items() if name in lengths or name not in ("budget", "epochs")
+            }
         for name, value in flatten(fixed).items():
             if value is not None and searched.get(name) is not None:
                 raise UserError(f"{name} is both fixed and searched. Keep one of the two.")
@@ -107,7 +161,11 @@ class _Draft:
                 _put(self.references.setdefault(name, {}), setting, value)
             self.references.setdefault(name, {})
 
-    def build(self, name: str, profile: str, presets: Mapping[str, Settings]) -> SearchSpec:
+    def build(self, name: str, profile: str, presets: Mapping[str, Settings], questions: int | None) -> SearchSpec:
+        """`questions` is the number of training questions, which turns `epochs` into a budget."""
+        if "epochs" in self.shared:
+            epochs = validate(TrainConfig, {"epochs": self.shared.pop("epochs")}).epochs
+            self.shared["budget"] = math.ceil(epochs * questions) if questions else STAND_IN_BUDGET
         options = validate(Options, self.options)
         space = in_sampling_order({key: parse_parameter(key, each) for key, each in self.space.items()})
         return SearchSpec(
@@ -128,41 +186,31 @@ def _put(settings: Settings, name: str, value: Any) -> None:
         settings[name] = value
 
 
-def read_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchSpec:
+def read_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], questions: int | None = None) -> SearchSpec:
     """The search that a file describes under one profile, not yet checked for sense."""
-    if profile not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
-    document = read_yaml(path)
-    profiles = document.pop("profiles", None) or {}
-    if not isinstance(profiles, dict) or not all(isinstance(layer, dict | None) for layer in profiles.values()):
-        raise UserError(f"{path}: profiles must map smoke, cpu, gpu or practice to settings.")
-    for name in profiles.keys() - set(PROFILES):
-        raise unknown("profile", str(name), PROFILES)
     draft = _Draft(options={"gpus_per_trial": "auto"} if profile == "gpu" else {})
-    names = ["cpu", PRACTICE] if profile == PRACTICE else [profile]
-    for layer in (document, *(profiles.get(name) or {} for name in names), overrides):
+    for layer in (*file.layers(profile), overrides):
         draft.overlay(layer)
-    return draft.build(path.stem, profile, PRESETS)
+    return draft.build(file.name, profile, PRESETS, questions)
 
 
-def has_profile(path: Path, profile: str) -> bool:
-    return profile in (read_yaml(path).get("profiles") or {})
-
-
-def checked_spec(path: Path, profile: str, overrides: Mapping[str, Any]) -> SearchSpec:
+def checked_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], questions: int | None) -> SearchSpec:
     """`read_spec`, with every check that does not depend on the plan."""
-    spec = read_spec(path, profile, overrides)
+    spec = read_spec(file, profile, overrides, questions)
     if "start_from" in spec.shared:
         named = spec.model_of({}) if spec.shared.keys() & set(MODEL_KEYS) else None
         spec = spec.model_copy(update={"inherited": inherited_settings(spec.shared["start_from"], named)})
     check_spec(spec)
+    return with_used_presets(spec)
+
+
+def with_used_presets(spec: SearchSpec) -> SearchSpec:
     used = {spec.preset_name(own) for own in ({}, *spec.references.values())}
     used |= set(spec.space["preset"].values if "preset" in spec.space else ())
-    presets = {name: each for name, each in spec.presets.items() if name in used}
-    return spec.model_copy(update={"presets": presets})
+    return spec.replaced(presets={name: each for name, each in spec.presets.items() if name in used})
 
 
-def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any]) -> SearchSpec:
+def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any], questions: int | None = None) -> SearchSpec:
     """A stored search with `--set` laid over it."""
     draft = _Draft(
         spec.options.model_dump(exclude_unset=True),
@@ -171,6 +219,5 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any]) -> SearchSpec:
         {name: dict(own) for name, own in spec.references.items()},
     )
     draft.overlay(overrides)
-    return draft.build(spec.name, spec.profile, spec.presets).model_copy(
-        update={"inherited": spec.inherited, "grid": spec.grid, "inert": spec.inert}
-    )
+    kept = {name: getattr(spec, name) for name in ("inherited", "grid", "inert", "earlier_budgets")}
+    return draft.build(spec.name, spec.profile, spec.presets, questions).replaced(**kept)

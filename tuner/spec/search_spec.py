@@ -29,6 +29,7 @@ class SearchSpec(Config):
     grid: list[tuple[str | None, Settings]] = []
     inherited: Settings = {}  # from the model in `start_from`, as they were too
     inert: list[str] = []  # parameters that cannot matter on the hardware that the search began on
+    earlier_budgets: list[int] = []  # those from which it has been extended, in order
 
     @property
     def budget(self) -> int:
@@ -49,9 +50,22 @@ class SearchSpec(Config):
 
     @cached_property
     def rungs(self) -> list[int]:
-        """In examples. A grid has only the last."""
-        count = 1 if self.grid else self.options.rungs
-        return [self.budget // self.options.eta**below for below in reversed(range(count))]
+        """In examples. Each budget that the search has had is one, and a grid has no others."""
+        count, budgets = 1 if self.grid else self.options.rungs, [*self.earlier_budgets, self.budget]
+        return [*(budgets[0] // self.options.eta**below for below in reversed(range(1, count))), *budgets]
+
+    def budget_for(self, target: int) -> int:
+        """That of a trial's schedule on its way to `target`, so that all results at one rung are trained alike."""
+        return next((budget for budget in self.earlier_budgets if budget >= target), self.budget)
+
+    def budget_before(self, target: int) -> int:
+        """The last earlier budget that a trial passes on its way to `target`; else zero."""
+        return max((budget for budget in self.earlier_budgets if budget < target), default=0)
+
+    @cached_property
+    def sampled_until(self) -> int:
+        """The last rung that is scored on a fixed sample of dev; zero if there is none."""
+        return max((rung for rung in self.rungs if rung < self.budget_for(0)), default=0)
 
     @cached_property
     def stops(self) -> list[int]:
@@ -60,8 +74,19 @@ class SearchSpec(Config):
         return sorted({*self.rungs, *range(every, self.budget, every)})
 
     def questions_at(self, stop: int) -> str:
-        """The fixed sample of dev up to the last rung but one; after it, all of dev that selection may use."""
-        return "sample" if len(self.rungs) > 1 and stop <= self.rungs[-2] else "selection"
+        """The fixed sample of dev at first; later, all of dev that selection may use."""
+        return "sample" if stop <= self.sampled_until else "selection"
+
+    def replaced(self, **changes: Any) -> "SearchSpec":
+        """Unlike `model_copy`, this forgets the cached rungs and stops."""
+        return SearchSpec(**{name: getattr(self, name) for name in SearchSpec.model_fields} | changes)
+
+    def document(self) -> Settings:
+        """The search with its profile and `--set` applied, as a file that runs under any profile."""
+        options = self.options.model_dump(exclude_defaults=True, exclude={"time_budget"})
+        document = options | {"gpus_per_trial": self.options.gpus_per_trial} | self.shared
+        space = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in self.space.items()}
+        return document | {name: each for name, each in (("space", space), ("references", self.references)) if each}
 
     @property
     def total_trials(self) -> int:

@@ -5,15 +5,18 @@ import graphlib
 import math
 import random
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any, Self
 
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
 from qa.errors import UserError, unknown
 from qa.settings import Config, Settings, flatten, full_name, validate
+from tuner.spec import other_tuners
 
 Value = StrictBool | StrictInt | StrictFloat | StrictStr
 MODEL_KEYS = ("preset", "model.name")  # they decide which other settings apply
+MAX_STEPS = 1000
 
 
 class Parameter(Config):
@@ -59,6 +62,12 @@ class Parameter(Config):
         low, high, value = (math.log(each) if self.log else each for each in (*self.bounds, value))
         return (value - low) / (high - low or 1)
 
+    def holds(self, value: Any) -> bool:
+        if self.choice:
+            return value in self.choice
+        kinds = (builtins.int,) if self.int else (builtins.int, builtins.float)
+        return type(value) in kinds and self.bounds[0] <= value <= self.bounds[1]
+
     def draw(self, rng: random.Random) -> Any:
         if self.choice:
             return rng.choice(self.choice)
@@ -72,9 +81,10 @@ class Parameter(Config):
         return str(self.model_dump(mode="json", exclude_defaults=True))
 
 
-def is_definition(value: object) -> bool:
+def is_definition(name: str, value: object) -> bool:
     """Whether a node under `space` is one parameter, rather than a group of them."""
-    return not isinstance(value, Mapping) or not value or bool(value.keys() & Parameter.model_fields.keys())
+    keys = {*Parameter.model_fields, *(() if name in ("model", "optimizer") else other_tuners.KEYS)}
+    return not isinstance(value, Mapping) or not value or bool(value.keys() & keys)
 
 
 def parse_parameter(name: str, definition: object) -> Parameter:
@@ -89,12 +99,29 @@ def parse_parameter(name: str, definition: object) -> Parameter:
     if isinstance(values.get("when"), Mapping):
         conditions = flatten(values["when"]).items()
         values["when"] = {key: value if isinstance(value, list) else [value] for key, value in conditions}
+    if values.keys() & other_tuners.KEYS:
+        raise UserError(f"space.{name} is written as for another tuner. Write {other_tuners.ours(values)}.")
+    step = values.pop("step", None)
     for key in values.keys() - Parameter.model_fields.keys():
-        raise unknown(f"key in space.{name}:", str(key), Parameter.model_fields)
+        raise unknown(f"key in space.{name}:", str(key), [*Parameter.model_fields, "step"])
     try:
-        return validate(Parameter, values)
+        parameter = validate(Parameter, values)
+        return parameter if step is None else _stepped(parameter, step)
     except UserError as error:
         raise UserError(f"space.{name}: {str(error).rstrip('.')}.") from None
+
+
+def _stepped(parameter: Parameter, step: Any) -> Parameter:
+    """A range with a step is the list of its values."""
+    if parameter.choice or parameter.log:
+        raise UserError("step needs an int or a float range, without log")
+    if type(step) not in ((int,) if parameter.int else (int, float)) or not 0 < step < math.inf:
+        raise UserError(f"step is {step!r}: give a {'whole ' * bool(parameter.int)}number above zero")
+    low, high, size = (Fraction(str(each)) for each in (*parameter.bounds, step))  # so that 3 × 0.1 is 0.3
+    if (count := (high - low) // size + 1) > MAX_STEPS:
+        raise UserError(f"step {step} gives more than {MAX_STEPS:,} values. Leave it out")
+    kind = int if parameter.int else float
+    return Parameter(choice=[kind(low + number * size) for number in range(count)], when=parameter.when)
 
 
 def in_sampling_order(space: Mapping[str, Parameter]) -> dict[str, Parameter]:
@@ -116,7 +143,7 @@ def in_sampling_order(space: Mapping[str, Parameter]) -> dict[str, Parameter]:
 
 def definitions(tree: object, prefix: str) -> Settings:
     """The parameters under one key of `space`, by dotted name."""
-    if is_definition(tree):
+    if is_definition(prefix, tree):
         return {full_name(prefix): tree}
     assert isinstance(tree, Mapping)
     return {name: each for key, node in tree.items() for name, each in definitions(node, f"{prefix}.{key}").items()}

@@ -37,6 +37,10 @@ class Folder(ABC):
     @abstractmethod
     def list(self, directory: str = "") -> Sequence[str]: ...
 
+    @abstractmethod
+    def size(self, name: str) -> int:
+        """In bytes, of a file that exists."""
+
     def put(self, name: str, source: Path) -> None:
         """Store a file that will never change."""
         self.write(name, source.read_bytes())
@@ -72,6 +76,9 @@ class LocalFolder(Folder):
             return os.listdir(self.path / directory)  # noqa: PTH208
         except FileNotFoundError:
             return []
+
+    def size(self, name: str) -> int:
+        return (self.path / name).stat().st_size
 
     def put(self, name: str, source: Path) -> None:
         with staged(self.path / name) as temporary:
@@ -128,6 +135,9 @@ class Bucket(Folder):
 
         selector = fs.FileSelector(f"{self._root}/{directory}".rstrip("/"), allow_not_found=True)
         return [entry.base_name for entry in self._files.get_file_info(selector)]
+
+    def size(self, name: str) -> int:
+        return self._files.get_file_info(f"{self._root}/{name}").size
 
     def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
         with ThreadPoolExecutor(16) as pool:

@@ -36,9 +36,10 @@ def parts(sentence: str, place: str) -> list[str]:
     return [*found, sentence[done:]]
 
 
-def stored_model(folder: Folder) -> str | None:
+def stored_model(folder: Folder, state: SearchState) -> str | None:
     """The folder within that holds the recommended model: a confirmation's choice, or else the search's."""
-    return next((name for name in (CONFIRMED, BEST) if folder.read(f"{name}/{MANIFEST}")), None)
+    names = (CONFIRMED, BEST) if state.confirmation else (BEST,)  # a larger budget sets a confirmation aside
+    return next((name for name in names if folder.read(f"{name}/{MANIFEST}")), None)
 
 
 def own_modules(state: SearchState) -> list[str]:
@@ -47,7 +48,7 @@ def own_modules(state: SearchState) -> list[str]:
 
 
 def ask_command(folder: Folder, state: SearchState, place: str) -> str | None:
-    if not isinstance(folder, LocalFolder) or (model := stored_model(folder)) is None:
+    if not isinstance(folder, LocalFolder) or (model := stored_model(folder, state)) is None:
         return None
     options = [*(("allow-import", module) for module in own_modules(state)), *EXAMPLE.items()]
     flags = [word for name, value in options for word in (f"--{name}", value)]
@@ -66,6 +67,8 @@ def next_steps(folder: Folder, state: SearchState, live: bool, place: str) -> li
         steps.append(Step("Check the answer on questions that the search never saw", _tuner("confirm", place)))
     if state.concluded and (option := answer.settling_option(state)) and option[1] <= MAX_RACE:
         steps.append(Step("Settle the verdict", _tuner("resume", place, "--set", f"{option[0]}={option[1]}")))
+    if state.concluded and not any(cost.of_training for cost in state.spec.objective.to_measure):
+        steps.append(Step("Train twice as long", _tuner("resume", place, "--set", f"budget={2 * state.spec.budget}")))
     return [*steps, _going_on(state, place), browse]
 
 

@@ -7,8 +7,9 @@ from qa.model_info import MANIFEST
 from tuner.evidence import ranking
 from tuner.evidence.comparison import compare
 from tuner.evidence.decision import decide
-from tuner.history.checkpoints import checkpoint_name
-from tuner.history.state import SearchState, Trial
+from tuner.history.checkpoints import WEIGHTS_ONLY, checkpoint_name
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
 from tuner.views.results import BEST, CONFIRMED
 
@@ -38,8 +39,9 @@ def _write_model(folder: Folder, place: str, state: SearchState, trial: Trial, c
     result = ranking.best_evaluation(state, trial)
     assert result is not None
     name = checkpoint_name(trial.id, result.examples)
+    data = folder.read(name) or folder.read(checkpoint_name(trial.id, result.examples, WEIGHTS_ONLY))
     try:
-        weights = checkpoint.averaged_weights(checkpoint.from_bytes(folder.read(name), trial.id, result.examples))
+        weights = checkpoint.averaged_weights(checkpoint.from_bytes(data, trial.id, result.examples))
     except checkpoint.DamagedCheckpointError as error:
         return f"{place}/ was not updated: the chosen run's checkpoint {name} cannot be used, as {error}."
     run = {"trial": trial.id, "name": trial.name, "settings": trial.point, "seed": trial.config.seed}

@@ -8,7 +8,8 @@ from qa.presets import PAPER_PRESETS
 from qa.resolve import default_settings, resolve
 from tuner import plans
 from tuner.evidence.answer import searched_noun
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
 from tuner.spec.labels import short, value

@@ -10,23 +10,23 @@ from qa.presets import PRESETS
 from qa.resolve import resolve
 from qa.settings import Settings
 from tuner.history.record import SearchRecord
-from tuner.history.state import Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
+from tuner.spec.search_file import INPUTS
 from tuner.spec.search_spec import SearchSpec
 
 
 def search_file(spec: SearchSpec) -> str:
-    """The search with its profile and `--set` applied, as a file that runs under any profile."""
-    options = spec.options.model_dump(exclude_defaults=True, exclude={"time_budget"})
-    document = options | {"gpus_per_trial": spec.options.gpus_per_trial} | spec.shared
-    space = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in spec.space.items()}
-    document |= {name: each for name, each in (("space", space), ("references", spec.references)) if each}
-    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(spec.document(), sort_keys=False, allow_unicode=True)
 
 
-def search_command(record: SearchRecord, spec: SearchSpec) -> str:
+def search_command(state: SearchState, place: str) -> str:
     """With the plan that a time budget led to, in place of the time budget, and with what resumes added."""
-    overrides = {name: value for name, value in record.origin.overrides.items() if name != "time_budget"}
-    now, then = spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
+    record = state.record
+    if state.stages or record.origin.without_file:  # only its folder has all of its settings
+        return shlex.join(["python", "-m", "tuner.search", place])
+    overrides = {name: value for name, value in record.origin.overrides.items() if name not in ("time_budget", *INPUTS)}
+    now, then = state.spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
     overrides |= {name: value for name, value in now.items() if value != then[name]}
     words = ["tuner.search", record.origin.search_file or record.spec.name, "--profile", record.spec.profile]
     return _command(words, record, overrides)
@@ -43,9 +43,7 @@ def train_command(record: SearchRecord, trial: Trial, output: str = "model") -> 
 
 
 def _command(words: list[str], record: SearchRecord, settings: Settings) -> str:
-    words += ["--data", record.origin.data_folder or record.corpus.data]
-    if "start_from" not in record.spec.shared or record.origin.vectors:
-        words += ["--vectors", record.origin.vectors or record.corpus.vectors]
+    words += [word for name, source in record.inputs.items() for word in (f"--{name}", source)]
     assignments = [word for name, value in settings.items() for word in ("--set", f"{name}={_written(value)}")]
     return shlex.join(["python", "-m", *words, *assignments])
 

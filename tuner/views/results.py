@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from tuner.evidence.decision import Decision, decide
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -8,7 +8,8 @@ from qa import metrics
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.views.describe import name_of
 from tuner.views.table import SCORES, Table, alone_cells, cost_cells, score_cells, spread

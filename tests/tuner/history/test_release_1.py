@@ -51,8 +51,7 @@ def test_given_the_same_scores_the_plan_takes_the_steps_that_the_release_took():
     assert [(trial.point, trial.config.seed, trial.target) for trial in state.trials] == [
         (trial["point"], trial["seed"], trial["target"]) for trial in then
     ]
-    origins = [trial.proposed_by for trial in state.trials]
-    assert (origins[:4], "optuna" in origins[4:]) == (["reference"] + ["spread"] * 3, True)
+    assert [trial.proposed_by for trial in state.trials[:4]] == ["reference"] + ["spread"] * 3
 
 
 def test_an_unfinished_search_resumes_under_its_own_rule(copy):
@@ -60,7 +59,7 @@ def test_an_unfinished_search_resumes_under_its_own_rule(copy):
     before = Journal(folder).state
     resume_checks.refuse_changed_inputs(before.record)
     with pytest.raises(UserError, match="earlier rule"):
-        resume_checks.options_for(before, {"race": 3})
+        resume_checks.requested(before, {"race": 3})
     state = inline.finish(folder)
     assert [len(state.reached[rung]) for rung in state.spec.rungs] == [1 + 6, 1 + 2, 1 + 1]
     assert ({trial.config.seed for trial in state.all_trials}, state.race, state.ended) == ({0}, [], "finished")

@@ -198,7 +198,8 @@ def take_all(dispatcher):
 
 def complete(dispatcher, job):
     rate = job.config.optimizer.lr  # a lower one is better and dearer, so that every trial is on the front
-    dispatcher.receive(job, evaluated(dispatcher.state, job.trial, 900, scores(10 + math.log(rate), flops=1 / rate)))
+    measured = scores(10 + math.log(rate), f1=60 - math.log(rate), flops=1 / rate)
+    dispatcher.receive(job, evaluated(dispatcher.state, job.trial, 900, measured))
     dispatcher.ended(job, Finished("done"))
 
 
@@ -251,7 +252,7 @@ def test_a_start_on_small_hardware_does_not_shrink_later_ones(on_one_gpu):
     on_one_gpu.journal.append(
         Started(options=asked.model_copy(update={"gpus_per_trial": 0.0}), requested=asked, hardware="")
     )
-    assert resume_checks.options_for(Journal(on_one_gpu.journal.folder).state, {}).gpus_per_trial == 0.25
+    assert resume_checks.requested(Journal(on_one_gpu.journal.folder).state, {})[0].gpus_per_trial == 0.25
 
 
 @needs_cuda

@@ -7,7 +7,7 @@ import pytest
 from qa import Inputs, UserError, metrics
 from qa.models.factory import model_cost
 from tests.support.searches import BASE, TRIVIAL, record_of, spec_of
-from tuner.commands.request import SearchRequest, load_spec
+from tuner.commands.request import SearchRequest, load_spec, open_space
 from tuner.plans import plan_of
 from tuner.scheduling.packing import Node
 from tuner.spec.checks import example_points, spread_points
@@ -20,14 +20,14 @@ GRID = {"plan": "grid", "budget": 100}
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("name", bundled())
 def test_every_bundled_space_is_valid(name, profile):
-    spec = load_spec(bundled()[name], profile, {})
+    spec = load_spec(open_space(name), profile, {})
     assert spec.total_trials >= 4
     assert "?" in question_of(bundled()[name])
     assert (spec.options.gpus_per_trial != 0) == (profile == "gpu")
 
 
 def test_the_gpu_trade_off_search_has_the_papers_sizes_and_references():
-    spec = load_spec(bundled()["qanet_size_tradeoff"], "gpu", {})
+    spec = load_spec(open_space("qanet_size_tradeoff"), "gpu", {})
     assert list(spec.space) == [
         "model.width",
         "model.heads",
@@ -42,7 +42,7 @@ def test_the_gpu_trade_off_search_has_the_papers_sizes_and_references():
 
 
 def test_iyers_references_take_less_than_half_of_the_gpu_search():
-    spec = load_spec(bundled()["qanet_size_tradeoff"], "gpu", {})
+    spec = load_spec(open_space("qanet_size_tradeoff"), "gpu", {})
 
     def flops(own):
         return model_cost(spec.config(own).model, Inputs(10, 300))[metrics.FLOPS]
@@ -63,7 +63,7 @@ def test_accumulation_is_searched_only_where_it_can_matter():
 
 
 def test_the_default_search_can_be_run_as_a_grid():
-    spec = load_spec(bundled()["qanet_size_tradeoff"], "smoke", {"plan": "grid"})
+    spec = load_spec(open_space("qanet_size_tradeoff"), "smoke", {"plan": "grid"})
     assert (spec.options.race, len(spec.grid) > 50) == (0, True)
 
 

@@ -8,6 +8,7 @@ from tests.support import inline, learnable, made_up
 from tests.support.browser import chromium
 from tests.support.searches import spec_of
 from tuner.commands.new_folder import origin_of
+from tuner.commands.request import open_space
 from tuner.history.journal import Journal
 from tuner.views.best_model import write_best, write_confirmed
 from tuner.views.report.page import write_report
@@ -25,7 +26,7 @@ def searches(corpus, tmp_path_factory):
     root = tmp_path_factory.mktemp("the searches")
     file, data = learnable.inputs(root)
     echoes = prepare(data, "none", CorpusConfig())[0]
-    origin = origin_of(spec_of(learnable.SEARCH), file, {}, data, "none")
+    origin = origin_of(spec_of(learnable.SEARCH), open_space(file), {}, data, "none")
     confirmed = inline.create(root / "confirmed", echoes, learnable.SEARCH, origin)
     write_best(confirmed, inline.finish(confirmed), echoes)
     write_confirmed(confirmed, inline.confirm(confirmed, 2), echoes)

@@ -6,7 +6,7 @@ from qa import metrics
 from tests.support import inline
 from tests.support.searches import BASE, play, scores
 from tuner.history.events import Timed
-from tuner.history.state import AttemptPeriod
+from tuner.history.trial import AttemptPeriod
 from tuner.scheduling.dispatch import TIMING_COST, TIMING_SHARE, to_time_alone
 from tuner.worker import attempt
 

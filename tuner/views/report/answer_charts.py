@@ -10,7 +10,8 @@ from tuner.evidence.decision import decide
 from tuner.evidence.effects import Effect
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.views import describe
 from tuner.views.report.marks import COLOURS, GREY, INK, Chart, HeatMap, Series, log_ticks

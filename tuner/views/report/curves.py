@@ -4,7 +4,8 @@ import math
 
 from qa import metrics
 from tuner.evidence import ranking
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.views.describe import name_of
 from tuner.views.report.answer_charts import LOWER_NLL, colours
 from tuner.views.report.marks import GREY, INK, Chart, Series

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from tuner.history.state import AttemptPeriod, SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import AttemptPeriod, Trial
 from tuner.views.describe import name_of
 from tuner.views.report.marks import COLOURS, Chart, Series
 from tuner.views.table import duration

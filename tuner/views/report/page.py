@@ -1,35 +1,31 @@
 """Writing `report.html`, one page that needs no other file, and the tables and figures beside it."""
 
-import base64
-import hashlib
-import json
 import time
-from collections.abc import Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Sequence
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
 
-from qa.console import printable, warn
+from qa import listing
+from qa.console import warn
 from qa.errors import UserError
 from tuner.evidence import answer, audit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.predictions import load_predictions
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
-from tuner.views import advice, confirmation, describe, glossary, reproduce, trial_tables
-from tuner.views.report import answer_charts, answers, drawing, export, hardware, interactive
+from tuner.views import advice, confirmation, describe, reproduce, stages, trial_tables
+from tuner.views.report import answer_charts, answers, drawing, export, hardware
 from tuner.views.report.curves import curves
+from tuner.views.report.document import Charts, render
 from tuner.views.report.marks import Chart, HeatMap
 from tuner.views.results import REPORT
 from tuner.views.table import Table
 
 TABLES, FIGURES = "tables", "figures"
-MAX_ANSWERING = 4
-
-Charts = Mapping[str, Sequence[Chart | HeatMap]]  # those that share a place on the page, by that place's name
+MAX_ANSWERING, MAX_LISTING_BYTES = 4, 2_000_000
 
 
 def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
@@ -42,22 +38,10 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
     for name, shown in figures.items():
         for suffix, data in drawing.files_of(shown, ["png", "pdf"] if name == "answer" else ["pdf"]).items():
             folder.write(f"{FIGURES}/{name}.{suffix}", data)
-    facts = _facts(folder, findings) | _runs(findings) | _answers(folder, findings) | _scripts(state, charts)
-    html = _template(folder).render(tables=tables, charts=charts, figures=figures, **facts)
-    folder.write(REPORT, html.encode(errors="backslashreplace"))
+    facts = _facts(folder, findings) | _runs(findings) | _answers(folder, findings)
+    labels = {trial.id: trial.label for trial in state.trials}
+    folder.write(REPORT, render("page.html", charts, labels, tables=tables, figures=figures, **facts))
     return findings
-
-
-def _template(folder: Folder) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.filters["parts"] = lambda sentence: advice.parts(sentence, folder.uri)
-    environment.globals |= {"export": export, "glossary": glossary}
-    return environment.get_template("page.html")
 
 
 def _exported(findings: Findings) -> dict[str, Table]:
@@ -90,21 +74,6 @@ def _figures(charts: Charts) -> Charts:
     return ({"answer": whole} if whole else {}) | figures
 
 
-def _scripts(state: SearchState, charts: Charts) -> dict[str, Any]:
-    """The page's policy lets these scripts run, by their digests, and no others."""
-    sources = [files("plotly") / "package_data/plotly.min.js"] * bool(charts) + [files(__package__) / "page.js"]
-    scripts = [source.read_text("utf-8") for source in sources]
-    data = {
-        "charts": {name: [*map(interactive.figure, group)] for name, group in charts.items()},
-        "tips": {trial.id: interactive.tip(trial.label) for trial in state.trials},
-    }
-    return {
-        "scripts": [*map(Markup, scripts)],
-        "digests": [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
-        "data": Markup(json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")),
-    }
-
-
 def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
     state, dev, decision = findings.state, findings.corpus.dev, decide(findings.state)
     on_all_of_dev = findings.comparison or (decision.trial and state.record.questions["selection"].count == len(dev))
@@ -114,7 +83,8 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "status": describe.status_line(state, findings.live),
         "recommendation": findings.recommendation,
         "guess": None if state.concluded else answer.best_guess(state),
-        "stored": advice.stored_model(folder),
+        "stored": advice.stored_model(folder, state),
+        "stages": stages.history(state),
         "training": _training(findings),
         "steps": advice.next_steps(folder, state, findings.live, folder.uri),
         "comparison": findings.comparison,
@@ -133,7 +103,7 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "saved": audit.examples_saved(state),
         "hardware": hardware.summary(state),
         "updated": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(state.updated)),
-        "search_command": reproduce.search_command(state.record, state.spec),
+        "search_command": reproduce.search_command(state, folder.uri),
         "search_file": reproduce.search_file(state.spec),
     }
 
@@ -171,22 +141,25 @@ def _runs(findings: Findings) -> dict[str, Any]:
         more = [name for name in further if name not in columns]
         return {"found": Table.of([*rows.values()], [*columns, *more]), "ids": list(rows), "more": more}
 
+    repeated = ["trial", "outcome", *["examples"] * bool(state.spec.earlier_budgets), *scores]
     confirming = [trial for trial in state.all_trials if trial.phase == "confirm"]
     return {
         "leaderboard": listed(state.trials, trial_tables.leaderboard_columns(state)),
-        "race": listed(state.race, ["trial", "outcome", *scores]),
-        "repeats": listed(confirming, ["trial", "outcome", *scores]),
+        "race": listed(state.race, repeated),
+        "repeats": listed(confirming, repeated),
     }
 
 
 def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
     state, dev, chosen = findings.state, findings.corpus.dev, findings.recommendation.trial
-    trials = sorted((each.trial for each in decide(state).standings.ranked), key=lambda trial: trial is not chosen)
+    standings = decide(state).standings
+    ranked = dict.fromkeys([*standings.finalists(), *standings.ranked])
+    trials = sorted((each.trial for each in ranked), key=lambda trial: trial is not chosen)
     models, lost = [], []
     for trial in trials[:MAX_ANSWERING]:
         threshold = trial.results[state.spec.budget].threshold if state.record.corpus.abstains else None
         try:
-            models.append(answers.Answered(trial.name, load_predictions(folder, trial.id, "dev", dev), threshold))
+            models.append(listing.Answered(trial.name, load_predictions(folder, trial.id, "dev", dev), threshold))
         except UserError as error:  # no choice rests on these
             lost.append(f"The report leaves out the answers of {trial.name}: {error}")
             warn(f"warning: {lost[-1]}")
@@ -195,5 +168,5 @@ def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
         "answering": models[0].name if models else None,
         "thresholds": answers.thresholds(models),
         "breakdowns": answers.breakdowns(models, dev) if models else [],
-        "examples": answers.examples(models[0], dev) if models else [],
+        "listing": Markup(listing.section(models, dev, MAX_LISTING_BYTES)) if models else None,
     }

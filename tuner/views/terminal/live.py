@@ -124,6 +124,8 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
             return f"{name} goes on to {event.target:,} examples, because no finisher is like it", False
         case events.Promoted() if event.audit:
             return f"{name} was stopped, and goes on to {event.target:,} examples for the audit", False
+        case events.Promoted() if trial.reference or state.spec.grid:
+            return f"{name} goes on to {event.target:,} examples", False
         case events.Promoted():
             return f"{name} goes on to {event.target:,} examples (ranked on {event.criterion.upper()})", False
         case events.Evaluated():

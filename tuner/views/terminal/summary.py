@@ -3,7 +3,7 @@
 from tuner.evidence import answer, audit, ranking
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState
-from tuner.views import describe, glossary
+from tuner.views import describe, glossary, stages
 from tuner.views.results import BEST
 from tuner.views.table import SCORES, alone_cells, score_cells, table
 from tuner.views.trial_tables import ALONE, MAX_ROWS, front, identity_cells, leaderboard, means, setting_columns
@@ -14,6 +14,7 @@ _CRITERIA = {"f1": "F1", "nll": "dev NLL, since no F1 is clearly above that of a
 def summary(state: SearchState, live: bool) -> list[str]:
     sections = [
         [describe.status_line(state, live)],
+        stages.history(state),
         _leaderboard(state, live),
         _means(state) if state.spec.grid else [],
         _race(state, live),
@@ -34,8 +35,8 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
         lines.append(f"... and {len(state.trials) - MAX_ROWS} more; `status --json` lists them all.")
     spec, questions = state.spec, state.record.questions
     scored = f"Scores are on {questions['selection'].count:,} dev questions"
-    if len(spec.rungs) > 1:
-        scored += f"; up to {spec.rungs[-2]:,} examples, on a fixed sample of {questions['sample'].count:,}"
+    if spec.sampled_until:
+        scored += f"; up to {spec.sampled_until:,} examples, on a fixed sample of {questions['sample'].count:,}"
     failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
     legend = "The floor is the F1 of always abstaining."
     if state.rule > 1:
@@ -51,7 +52,7 @@ def _means(state: SearchState) -> list[str]:
 def _repeats(state: SearchState, live: bool) -> list[str]:
     if not (asked := state.confirmation):
         return []
-    counts = describe.outcome_counts(state, [trial for trial in state.all_trials if trial.phase == "confirm"], live)
+    counts = describe.outcome_counts(state, [run for runs in state.repeats.values() for run in runs], live)
     return [f"Confirmation, of {len(asked.contenders) * asked.seeds} runs: {counts}. `tuner report` has its results."]
 
 
@@ -60,6 +61,7 @@ def _race(state: SearchState, live: bool) -> list[str]:
         {"trial": run.name, "seed": str(run.config.seed), "outcome": state.outcome(run, live)}
         | score_cells(state.measured(run))
         for run in sorted(state.race, key=lambda run: run.source or 0)
+        if run.target == state.spec.budget
     ]
     title = "The race, in which the finalists were trained again on fresh seeds:"
     return [title, *table(rows[:MAX_ROWS], ["trial", "seed", "outcome", *SCORES])] if rows else []

@@ -66,7 +66,7 @@ def _log_model(client: MlflowClient, run: Run, name: str, folder: Folder, state:
     client.finalize_logged_model(model.model_id, "READY")
     client.log_outputs(run_id, [LoggedModelOutput(model.model_id, state.results_version)])
     if trial:
-        cells = trial_tables.result_cells(state, trial, state.spec.budget)
+        cells = trial_tables.result_cells(state, trial, max(trial.results))
         client.log_batch(run_id, contents.revised(state, cells, f"{name}/", model.model_id))
     return model.model_id
 

@@ -11,7 +11,8 @@ from mlflow.entities import Metric
 
 from qa import metrics
 from tuner.evidence.decision import decide
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.views import trial_tables
 from tuner.views.results import BEST, CONFIRMED
 from tuner.views.tracking.board import ORDER_TAG, metric_name

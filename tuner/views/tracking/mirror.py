@@ -14,10 +14,11 @@ from tuner.evidence import answer
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.recommendation import Recommendation, recommend
-from tuner.history.state import SearchState, Trial
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
 from tuner.views import describe, trial_tables
-from tuner.views.results import REPORT
+from tuner.views.results import BEST, REPORT
 from tuner.views.tracking import board, contents, notes
 from tuner.views.tracking.board import ORDER_TAG, SEARCH_TAG
 from tuner.views.tracking.contents import ARTIFACT_TAG, MODEL_TAG, milliseconds
@@ -95,7 +96,8 @@ class Mirror:
 
     def _sync_parent(self, live: bool, pages: board.Pages) -> None:
         state, record, decision, logged = self.state, self.state.record, decide(self.state), self._tags[_PARENT]
-        models = {name: logged[MODEL_TAG + name].split()[0] for name in contents.MODELS if MODEL_TAG + name in logged}
+        current = [name for name, place in contents.MODELS.items() if place == BEST or state.confirmation]
+        models = {name: logged[MODEL_TAG + name].split()[0] for name in current if MODEL_TAG + name in logged}
         found = self._recommendation(live)
         has_report, store = ARTIFACT_TAG + REPORT in logged, self.client.tracking_uri
         tags = {
@@ -156,7 +158,7 @@ class Mirror:
             self.client.update_run(run, status)
         else:
             self.client.set_terminated(run, status, milliseconds(when))
-        first = "outcome" not in self._tags[key]
+        first = "outcome" not in self._tags[key]  # MLflow never changes a parameter, so `budget` is the first one
         self.client.log_batch(
             run,
             params=[Param(name, str(value)) for name, value in params.items()] if first else [],

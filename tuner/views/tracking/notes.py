@@ -8,8 +8,9 @@ from qa.console import printable
 from tuner.evidence import answer
 from tuner.evidence.decision import decide
 from tuner.evidence.recommendation import Recommendation
-from tuner.history.state import SearchState, Trial
-from tuner.views import advice, describe, glossary, trial_tables
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
+from tuner.views import advice, describe, glossary, stages, trial_tables
 from tuner.views.results import REPORT
 from tuner.views.tracking.board import Pages
 from tuner.views.tracking_uri import sqlite_file, storable
@@ -92,6 +93,7 @@ def of_search(
             "\n".join(["What each setting does, with 95% intervals:", "", *effects]) if effects else "",
             loading(state, f"runs:/{pages.run}/{list(models)[-1]}", store) if models else "",
             _text(" ".join([describe.purpose(state), describe.status_line(state, live), f"Its folder is {place}."])),
+            *map(_text, stages.history(state)),
             _text(" ".join(describe.heading(state)[1:])),
             "\n".join(["The leaderboard's words:", "", *terms]),
         ]

@@ -1,0 +1,82 @@
+"""Several searches side by side: the tables and the sentences that the terminal and the page share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tuner.evidence import answer
+from tuner.evidence.across import Difference, Search, differences
+from tuner.evidence.decision import decide
+from tuner.evidence.standings import Candidate
+from tuner.spec.costs import COSTS, DEFAULT_COST, Cost
+from tuner.views.table import Table
+from tuner.views.trial_tables import ABSTAINS, ESTIMATE
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    searches: Sequence[Search]
+
+    @cached_property
+    def cost(self) -> Cost:
+        """The searches' own, if they agree. Every search has measured FLOPs."""
+        costs = {search.state.spec.objective.cost for search in self.searches}
+        return costs.pop() if len(costs) == 1 else COSTS[DEFAULT_COST]
+
+    def cost_of(self, search: Search, model: Candidate) -> float:
+        return search.state.measured(model.trial)[self.cost.metric]
+
+    def front(self, search: Search) -> list[Candidate]:
+        """At its whole budget, best first."""
+        standings = decide(search.state).standings
+        front: list[Candidate] = []
+        for each in standings.searched or standings.ranked:
+            if not front or self.cost_of(search, each) < self.cost_of(search, front[-1]):
+                front.append(each)
+        return front
+
+    def references(self, search: Search) -> list[Candidate]:
+        front = self.front(search)
+        return [each for each in decide(search.state).standings.ranked if each.trial.reference and each not in front]
+
+    @cached_property
+    def fronts(self) -> Table:
+        rows = [
+            {"name": search.name, "budget": f"{search.state.spec.budget:,}", "model": each.trial.label}
+            | {ESTIMATE: f"{each.f1.mean:.1f}", ABSTAINS: f"{each.abstain_rate:.0f}"}
+            | {self.cost.unit: self.cost.number(self.cost_of(search, each)), "runs": str(len(each.runs))}
+            for search in self.searches
+            for each in [*self.front(search), *self.references(search)]
+        ]
+        return Table(rows, list(rows[0]))
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        """Each search against the first."""
+        first, lines = self.searches[0], []
+        for search in self.searches[1:]:
+            lines += [*map(_sentence, differences(first, search))] or [
+                f"{search.name} and {first.name} were scored on different questions, so their scores do not compare."
+            ]
+        return lines
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{search.name} is from the first release, so its front shows F1 without a fitted threshold."
+            for search in self.searches
+            if search.state.rule == 1
+        ]
+
+
+def _sentence(found: Difference) -> str:
+    (first, second), (ours, theirs), change = found.searches, found.models, found.change
+    verdict = ("ahead of" if change.mean > 0 else "behind") if change.clear else "not clearly different from"
+    sentence = (
+        f"The {found.role}{' model' * (found.role != 'choice')} of {second.name}, {theirs.trial.label}, is {verdict} "
+        f"that of {first.name}, {ours.trial.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} fitted F1 on "
+        f"the same {found.questions:,} questions ({answer.interval_text(change, 'F1')})."
+    )
+    return sentence + " That allows for other questions but not for other seeds, as runs are too few." * (
+        not found.over_seeds
+    )

@@ -1,0 +1,83 @@
+"""A search's stages in words: what each change added, and what it makes the search train again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tuner.history.checkpoints import stored_checkpoints
+from tuner.history.state import SearchState, Stage
+from tuner.history.trial import Trial
+from tuner.spec import labels
+from tuner.spec.search_spec import SearchSpec
+from tuner.spec.space import Parameter
+from tuner.storage.folder import Folder
+from tuner.views.describe import name_of
+
+MAX_NAMED = 8
+
+
+def history(state: SearchState) -> list[str]:
+    """One line for each stage; none for a search that was never changed."""
+    if not state.stages:
+        return []
+    first = f"Stage 1: the search began with a budget of {state.record.spec.budget:,} examples."
+    later = (f"after {labels.count(each.trials, 'trial')}. {' '.join(_changes(each))}" for each in state.stages)
+    return [first, *(f"Stage {number}, {text}" for number, text in enumerate(later, 2))]
+
+
+def announcement(folder: Folder, state: SearchState, spec: SearchSpec) -> list[str]:
+    """Before the search becomes `spec`."""
+    lines = _changes(Stage(state.spec, spec, len(state.trials)))
+    return lines + (_trained_again(folder, state) if spec.budget > state.spec.budget else [])
+
+
+def _changes(stage: Stage) -> list[str]:
+    before, after, lines = stage.before, stage.after, []
+    if after.budget > before.budget:
+        lines.append(
+            f"The budget rises from {before.budget:,} to {after.budget:,} examples, and the old end is a rung."
+        )
+    for name, parameter in after.space.items():
+        if name not in before.space:
+            lines.append(f"{name} is searched too: {_values(parameter)}. Earlier trials count at the value they had.")
+        elif parameter != before.space[name]:
+            lines.append(f"{name} widens to {_values(parameter)}.")
+    lines += [f"The reference {name} is added." for name in after.references if name not in before.references]
+    if after.total_trials != before.total_trials:
+        lines.append(f"The search grows from {before.total_trials:,} to {after.total_trials:,} trials.")
+    return lines
+
+
+def _values(parameter: Parameter) -> str:
+    if parameter.choice:
+        return ", ".join(map(labels.value, parameter.choice))
+    return "the range from {} to {}".format(*map(labels.value, parameter.bounds))
+
+
+def _trained_again(folder: Folder, state: SearchState) -> list[str]:
+    stored, repeated = stored_checkpoints(folder, state.trials), 0
+    from_start: dict[str, list[Trial]] = defaultdict(list)
+    for trial in state.trials:
+        if trial.failure or not trial.examples:
+            continue
+        if usable := stored[trial.id] & trial.undecayed:
+            repeated = max(repeated, trial.examples - max(usable))
+        elif trial.undecayed:
+            from_start["their checkpoints have been removed"].append(trial)
+        else:
+            from_start[f"a {trial.config.optimizer.schedule} schedule cannot be extended"].append(trial)
+    lines = [
+        f"Of these, any that go past {state.spec.budget:,} examples are trained again from the start, because {cause}: "
+        f"{names(state, trials)}."
+        for cause, trials in from_start.items()
+    ]
+    if repeated:
+        lines.append(
+            "A finished trial goes on from before its learning rate began to fall, "
+            f"so it trains up to {repeated:,} examples again."
+        )
+    return lines or ["Trials go on from their checkpoints, and nothing is trained again."]
+
+
+def names(state: SearchState, trials: Sequence[Trial]) -> str:
+    more = f" and {len(trials) - MAX_NAMED:,} more" * (len(trials) > MAX_NAMED)
+    return ", ".join(name_of(state, trial) for trial in trials[:MAX_NAMED]) + more
