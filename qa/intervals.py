@@ -22,7 +22,7 @@ def over_questions(values: np.ndarray, paragraphs: np.ndarray) -> float:
 
 def score_intervals(matches: np.ndarray, paragraphs: np.ndarray) -> dict[str, float]:
     """The bounds of EM and F1, from `Predictions.matches`."""
-    bounds = {}
+    bounds: dict[str, float] = {}
     for name, values in zip(("exact", "f1"), 100 * matches.T, strict=True):
         mean, half = float(values.mean()), over_questions(values, paragraphs)
         bounds |= {f"{name}_low": max(0.0, mean - half), f"{name}_high": min(100.0, mean + half)}

@@ -35,7 +35,10 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
                     expected = dry_run.timed(spec, corpus, cluster, display)
                     fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)
                     spec = amend_spec(spec, fitted)
-            origin = new_folder.origin_of(spec, request.file, request.overrides | fitted, *request.inputs(spec.profile))
+            asked = request.overrides | fitted
+            if "budget" in fitted:
+                asked.pop("epochs", None)
+            origin = new_folder.origin_of(spec, request.file, asked, *request.inputs(spec.profile))
             with lease.Lease(folder, claim) as held:
                 new_folder.create(folder, spec, corpus, notices, origin)
                 journal = Journal(folder)

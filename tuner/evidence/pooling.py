@@ -15,7 +15,6 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from qa.settings import Settings
 from tuner.evidence.intervals import Interval, around
@@ -58,7 +57,7 @@ def novelty(space: Mapping[str, Parameter], known: Sequence[Settings], points: S
     """How unsure the model would be of each point's score, given one run of each known point."""
     rows = np.array([_row(space, point) for point in [*known, *points]])
     seen, asked = rows[: len(known)], rows[len(known) :]
-    return (asked * linalg.solve(seen.T @ seen + np.eye(rows.shape[1]), asked.T).T).sum(1)
+    return (asked * np.linalg.solve(seen.T @ seen + np.eye(rows.shape[1]), asked.T).T).sum(1)
 
 
 class Pool:
@@ -89,7 +88,8 @@ class Pool:
         """Least squares with priors, a few times over. Each time, a term that has turned out large is held less."""
         gram, precision = design.T @ design, np.ones(design.shape[1])
         for _ in range(ROUNDS):
-            self._covariance = linalg.inv(gram + np.diag(precision), check_finite=False)
+            # Not SciPy's: it wakes threads even for a small matrix, and then waits for the cores that trials hold.
+            self._covariance = np.linalg.inv(gram + np.diag(precision))
             self._weights = self._covariance @ design.T @ scores
             self.freedom = float(spare - np.sum(self._covariance * gram))
             variance = float(np.square(scores - design @ self._weights).sum()) / max(self.freedom, 1e-9)

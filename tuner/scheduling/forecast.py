@@ -110,9 +110,10 @@ def fit(spec: SearchSpec, forecast: Forecast, seconds: float, given: Mapping[str
     """
     options, sizes = spec.options, plans.plan_of(spec).size(spec)
     size, planned, fewest, most = sizes.key, sizes.now, min(sizes.now, sizes.useful), sizes.largest
+    length_given = "budget" in given or "epochs" in given
     if size in given:
         fewest = most = planned
-    elif "budget" in given:
+    elif length_given:
         fewest = sizes.smallest
 
     def largest(low: int, high: int, changes: Callable[[int], Settings]) -> int | None:
@@ -125,7 +126,7 @@ def fit(spec: SearchSpec, forecast: Forecast, seconds: float, given: Mapping[str
     if count := largest(fewest, max(most, planned), lambda count: {size: count}):
         return {size: count}
     unit = forecast.batch_size * options.eta ** (len(spec.rungs) - 1)  # every rung stays a whole number of batches
-    shortest = spec.budget if "budget" in given else min(spec.budget, MIN_BATCHES * unit)
+    shortest = spec.budget if length_given else min(spec.budget, MIN_BATCHES * unit)
     units = largest(MIN_BATCHES, spec.budget // unit, lambda units: {size: fewest, "budget": units * unit})
     if units and units * unit >= shortest:
         return {size: fewest, "budget": units * unit}

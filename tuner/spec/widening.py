@@ -22,7 +22,7 @@ def widen(old: SearchSpec, asked: SearchSpec, earlier: Earlier) -> tuple[SearchS
         if name in old.space:
             space[name] = _union(name, old.space[name], parameter)
             continue
-        had = {
+        had: dict[int, Any] = {
             number: old.preset_name(point) if name == "preset" else config.settings().get(name)
             for number, (point, config) in earlier.items()
             if asked.applies(name, points[number])
@@ -54,7 +54,7 @@ def _union(name: str, old: Parameter, new: Parameter) -> Parameter:
         return Parameter(choice=[*dict.fromkeys([*old.values, *new.choice])], when=old.when)
     if not (old.ordered and new.ordered):
         raise UserError(f"space.{name} cannot be a range, because it has values that are not numbers.")
-    ends = [value for each in (old, new) for value in each.choice or each.bounds]
+    ends: list[Any] = [value for each in (old, new) for value in each.choice or each.bounds]
     kind = "int" if all(type(value) is int for value in ends) else "float"
     log = (old if new.choice else new).log and min(ends) > 0
     fields: dict[str, Any] = {kind: (min(ends), max(ends)), "log": log, "when": old.when}

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 import qa
-from tests.support import made_up
+from tests.support import inline, made_up
 from tests.support.browser import LAPTOP, PHONE, page_of, resize
 from tests.support.commands import Shell, wait_for
 from tests.support.servers import free_ports, request
@@ -82,6 +82,19 @@ def visit(page, ui, address, until):
 
 def link(page, text):
     return page.locator(f"a[target]:text-is('{text}')").first.get_attribute("href")
+
+
+def test_a_search_that_grows_keeps_one_run_for_each_trial(corpus, blank_store, tmp_path):
+    store = shutil.copy(blank_store, tmp_path / "mlflow.db")
+    inline.finish(folder := inline.create(tmp_path / "search", corpus, inline.SEARCH | {"trials": 3}))
+    with MirrorProcess(f"sqlite:///{store}") as mirror:
+        assert not mirror.finish(folder, 180).error
+    inline.grow(folder, {"budget": 400, "space.optimizer.lr": [0.03], "trials": 4})
+    with MirrorProcess(f"sqlite:///{store}") as mirror:
+        assert not mirror.finish(folder, 180).error
+    parent, children = assert_mirrored(store, folder.path)
+    assert [run["tags"]["lr"] for run in children] == ["0.01", "0.01", "0.01", "0.03"]
+    assert "The budget rises from 288 to 400" in parent["tags"]["mlflow.note.content"]
 
 
 def test_the_runs_are_rebuilt_from_the_folders(ui, searches):
