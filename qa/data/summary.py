@@ -6,6 +6,8 @@ from qa.config import CorpusConfig
 from qa.languages import ENGLISH
 from qa.settings import Config
 
+NOTABLE_SHARE = 0.0005  # of a split's questions; fewer cannot move a score by more than 0.05 F1
+
 
 class SplitSummary(Config):
     questions: int
@@ -77,7 +79,7 @@ class CorpusInfo(Config):
             f"{name}: {len(ids):,} questions have an answer that is only punctuation or articles ({listed(ids)}). "
             "The metric reduces such an answer to nothing, so it cannot tell the right span from abstaining."
             for name, split in self.splits.items()
-            if (ids := split.wordless)
+            if len(ids := split.wordless) >= NOTABLE_SHARE * split.questions
         ]
         blank = ["test: no question has an answer, so it is not used."] * ("test" in self.splits and not self.has_test)
         return shared + lost + wordless + blank

@@ -105,6 +105,7 @@ class Site:
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "PYTHONPATH": os.pathsep.join([str(ROOT / "tests/clusters/own_address"), str(ROOT)]),
             "LANG": "C.UTF-8",
+            "PYTHONUNBUFFERED": "1",  # so that a command's output can be waited for
             "QA_OFFLINE": "1",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_worker_niceness": "0",

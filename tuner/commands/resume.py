@@ -19,6 +19,7 @@ from tuner.history.journal import Journal
 from tuner.history.predictions import refuse_lost_confirmations
 from tuner.history.state import SearchState
 from tuner.scheduling import packing
+from tuner.spec import labels
 from tuner.storage import lease
 from tuner.storage.folder import reach_folder
 from tuner.views import stages
@@ -85,6 +86,6 @@ def resume(
 
 def _purpose(state: SearchState, asked: Confirmation | None) -> str:
     if asked is None:
-        return f"Resuming, with {len(state.trials)} trials begun."
+        return f"Resuming, with {labels.count(len(state.trials), 'trial')} begun."
     names = ", ".join(state.all_trials[number].name for number in asked.contenders)
     return f"Confirming {names} on {asked.seeds} fresh seeds each."

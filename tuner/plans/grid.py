@@ -36,7 +36,8 @@ class Grid(Plan):
 
     def describe(self, spec: SearchSpec) -> str:
         seeds = labels.count(spec.options.seeds, "seed")
-        return f"Each of {len(spec.grid)} configurations is trained on {spec.budget:,} examples, with {seeds}."
+        which = f"Each of {len(spec.grid)} configurations" if spec.grid[1:] else "One configuration"
+        return f"{which} is trained on {spec.budget:,} examples, with {seeds}."
 
     def prepare(self, spec: SearchSpec) -> SearchSpec:
         for name, parameter in spec.space.items():
