@@ -22,7 +22,7 @@ def main() -> None:
         | {"examples": stop, "questions": questions.count, "floor": round(questions.floor, 2)}
         | {column: round(result.metrics[name], 4) for column, name in SCORES.items()}
         | {"gain_sd": round(statistics.stdev(result.gains), 3), "flops": int(result.metrics[metrics.FLOPS])}
-        | {"examples_per_s": round(result.metrics[metrics.TRAIN_SPEED], 1)}
+        | {"examples_per_s": round(result.metrics[metrics.CPU_SPEED], 1)}
         for state in (Journal(open_folder(place)).state for place in sys.argv[1:])
         for trial in state.all_trials
         for stop, result in trial.results.items()

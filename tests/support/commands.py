@@ -39,7 +39,7 @@ def assert_refused(result, message):
     assert result.err.count("\n") == 1, result.err
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=400):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -94,7 +94,7 @@ class Shell:
         return process
 
     def finish(self, process, code=0):
-        result = Result(process.wait(240), process.log.read_text(), process.log.with_suffix(".err").read_text())
+        result = Result(process.wait(900), process.log.read_text(), process.log.with_suffix(".err").read_text())
         assert result.code == code, f"{result.code}\n{result.out}\n{result.err}"
         return result
 

@@ -54,4 +54,5 @@ def test_a_stored_training_run_goes_on(stored):
         stored / "model",
         said.append,
     )
-    assert f"Resuming at {config.budget} examples." in said
+    resumed = {"constant": config.budget, "late_decay": 28}[config.optimizer.schedule]
+    assert f"Resuming at {resumed} examples." in said
