@@ -18,7 +18,6 @@ from qa.data import batch, order
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import dedicate_process, default_device
-from qa.evaluation import predict
 from qa.families import words as word_family
 from qa.models.dropout import Dropout
 from qa.resolve import load_config
@@ -63,7 +62,7 @@ def main() -> None:
                     stack.enter_context(patch.object(word_family, "collate", every_token_its_own_word))
                 trainer = training.Trainer(config, corpus, default_device())
                 trainer.train_until(trainer.budget)
-            nll = predict(trainer.average.model, config, corpus.dev, corpus.vocabulary, questions).scores(0.0)["nll"]
+            nll = trainer.predict(corpus.dev, questions).scores(0.0)["nll"]
             print(f"seed {seed}, {'plain' if plain else 'fast'}: dev NLL {nll:.3f}", flush=True)
 
 

@@ -18,7 +18,6 @@ from qa import metrics
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.device import dedicate_process, default_device
-from qa.evaluation import predict
 from qa.models.factory import model_cost
 from qa.settings import Settings
 from qa.training.trainer import Trainer
@@ -47,7 +46,7 @@ def train(config: TrainConfig, corpus: Corpus) -> Iterator[dict[str, object]]:
         began = time.process_time()
         trainer.train_until(trainer.budget // fraction)
         paused = time.process_time()
-        found = predict(trainer.average.model, config, corpus.dev, corpus.vocabulary, rows)
+        found = trainer.predict(corpus.dev, rows)
         scores, trained = found.dev_metrics(abstains=True), trained + paused - began
         yield {
             "examples": trainer.budget // fraction,

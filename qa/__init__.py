@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from qa.data.vocabulary import Inputs
     from qa.models.embedding import WordVectors
     from qa.models.spans import SpanLogits
-    from qa.stored_model import Model, Reply
+    from qa.runtime.answering import Reply
+    from qa.stored_model import Model
 
 __all__ = ["Batch", "Inputs", "Model", "Reply", "SpanLogits", "UserError", "WordVectors", "load_model"]
 
@@ -19,7 +20,7 @@ _NEEDING_TORCH = {
     "Batch": "data.batch",
     "Inputs": "data.vocabulary",
     "Model": "stored_model",
-    "Reply": "stored_model",
+    "Reply": "runtime.answering",
     "SpanLogits": "models.spans",
     "WordVectors": "models.embedding",
 }

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
 
 
 def load_model(folder: str | Path, *, allow_import: Collection[str] = ()) -> "Model":
-    """Open the output of `qa train`, or a search's `best/`.
+    """Open the output of `qa train`, a search's `best/`, or a pretrained reader by its name on the hub or its folder.
 
     A model of the user's own is opened only if `allow_import` names its module.
     """
     from qa.stored_model import Model
 
-    return Model(Path(folder).expanduser(), [allow_import] if isinstance(allow_import, str) else allow_import)
+    return Model(folder, [allow_import] if isinstance(allow_import, str) else allow_import)

@@ -10,11 +10,12 @@ from qa import metrics
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
-from qa.data.windows import Windows
 from qa.device import describe, peak_memory_mb, reset_peak_memory
+from qa.runtime.windows import Windows
 from qa.training.trainer import Trainer
 
 _EVEN_STEPS = 8  # batches in a round of timing
+_SHORT = 200  # tokens
 
 
 def training_speed(trainer: Trainer, seconds: float) -> float:
@@ -46,6 +47,12 @@ def timed_rounds(trainer: Trainer, batches: list[Windows], seconds: float) -> fl
     return examples / (_now(trainer.device) - began)
 
 
+def few_of(corpus: Corpus, questions: np.ndarray, most: int) -> np.ndarray:
+    """An even spread of these dev questions to time, and fewer of them if the documents are long."""
+    most = max(1, min(most, most * _SHORT // max(1, corpus.info.splits["dev"].median_tokens)))
+    return questions[:: -(-len(questions) // most)]
+
+
 def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
     """Questions per second, from tokens to answer text."""
     trainer.predict(trainer.corpus.dev, questions)  # the first use of each shape
@@ -56,7 +63,7 @@ def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
 
 def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: float = 10) -> dict[str, float | str]:
     reset_peak_memory(device)
-    trainer = Trainer(config, corpus, device)
+    trainer = Trainer(config.model_copy(update={"train": True}), corpus, device)
     train_speed = training_speed(trainer, seconds)
     trainer.step_on_longest()
     sample = sample_of(corpus.dev, range(len(corpus.dev)), int(np.clip(train_speed * seconds, 64, 2000)))

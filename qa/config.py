@@ -1,7 +1,7 @@
 """Every setting of one training run, with its default. Model defaults are the papers'."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
     ConfigDict,
@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from qa.runtime.tokens import PACKAGES
 from qa.settings import Config, Settings, flatten
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -21,7 +22,30 @@ DECAY_SHARE = 0.2  # of the budget, at its end, over which `late_decay` takes th
 FACTORY_PATTERN = r"^[^\W\d]\w*(\.\w+)*:\w+$"
 
 
-class ReaderConfig(Config):
+class NetworkConfig(Config):
+    """What code that serves every family may ask of a model's settings."""
+
+    packages: ClassVar[tuple[str, ...]] = ()  # that its network needs, beyond torch
+    assets: ClassVar[tuple[str, ...]] = ()  # files without which it cannot be built; they come with what it starts from
+    reads_vectors: ClassVar[bool] = True  # those of the corpus
+
+    @property
+    def pretrained(self) -> "Pretrained | None":
+        """The weights that it starts from, if they are not random."""
+        return None
+
+    @property
+    def tokeniser(self) -> str:
+        """Two models' NLLs compare only if this is equal."""
+        return "words"
+
+
+class Pretrained(NamedTuple):
+    name: str  # on the hub, or a folder
+    revision: str | None
+
+
+class ReaderConfig(NetworkConfig):
     """What BiDAF and QANet have in common."""
 
     width: PositiveInt
@@ -88,7 +112,36 @@ class QANetConfig(ReaderConfig):
         return self
 
 
-class CustomConfig(Config):
+class TransformerConfig(NetworkConfig):
+    """A pretrained encoder with a span head."""
+
+    packages = ("transformers",)
+    assets = ("encoder.json", "tokenizer.json")
+    reads_vectors = False
+
+    name: Literal["transformer"] = "transformer"
+    checkpoint: str = Field("sentence-transformers/all-MiniLM-L6-v2", min_length=1)
+    revision: str | None = None
+    layers: PositiveInt | None = None  # the lowest so many are kept
+    frozen_layers: NonNegativeInt = 0  # the lowest so many are not trained, and then neither are the embeddings
+    dropout: Rate | None = None  # in place of the checkpoint's own
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if self.layers and self.frozen_layers > self.layers:
+            raise ValueError(f"model.frozen_layers {self.frozen_layers} is more than model.layers {self.layers}.")
+        return self
+
+    @property
+    def pretrained(self) -> Pretrained:
+        return Pretrained(self.checkpoint, self.revision)
+
+    @property
+    def tokeniser(self) -> str:
+        return f"of {self.checkpoint}"
+
+
+class CustomConfig(NetworkConfig):
     """The user's own model: `module:factory`, and the factory's keyword arguments."""
 
     model_config = ConfigDict(extra="allow")
@@ -100,8 +153,8 @@ class CustomConfig(Config):
         return dict(self.model_extra or {})
 
 
-ModelConfig = BiDAFConfig | QANetConfig | CustomConfig
-BUILT_IN: dict[str, type[BiDAFConfig] | type[QANetConfig]] = {"bidaf": BiDAFConfig, "qanet": QANetConfig}
+ModelConfig = BiDAFConfig | QANetConfig | TransformerConfig | CustomConfig
+BUILT_IN: dict[str, type[ModelConfig]] = {"bidaf": BiDAFConfig, "qanet": QANetConfig, "transformer": TransformerConfig}
 
 
 class OptimizerConfig(Config):
@@ -149,7 +202,15 @@ class CorpusConfig(Config):
     extra_words: NonNegativeInt = 100_000  # pretrained vectors kept for words that the data does not have
     dev_share: float = Field(0.15, gt=0, le=0.5)  # of a single file
     split_seed: NonNegativeInt = 0
+    folds: int = Field(0, ge=0, le=10)  # in which a single file is scored whole, if it is too small to spare a dev set
     columns: ColumnsConfig = ColumnsConfig()
+
+    @field_validator("folds")
+    @classmethod
+    def _check_folds(cls, value: int) -> int:
+        if value == 1:
+            raise ValueError("corpus.folds is 1: give 2 or more, or 0 for none.")
+        return value
 
 
 class TrainConfig(Config):
@@ -166,7 +227,9 @@ class TrainConfig(Config):
     max_context: int = Field(400, ge=8)
     max_answer: PositiveInt | Literal["auto"] = 30
     windows: bool = False
+    empty_windows: PositiveInt | None = None  # of a question's windows without its answer, the most in one epoch
     seed: NonNegativeInt = 0
+    train: bool = True  # if not, the model is only scored, with the weights that it starts from
     start_from: str | None = None  # a stored model, whose weights replace the random start
 
     @field_validator("max_answer", mode="wrap")
@@ -188,6 +251,12 @@ class TrainConfig(Config):
         """`max_answer`, once `with_answer_limit` has replaced `auto` with the data's number."""
         assert self.max_answer != "auto"
         return self.max_answer
+
+    @property
+    def tokeniser_packages(self) -> list[str]:
+        return (
+            ["spacy", *PACKAGES.get(self.corpus.language, "").split()] if self.model.reads_vectors else ["tokenizers"]
+        )
 
     def settings(self) -> Settings:
         return flatten(self.model_dump())

@@ -2,15 +2,14 @@
 
 import ctypes
 import platform
-import re
-import resource
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 import torch
 
-CPU_TOKENS, GPU_TOKENS = 3_200, 25_000  # context tokens that keep each kind of device busy
+from qa.memory import peak_process_mb
+
+GPU_TOKENS = 25_000  # context tokens that keep a card busy
 
 _NO_MEMORY = (
     "out of memory",  # CUDA
@@ -77,6 +76,4 @@ def peak_memory_mb(device: torch.device) -> float:
     """Tensors on a GPU; the whole process on a CPU."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 2**20
-    if sys.platform == "linux" and (peak := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())):
-        return int(peak[1]) / 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return peak_process_mb()

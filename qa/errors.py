@@ -4,10 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from qa import hints
-
-
-class UserError(Exception):
-    """A mistake in a command, a setting or a file. Commands print its message alone and exit with 2."""
+from qa.runtime.errors import UserError as UserError
 
 
 class ModelError(RuntimeError):
@@ -27,6 +24,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """An error that offers the name that was probably meant, or else the choices."""
     hint = hints.for_setting if kind == "setting" else hints.for_name
     return UserError(f"Unknown {kind} {name!r}. {hint(name, list(known))}")
+
+
+def missing_extra(what: str, extra: str) -> UserError:
+    return UserError(f"{what} needs more packages. In qa-tuner's folder, run: pip install '.[{extra}]'")
 
 
 def summary_of(error: BaseException) -> str:

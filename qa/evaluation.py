@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -9,57 +10,63 @@ from torch import nn
 
 from qa.config import TrainConfig
 from qa.custom import exit_as_error
-from qa.data.batch import to_device
 from qa.data.split import NO_ANSWER, Split
-from qa.data.vocabulary import Vocabulary
-from qa.data.windows import cut
-from qa.device import CPU_TOKENS, GPU_TOKENS, autocast
-from qa.families import family_of
+from qa.device import GPU_TOKENS, autocast
+from qa.families import ModelFamily
 from qa.predictions import Predictions
-
-_SIMILAR = 0.85  # of a batch's longest context, the shortest that joins it
+from qa.runtime.decoding import CPU_TOKENS, Logits, evidence, ranked_spans, read
+from qa.runtime.windows import Tokenized, Windows, cut
 
 
 @torch.no_grad()
+def logits_of(network: nn.Module, family: ModelFamily, tokens: Tokenized, windows: Windows) -> Logits:
+    device = next(network.parameters()).device
+    batch = family.batch(tokens, windows, device)
+    with autocast(family.config.precision, device), exit_as_error():
+        output = network(batch)
+    start, end, answerable = family.decode(output, batch)
+    answerable = start.new_zeros(len(start)) if answerable is None else answerable
+    return Logits(*(each.float().cpu().numpy() for each in (start, end, answerable)))
+
+
+def tokens_at_once(config: TrainConfig, device: torch.device) -> int:
+    """On a GPU, within what a training step needs, so that whatever makes that fit makes this fit too."""
+    trained_at_once = math.ceil(config.batch_size / config.accumulation) * config.max_context
+    return CPU_TOKENS if device.type == "cpu" else min(GPU_TOKENS, 2 * trained_at_once)
+
+
 def predict(
-    model: nn.Module,
-    config: TrainConfig,
+    network: nn.Module,
+    family: ModelFamily,
     split: Split,
-    vocabulary: Vocabulary,
     questions: np.ndarray | None = None,
-    after_batch: Callable[[], None] = lambda: None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Predictions:
     """Answer every question, or those at the given indices. A long context's surest window gives the answer."""
-    device, family = next(model.parameters()).device, family_of(config, vocabulary)
-    scoring, split = split.scoring, family.prepare(split)
+    config, tokens = family.config, family.prepare(split)
     questions = np.arange(len(split)) if questions is None else questions
-    windows = cut(split, questions, config.max_context)
-    order = np.argsort(-windows.length, kind="stable")
-    # On a GPU, within what a training step needs, so that whatever makes that fit makes this fit too.
-    trained_at_once = math.ceil(config.batch_size / config.accumulation) * config.max_context
-    tokens = CPU_TOKENS if device.type == "cpu" else min(GPU_TOKENS, 2 * trained_at_once)
-    results, done = [], 0
-    model.eval()
-    while done < len(order):
-        longest = int(windows.length[order[done]])
-        part = windows[order[done : done + max(1, tokens // (16 + longest))]]
-        part = part[part.length >= _SIMILAR * longest]
-        batch = family.batch(split, part, device)
-        with autocast(config.precision, device), exit_as_error():
-            output = model(batch)
-        decoded = family.decode(output, batch, to_device(part.start, device), to_device(part.end, device))
-        results.append(torch.stack(decoded, dim=1))
-        done += len(part)
-        after_batch()
-    first, last, margin, loss_of = torch.cat(results).cpu().double().numpy()[np.argsort(order)].T
+    windows = cut(tokens, questions, config.max_context)
 
-    spans, margins, losses = [], [], []
-    for own in np.split(np.arange(len(windows)), np.flatnonzero(np.diff(windows.question)) + 1):
-        best, question = own[margin[own].argmax()], windows.question[own[0]]
-        spans.append(split.span_text(question, *(int(at[best] + windows.offset[best]) for at in (first, last))))
-        margins.append(margin[best])
-        labelled = own if split.answer_first[question] == NO_ANSWER else own[windows.start[own] > 0]
-        losses.append(loss_of[labelled].mean() if len(labelled) else math.nan)
+    def run(part: Windows) -> Logits:
+        logits = logits_of(network, family, tokens, part)
+        progress(len(part), len(windows))
+        return logits
+
+    network.eval()
+    scored = read(windows, run, tokens_at_once(config, next(network.parameters()).device))
+    labels = list(zip(windows.start.tolist(), windows.end.tolist(), strict=True))
+    with np.errstate(invalid="ignore"):
+        loss_of = [window.nll(*label) for window, label in zip(scored, labels, strict=True)]
+    spans, numbers = [], []
+    for question, group in groupby(range(len(scored)), key=lambda row: scored[row].question):
+        rows = list(group)
+        own = [scored[row] for row in rows]
+        best = next(ranked_spans(tokens, own, config.answer_limit), None)
+        losses = [loss_of[row] for row in rows if labels[row][0] or tokens.answer_first[question] == NO_ANSWER]
+        spans.append(best.text if best else "")
+        loss = sum(losses) / len(losses) if losses else math.nan
+        numbers.append((best.margin if best else -math.inf, loss, evidence(own)))
     ids, gold = [split.ids[index] for index in questions], [split.answers[index] for index in questions]
-    finite = bool(np.isfinite(loss_of).all())
-    return Predictions(ids, gold, spans, np.array(margins), np.array(losses), finite, scoring)
+    margins, nll, total = np.array(numbers).T
+    finite = bool(np.isfinite(loss_of).all()) and all(math.isfinite(window.answerable) for window in scored)
+    return Predictions(ids, gold, spans, margins, nll, finite, split.scoring, total)

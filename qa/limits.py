@@ -1,7 +1,9 @@
 """The most that is read. Each limit lies far above what real data needs, and is checked before the work begins."""
 
+from qa.runtime import errors
+
 FILE_BYTES = 4 * 2**30  # of a question file, after decompression
-CONTEXT_CHARACTERS = 10_000_000
+CONTEXT_CHARACTERS = errors.CONTEXT_CHARACTERS
 QUESTION_CHARACTERS = 100_000
 VECTOR_LINE_BYTES = 2**20
 YAML_BYTES = 2**20

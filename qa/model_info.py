@@ -22,7 +22,13 @@ class ModelInfo(Config):
     metrics: dict[str, float]  # without the fitted threshold
     source_hash: str | None = None  # of the user's own model
     scoring: str = ENGLISH  # the language whose rules gave the metrics and the threshold
+    calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
     checksums: dict[str, str] = {}  # of the other files, by name
+
+    @property
+    def files(self) -> list[str]:
+        """All but the manifest. Format version 1 did not list them."""
+        return list(self.checksums) or ["vocabulary.arrow", "vectors.npy", WEIGHTS]
 
 
 def is_stored_model(folder: Path) -> bool:

@@ -1,13 +1,16 @@
 """A model's answers to a set of questions, and their scores."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qa import metrics
 from qa.languages import ENGLISH
+
+_LISTS, _ARRAYS = ("ids", "gold", "spans"), ("margins", "losses", "evidence")
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,18 @@ class Predictions:
     losses: np.ndarray  # NaN where no window holds the gold answer
     finite: bool
     scoring: str = ENGLISH  # the language whose rules score them
+    evidence: np.ndarray | None = None  # the log-odds of any answer over none; a search's files do not keep it
 
     def __getitem__(self, rows: np.ndarray) -> "Predictions":
-        ids, gold, spans = ([values[row] for row in rows] for values in (self.ids, self.gold, self.spans))
-        return Predictions(ids, gold, spans, self.margins[rows], self.losses[rows], self.finite, self.scoring)  # type: ignore[arg-type]
+        lists = {name: [getattr(self, name)[row] for row in rows] for name in _LISTS}
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS if getattr(self, name) is not None}
+        return replace(self, **lists | arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        lists = {name: [each for part in parts for each in getattr(part, name)] for name in _LISTS}
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
+        return replace(parts[0], finite=all(part.finite for part in parts), **lists | arrays)  # type: ignore[arg-type]
 
     def answers(self, threshold: float | None) -> dict[str, str]:
         answered = self.margins > (-math.inf if threshold is None else threshold)

@@ -1,4 +1,4 @@
-"""Named sets of settings over the one BiDAF and the one QANet. docs/papers.md maps them to the two reports."""
+"""Named sets of settings over the models. docs/papers.md maps those of BiDAF and QANet to the two reports."""
 
 from qa.settings import Settings
 
@@ -50,6 +50,23 @@ _FAST: Settings = {
     "epochs": 2,
 }
 
+_FINE_TUNE: Settings = {
+    "optimizer.name": "adamw",
+    "optimizer.lr": 1e-3,
+    "optimizer.beta1": 0.9,
+    "optimizer.weight_decay": 0.01,
+    "optimizer.clip": 1.0,
+    "optimizer.warmup": 100,
+    "optimizer.schedule": "late_decay",
+    "batch_size": 16,
+    "average_decay": 0.99,
+    "max_answer": "auto",
+    "windows": True,
+    "empty_windows": 2,
+    "epochs": 3,
+}
+_TRANSFORMER: Settings = {"model.name": "transformer", "optimizer.lr": 5e-5, "max_context": 320, "epochs": 2}
+
 PAPER_PRESETS: dict[str, Settings] = {
     "bidaf": _BIDAF,
     "bidaf_char": _BIDAF | {"model.characters": True},
@@ -71,4 +88,6 @@ PRESETS: dict[str, Settings] = PAPER_PRESETS | {
     | _FAST
     | {"model.heads": 2, "model.blocks": 1, "model.position_scale": 0.3, "model.final_norm": True},
     "bidaf_fast": {"model.name": "bidaf", "model.fusion": True, "model.layers": 1} | _FAST,
+    "fine_tune": _FINE_TUNE,  # of whichever model `start_from` names
+    "transformer": _FINE_TUNE | _TRANSFORMER,
 }

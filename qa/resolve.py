@@ -32,6 +32,11 @@ def model_class(name: object) -> type[Config]:
     raise unknown("model", str(name), [*BUILT_IN, "my_package.module:factory"])
 
 
+def brings_weights(model: object) -> bool:
+    """Whether a model of this name starts from pretrained weights."""
+    return isinstance(model, str) and model in BUILT_IN and bool(BUILT_IN[model].assets)
+
+
 def setting_names(model: object) -> frozenset[str]:
     """Every dotted name that applies to a run of this model."""
     return _names(model_class(model))

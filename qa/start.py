@@ -1,12 +1,19 @@
-"""Starting from a stored model: `start_from` brings its architecture, its vocabulary and its weights."""
+"""What a run starts from: random weights, a pretrained encoder, or the stored model in `start_from`.
 
+A stored model brings its architecture, its vocabulary and its weights.
+"""
+
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from qa.config import BUILT_IN
+from qa.config import BUILT_IN, TrainConfig
 from qa.errors import UserError
-from qa.files import file_hash
+from qa.files import file_hash, stable_hash
 from qa.model_info import read_model_info, read_verified
+from qa.pretrained import library
+from qa.pretrained.described import ENCODER, Described
+from qa.pretrained.fetch import fetch
 from qa.settings import Settings
 
 SourceT = TypeVar("SourceT", bound=str | Path | None)
@@ -22,9 +29,56 @@ def inherited_settings(start_from: object, named_model: object) -> Settings:
     return {name: value for name, value in config.settings().items() if name.startswith(("model.", "corpus.language"))}
 
 
-def vectors_for(start_from: str | None, vectors: SourceT) -> str | SourceT:
-    """The stored model's vocabulary, unless the user names vectors: the same ones, for the words that it lacks."""
-    return start_from if vectors is None and start_from else vectors
+def start_key(config: TrainConfig) -> str | None:
+    """Equal for runs that start from the same files, and None for one that starts from random weights."""
+    source = config.start_from or config.model.pretrained
+    return stable_hash(source)[:16] if source else None
+
+
+def start_folder(config: TrainConfig, revision: str | None = None) -> Path | None:
+    """Where those files are, fetched if need be. `revision` is the one that a run began with."""
+    if config.start_from:
+        read_verified(folder := Path(config.start_from).expanduser())
+        return folder
+    source = config.model.pretrained
+    return fetch(source._replace(revision=source.revision or revision)) if source else None
+
+
+def assets_of(config: TrainConfig, folder: Path | None = None) -> dict[str, bytes]:
+    """The files without which its model cannot be built. `folder` is its `start_folder`, if that is known."""
+    if not config.model.assets or not (folder := folder or start_folder(config)):
+        return {}
+    return {name: (folder / name).read_bytes() for name in config.model.assets}
+
+
+def checked_start(config: TrainConfig, revision: str | None = None) -> Path | None:
+    """The `start_folder`, or an error if the run's settings cannot be met from it."""
+    folder = start_folder(config, revision)
+    refuse_unfit(config, assets_of(config, folder))
+    return folder
+
+
+def refuse_unfit(config: TrainConfig, assets: Mapping[str, bytes]) -> None:
+    if ENCODER in assets:
+        library.require()
+        Described.model_validate_json(assets[ENCODER]).check(config)
+
+
+def refuse_nothing_to_score(config: TrainConfig) -> None:
+    if not config.train and not start_key(config):
+        raise UserError("With train: false, there must be a trained model to score. Add --set start_from=MODEL.")
+
+
+def revision_in(assets: Mapping[str, bytes]) -> str | None:
+    return Described.model_validate_json(assets[ENCODER]).revision if ENCODER in assets else None
+
+
+def vectors_for(configs: Iterable[TrainConfig], vectors: SourceT) -> str | SourceT:
+    """A stored model's vocabulary, unless the user names vectors: the same ones, for the words that it lacks."""
+    if vectors is not None:
+        return vectors
+    starts = [config.start_from for config in configs if config.model.reads_vectors]
+    return next(filter(None, starts), vectors) if starts else "none"
 
 
 def check_vocabulary(start_from: str, corpus_folder: Path, vectors: str) -> None:

@@ -1,77 +1,63 @@
-"""A MODEL: a folder with weights, config, vocabulary, tokeniser settings and threshold, usable alone."""
+"""A MODEL: a folder with weights, settings, tokeniser, threshold and calibration, usable alone."""
 
+import sys
 import warnings
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import torch
-
-from qa import custom, limits
+from qa import calibration, custom
 from qa.checksums import checksum
-from qa.config import ColumnsConfig, CorpusConfig, CustomConfig, TrainConfig
+from qa.config import ColumnsConfig, CorpusConfig, CustomConfig
 from qa.data.answers import placed
-from qa.data.ceiling import with_answer_limit
 from qa.data.convert import read_part
-from qa.data.corpus import Corpus
-from qa.data.example import Example
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.data.split import Split, TokenizedSplit
-from qa.data.tokens import Tokenizer
-from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
 from qa.device import default_device
 from qa.errors import UserError
-from qa.evaluation import predict
-from qa.families import family_of
-from qa.files import json_bytes, write_atomically
-from qa.languages import ENGLISH, language_code
+from qa.evaluation import logits_of, predict, tokens_at_once
+from qa.families import stored_family
+from qa.files import json_bytes, new_folder, write_atomically
+from qa.languages import language_code
 from qa.listing import Answered, page
-from qa.model_info import MANIFEST, WEIGHTS, ModelInfo, read_verified
+from qa.model_info import FORMAT_VERSION, MANIFEST, WEIGHTS, ModelInfo, is_stored_model, read_verified
 from qa.models.factory import load_weights
 from qa.predictions import Predictions
+from qa.pretrained.fetch import is_pretrained
+from qa.pretrained.reader import open_reader
+from qa.rows import as_rows
+from qa.runtime.answering import Answerer, Progress, Rules
+from qa.runtime.confidence import Calibration
+from qa.runtime.decoding import Logits
+from qa.runtime.exported import is_exported
+from qa.runtime.tokens import Tokenizer
+from qa.runtime.windows import Tokenized, Windows
 from qa.settings import validate
 
-
-def model_files(
-    corpus: Corpus, config: TrainConfig, weights: bytes, examples: int, threshold: float, scores: dict[str, float]
-) -> dict[str, bytes]:
-    """The files of a stored model, in the order to write them: the manifest last."""
-    files = {name: (corpus.folder / name).read_bytes() for name in VOCABULARY_FILES} | {WEIGHTS: weights}
-    info = ModelInfo(
-        config=with_answer_limit(config, corpus.train).model_copy(
-            update={"corpus": corpus.info.settings, "start_from": None}
-        ),
-        threshold=threshold if corpus.info.abstains else None,
-        data=corpus.info.label,
-        vectors=corpus.info.vectors,
-        examples=examples,
-        metrics=scores,
-        source_hash=custom.source_hash(config.model.name) if isinstance(config.model, CustomConfig) else None,
-        scoring=corpus.info.scoring,
-        checksums={name: checksum(data) for name, data in files.items()},
-    )
-    return files | {MANIFEST: json_bytes(info.model_dump())}
+FEWEST_TO_CALIBRATE = 20
 
 
-class Reply(NamedTuple):
-    text: str  # empty when the model abstains
-    best_span: str
-    margin: float  # the best span's log-odds over no answer
+class Model(Answerer):
+    """A stored model or a pretrained reader, ready to answer. `qa.load_model` opens one."""
 
-
-class Model:
-    """A stored model, ready to answer. `qa.load_model` opens one."""
-
-    def __init__(self, folder: Path, allow_import: Collection[str] = ()) -> None:
-        self._info, self._name = read_verified(folder), folder.resolve().name
-        if isinstance(self._info.config.model, CustomConfig):
-            self._admit(self._info.config.model.name, folder, allow_import)
-        self._vocabulary = Vocabulary.load(folder)
-        network = family_of(self._info.config, self._vocabulary).build()
-        load_weights(network, (folder / WEIGHTS).read_bytes(), folder / WEIGHTS)
-        self._network: torch.nn.Module = network.to(default_device())
+    def __init__(self, folder: str | Path, allow_import: Collection[str] = ()) -> None:
+        path = Path(folder).expanduser()
+        if is_exported(path):
+            raise UserError(f"{path} is an export, which answers through its own reader.py. Give the stored model.")
+        self._name, self._stored = path.resolve().name, is_stored_model(path) or not is_pretrained(folder)
+        self._folder, self._info = (path, read_verified(path)) if self._stored else open_reader(folder)
+        config, device, weights = self._info.config, default_device(), self._folder / WEIGHTS
+        if isinstance(config.model, CustomConfig):
+            self._admit(config.model.name, path, allow_import)
+        self._family = stored_family(config, self._folder)
+        self._network = self._family.build()
+        load_weights(self._network, weights.read_bytes(), weights)
+        self._network.to(device).eval()
+        self._encoding, self._at_once = self._family.encoding, tokens_at_once(config, device)
+        fitted = Calibration(*self._info.calibration) if self._info.calibration else None
+        self._rules = Rules(config.max_context, config.answer_limit, self._info.threshold, fitted)
 
     def _admit(self, factory: str, folder: Path, allowed: Collection[str]) -> None:
         module = factory.partition(":")[0]
@@ -83,19 +69,8 @@ class Model:
         if custom.source_hash(factory) != self._info.source_hash:
             warnings.warn(f"The source of {module} has changed since {folder} was trained.", stacklevel=2)
 
-    def ask(self, context: str, question: str) -> Reply:
-        return self.ask_all([(context, question)])[0]
-
-    def ask_all(self, pairs: Iterable[tuple[str, str]]) -> list[Reply]:
-        """`ask` for each (context, question), in batches."""
-        examples = [
-            Example(str(number), _checked("context", context), _checked("question", question))
-            for number, (context, question) in enumerate(pairs)
-        ]
-        if not examples:
-            return []
-        found = self._predict(examples)
-        return [*map(Reply, found.answers(self._info.threshold).values(), found.spans, found.margins.tolist())]
+    def _run(self, tokens: Tokenized, windows: Windows) -> Logits:
+        return logits_of(self._network, self._family, tokens, windows)
 
     def predict(self, file: str | Path, *, columns: Mapping[str, str] | None = None) -> dict[str, str]:
         """The official `{id: text}` for a file of questions, which needs no answers.
@@ -103,8 +78,17 @@ class Model:
         `columns` says which column holds what, as in `{"context": "review"}`. By default the file may have the usual
         names, or those that the model was trained with.
         """
+        return {row["id"]: row["answer"] for row in self.predict_rows(file, columns=columns)}
+
+    def predict_rows(
+        self, file: str | Path, *, top_k: int = 1, columns: Mapping[str, str] | None = None, progress: bool = False
+    ) -> list[dict[str, Any]]:
+        """`id`, `rank`, `answer`, `start`, `end` and `confidence`, for up to `top_k` candidates of each question."""
         reading = Reading(self._settings(columns).columns, remembered=not columns, labelled=False)
-        return self._predict(read_examples(Path(file), reading)).answers(self._info.threshold)
+        examples = read_examples(Path(file), reading)
+        with _shown(progress) as advance:
+            replies = self._replies([([each.context], each.question) for each in examples], top_k, advance)
+        return as_rows([each.id for each in examples], replies)
 
     def evaluate(
         self,
@@ -114,20 +98,20 @@ class Model:
         language: str | None = None,
         columns: Mapping[str, str] | None = None,
         listing: str | Path | None = None,
+        progress: bool = False,
     ) -> dict[str, float]:
         """The official keys, with the stored threshold applied, and `nll`, `avna`, `abstain_rate` and `span_f1`.
 
-        `f1_low` and `f1_high` bound a 95% interval, and so do `exact_low` and `exact_high`. `listing` names an HTML
-        file to write, in which every answer can be browsed.
+        `f1_low` and `f1_high` bound a 95% interval, and so do `exact_low` and `exact_high`. `calibration_error` and the
+        `sure_*` keys say how far the confidence can be trusted. `listing` names an HTML file to write, in which every
+        answer can be browsed.
         With `split`, the file is divided as training divides a single file, and only `train` or `dev` is scored.
         `language` chooses the rules of scoring; by default they are those of the model's training.
         """
         from qa.intervals import score_intervals  # a served model does without SciPy
 
-        examples = read_part(Path(file), self._settings(columns), split, remembered=not columns)
-        scoring = language_code(language) if language else self._info.scoring
-        questions, threshold = self._encode(list(map(placed, examples)), scoring), self._info.threshold
-        found = predict(self._network, self._info.config, questions, self._vocabulary)
+        questions, threshold = self._labelled(file, split, language, columns), self._info.threshold
+        found = self._predict(questions, progress)
         scores = found.scores(threshold) | score_intervals(found.matches(threshold), questions.passage_of)
         if listing:
             summary = "F1 is {f1:.1f} (95% interval {f1_low:.1f} to {f1_high:.1f}), on {total:,} questions".format(
@@ -135,7 +119,40 @@ class Model:
             )
             html = page(Answered(self._name, found, threshold), questions, f"{summary} of {Path(file).name}.")
             write_atomically(Path(listing), html)
-        return scores
+        return scores | calibration.scores(found, threshold, self._rules.calibration)
+
+    def calibrate(
+        self,
+        file: str | Path,
+        *,
+        output: str | Path | None = None,
+        split: str | None = None,
+        language: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        progress: bool = False,
+    ) -> None:
+        """Fit the confidence to a file's questions, and store it: in a copy at `output`, or else in the model's folder.
+
+        No answer changes. The other arguments are as for `evaluate`.
+        """
+        if not self._stored and not output:
+            raise UserError(f"{self._name} is not a stored model. Give --output, a folder to store it in.")
+        questions = self._labelled(file, split, language, columns)
+        if len(questions) < FEWEST_TO_CALIBRATE:
+            raise UserError(
+                f"Calibrating needs {FEWEST_TO_CALIBRATE} questions or more, and {file} gives {len(questions)}."
+            )
+        names = self._info.files if self._stored else [*self._info.config.model.assets, WEIGHTS]
+        with new_folder(Path(output).expanduser()) if output else nullcontext(self._folder) as folder:
+            fitted = calibration.fit(self._predict(questions, progress))
+            files = {name: (self._folder / name).read_bytes() for name in names}
+            for name, data in files.items() if output else ():
+                write_atomically(folder / name, data)
+            checksums = {name: checksum(data) for name, data in files.items()}
+            changes = {"format_version": FORMAT_VERSION, "calibration": fitted, "checksums": checksums}
+            self._info = validate(ModelInfo, self._info.model_dump() | changes)
+            write_atomically(folder / MANIFEST, json_bytes(self._info.model_dump()))
+        self._rules = self._rules._replace(calibration=fitted)
 
     def _settings(self, columns: Mapping[str, str] | None) -> CorpusConfig:
         stored = self._info.config.corpus
@@ -145,22 +162,31 @@ class Model:
             else stored
         )
 
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._info.config.corpus.language)
+    def _labelled(
+        self, file: str | Path, split: str | None, language: str | None, columns: Mapping[str, str] | None
+    ) -> Split:
+        examples = read_part(Path(file), self._settings(columns), split, remembered=not columns)
+        scoring = language_code(language) if language else self._info.scoring
+        tokenizer = Tokenizer(self._info.config.corpus.language)
+        return TokenizedSplit(list(map(placed, examples)), tokenizer, scoring).encode(self._family.vocabulary)
 
-    def _encode(self, examples: list[Example], scoring: str = ENGLISH) -> Split:
-        return TokenizedSplit(examples, self._tokenizer, scoring).encode(self._vocabulary)
-
-    def _predict(self, examples: list[Example]) -> Predictions:
-        return predict(self._network, self._info.config, self._encode(examples), self._vocabulary)
+    def _predict(self, questions: Split, progress: bool) -> Predictions:
+        with _shown(progress) as advance:
+            return predict(self._network, self._family, questions, progress=advance)
 
 
-def _checked(name: str, text: str) -> str:
-    if not isinstance(text, str) or not text.strip():
-        raise UserError(f"The {name} is empty.")
-    if len(text) > limits.CONTEXT_CHARACTERS:
-        raise UserError(f"The {name} is over the limit of {limits.CONTEXT_CHARACTERS:,} characters.")
-    if any("\ud800" <= character <= "\udfff" for character in text):
-        raise UserError(f"The {name} is not UTF-8 text.")
-    return text
+@contextmanager
+def _shown(progress: bool) -> Iterator[Progress]:
+    """A bar on stderr, for work that lasts. A log gets it less often than a terminal does."""
+    if not progress:
+        yield lambda done, total: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=" windows", delay=2, mininterval=0.2 if sys.stderr.isatty() else 5, maxinterval=60) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done)
+
+        yield advance

@@ -1,3 +1,4 @@
+import functools
 import os
 from dataclasses import replace
 
@@ -8,7 +9,10 @@ import torch
 from qa.config import CorpusConfig
 from qa.data import practice
 from qa.data.prepare import prepare
-from qa.data.tokens import Tokenizer
+from qa.resolve import resolve
+from qa.runtime.tokens import Tokenizer
+from qa.training import run
+from tests.support import encoders
 from tests.support.commands import Shell
 from tests.support.data import write_dataset
 
@@ -26,6 +30,8 @@ def offline(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("COLUMNS", "1000")
         patch.setenv("QA_OFFLINE", "1")
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
+        patch.setenv("TOKENIZERS_PARALLELISM", "false")
         patch.setenv("QA_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
@@ -47,6 +53,21 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def corpus(offline, dataset):
     return prepare(dataset, "none", CorpusConfig())[0]
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, tmp_path_factory):
+    """The folder of a briefly trained `bidaf`, `qanet`, `bert` or `roberta`. Do not change it."""
+
+    @functools.cache
+    def train(kind):
+        settings = {"preset": f"{kind}_fast", "model.width": 8, "optimizer.warmup": 0, "max_context": 40}
+        settings = settings if kind in ("bidaf", "qanet") else encoders.settings(kind)
+        folder = tmp_path_factory.mktemp(kind)
+        run.train(resolve(settings | {"budget": 480 if kind == "bidaf" else 96}), corpus, folder, lambda line: None)
+        return folder
+
+    return train
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 """Arrow files, memory-mapped so that all trials on a machine share one copy."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from qa.errors import UserError, summary_of
+from qa.runtime.windows import Ragged
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -29,19 +29,10 @@ def numbers(column: pa.ChunkedArray | pa.Array) -> np.ndarray:
     return np.frombuffer(array.buffers()[1] or b"", np.int32, len(array), 4 * array.offset)
 
 
-class Ragged(NamedTuple):
-    """Lists of 32-bit integers, laid end to end."""
+def ragged(column: pa.ChunkedArray) -> Ragged:
+    """A view of a column of lists."""
+    return Ragged(numbers(column.chunk(0).values), numbers(column.chunk(0).offsets))
 
-    values: np.ndarray
-    offsets: np.ndarray
 
-    @classmethod
-    def of(cls, column: pa.ChunkedArray) -> "Ragged":
-        return cls(numbers(column.chunk(0).values), numbers(column.chunk(0).offsets))
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
-
-    def row(self, index: int) -> np.ndarray:
-        return self.values[self.offsets[index] : self.offsets[index + 1]]
+def lists(rows: Ragged) -> pa.Array:
+    return pa.ListArray.from_arrays(rows.offsets, rows.values)

@@ -1,16 +1,15 @@
 """What a model is given. Axes: B examples, C context tokens, Q question tokens, U distinct words."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from qa.data.split import Split
-from qa.data.vocabulary import NULL, PADDING, Vocabulary
-from qa.data.windows import Windows
+from qa.runtime.windows import Windows
+from qa.runtime.words import Lexicon, WordTokens, word_arrays
 
-MAX_QUESTION = 128  # tokens; the rest of a longer question is not read
 # A GPU plans its kernels once per shape, so contexts, questions and distinct words are padded to multiples of these.
 BUCKETS = {"cuda": (32, 16, 256)}
 
@@ -38,6 +37,8 @@ class Batch:
     words: Words
     context: Text
     question: Text
+    # If rows share their context: one row of each distinct context, and which of those each row has.
+    repeats: tuple[Tensor, Tensor] | None = None
 
 
 def to_device(values: np.ndarray, device: torch.device) -> Tensor:
@@ -45,38 +46,20 @@ def to_device(values: np.ndarray, device: torch.device) -> Tensor:
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
-def collate(split: Split, vocabulary: Vocabulary, windows: Windows, device: torch.device) -> Batch:
-    context_bucket, question_bucket, word_bucket = BUCKETS.get(device.type, (1, 1, 1))
-    passages, questions = split.passage_tokens, split.question_tokens
-    first = passages.offsets[split.passage_of[windows.question]] + windows.offset
-    context = _pad(passages.values, first, windows.length, context_bucket)
-    first, after = questions.offsets[windows.question], questions.offsets[windows.question + 1]
-    question = _pad(questions.values, first, np.minimum(after - first, MAX_QUESTION), question_bucket)
+def collate(split: WordTokens, lexicon: Lexicon, windows: Windows, device: torch.device) -> Batch:
+    arrays = word_arrays(split, lexicon, windows, BUCKETS.get(device.type, (1, 1, 1)))
+    batch = as_batch({name: to_device(values, device) for name, values in arrays.items()})
+    places = split.passage_tokens.offsets[split.passage_of[windows.question]] + windows.offset
+    _, first, which = np.unique(places, return_index=True, return_inverse=True)
+    if len(first) == len(windows) or device.type in BUCKETS or not windows.length.all():
+        return batch
+    return replace(batch, repeats=(to_device(first, device), to_device(which, device)))
 
-    distinct, indices = np.unique(np.concatenate([context, question], axis=1), return_inverse=True)
-    distinct = np.pad(distinct, (0, -len(distinct) % word_bucket), constant_values=PADDING)
-    indices = indices.reshape(len(windows), -1)
-    same = split.word_folded[context][:, :, None] == split.word_folded[question][:, None, :]  # [B, C, Q]
 
-    def text(tokens: np.ndarray, index: np.ndarray, match: np.ndarray) -> Text:
-        features = {"match": to_device((match & (tokens > NULL)).astype(np.float32), device)}
-        return Text(to_device(np.ascontiguousarray(index), device), to_device(tokens != PADDING, device), features)
-
-    rows = split.word_rows[distinct].astype(np.int64)
-    words = rows, np.asarray(vocabulary.vectors[rows]), split.word_characters[distinct].astype(np.int64)
-    return Batch(
-        Words(*(to_device(values, device) for values in words)),
-        text(context, indices[:, : context.shape[1]], same.any(2)),
-        text(question, indices[:, context.shape[1] :], same.any(1)),
+def as_batch(tensors: Mapping[str, Tensor]) -> Batch:
+    """From tensors named as `word_arrays` names them."""
+    context, question = (
+        Text(tensors[f"{text}_tokens"], tensors[f"{text}_mask"], {"match": tensors[f"{text}_match"]})
+        for text in ("context", "question")
     )
-
-
-def _pad(values: np.ndarray, first: np.ndarray, length: np.ndarray, bucket: int) -> np.ndarray:
-    """Stretches of `values` as rows, each after a null token."""
-    width = 1 + max(1, length.max())
-    steps = np.arange(width + -width % bucket - 1)
-    real = steps < length[:, None]
-    rows = np.full((len(first), 1 + len(steps)), PADDING, np.int32)
-    rows[:, 0] = NULL
-    rows[:, 1:][real] = values[(first[:, None] + steps)[real]]
-    return rows
+    return Batch(Words(tensors["word_ids"], tensors["word_vectors"], tensors["word_characters"]), context, question)

@@ -11,13 +11,13 @@ from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.example import Answer, locate
 from qa.data.split import NO_ANSWER, Split
-from qa.data.windows import Windows, cut
+from qa.runtime.windows import Tokenized, Windows, cut
 
 SHORTEST_LIMIT = 15  # tokens, as in the BiDAF report
 COVERED = 0.99  # of the training answers; a limit that fits every outlier would let long wrong spans compete
 
 
-def with_answer_limit(config: TrainConfig, train: Split) -> TrainConfig:
+def with_answer_limit(config: TrainConfig, train: Tokenized) -> TrainConfig:
     """The config with a number in place of `max_answer: auto`."""
     if config.max_answer != "auto":
         return config

@@ -5,10 +5,10 @@ from typing import Any
 
 from qa.config import CorpusConfig
 from qa.data.example import Example
-from qa.data.partition import train_and_dev
+from qa.data.partition import folds_for, train_and_dev
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
-from qa.errors import located, unknown
+from qa.errors import UserError, located, unknown
 
 
 def read_part(path: Path, settings: CorpusConfig, part: str | None, remembered: bool = False) -> list[Example]:
@@ -17,6 +17,8 @@ def read_part(path: Path, settings: CorpusConfig, part: str | None, remembered: 
         raise unknown("split", str(part), ["train", "dev"])
     examples = read_examples(path, Reading(settings.columns, remembered))
     with located(path):
+        if part and folds_for(examples, settings):
+            raise UserError("it is scored in folds, so it has no train and dev sides. Leave --split out.")
         return train_and_dev(examples, settings.dev_share, settings.split_seed)[part] if part else examples
 
 

@@ -21,6 +21,10 @@ class UnavailableError(UserError):
     """A download that is forbidden or did not succeed."""
 
 
+def is_offline() -> bool:
+    return os.environ.get("QA_OFFLINE", "0") not in ("", "0")
+
+
 @dataclass(frozen=True)
 class Download:
     url: str
@@ -31,7 +35,7 @@ class Download:
         path = cache_dir() / "downloads" / self.url.rpartition("/")[2]
         if path.is_file():
             return path
-        if os.environ.get("QA_OFFLINE", "0") not in ("", "0"):
+        if is_offline():
             raise UnavailableError(f"{path.name} is not in the cache, and QA_OFFLINE forbids downloading it.")
         partial = cache_dir() / "unfinished-downloads" / path.name
         for folder in (path.parent, partial.parent):

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from qa.data.windows import Windows
+from qa.runtime.windows import Windows
 
 POOL = 2048  # examples that are sorted by length together; random batches would be half padding
 
 
 class BatchOrder:
-    def __init__(self, windows: Windows, batch_size: int, seed: int) -> None:
-        self.windows, self.batch_size, self.seed = windows, batch_size, seed
-        self.steps_per_epoch = -(-len(windows) // batch_size)
+    def __init__(self, windows: Windows, batch_size: int, seed: int, empty_windows: int | None = None) -> None:
+        """Of each question's windows without an answer, an epoch has at most `empty_windows`, drawn afresh."""
+        self.windows, self.batch_size, self.seed, self._empty_windows = windows, batch_size, seed, empty_windows
+        self.epoch_size = len(self._sampled(np.arange(len(windows))))
+        self.steps_per_epoch = -(-self.epoch_size // batch_size)
         self._epoch = -1
         self._batches: list[np.ndarray] = []
 
@@ -23,6 +25,8 @@ class BatchOrder:
     def _shuffle(self, epoch: int) -> list[np.ndarray]:
         rng = np.random.RandomState([self.seed % 2**32, epoch])  # the generator whose stream NumPy never changes
         order = rng.permutation(len(self.windows))
+        if self.epoch_size < len(order):
+            order = rng.permutation(self._sampled(order))
         size = self.batch_size
         pool_size = max(1, POOL // size) * size
         batches = []
@@ -31,3 +35,14 @@ class BatchOrder:
             pool = pool[np.argsort(self.windows.length[pool], kind="stable")]
             batches += [pool[at : at + size] for at in rng.permutation(np.arange(0, len(pool), size))]
         return batches
+
+    def _sampled(self, order: np.ndarray) -> np.ndarray:
+        """Every window with an answer, and each question's first few without one."""
+        if self._empty_windows is None:
+            return order
+        has_answer = self.windows.start[order] > 0
+        empty = order[~has_answer]
+        empty = empty[np.argsort(self.windows.question[empty], kind="stable")]
+        questions = self.windows.question[empty]
+        place = np.arange(len(empty)) - questions.searchsorted(questions)
+        return np.concatenate([order[has_answer], empty[place < self._empty_windows]])

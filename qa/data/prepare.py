@@ -8,22 +8,23 @@ import numpy as np
 
 from qa import languages, metrics
 from qa.checksums import file_checksum
-from qa.config import ColumnsConfig, CorpusConfig
+from qa.config import CorpusConfig
 from qa.data import practice, sources, vectors
 from qa.data.answers import is_repaired, placed
 from qa.data.corpus import FORMAT_VERSION, Corpus
 from qa.data.example import Example
-from qa.data.partition import train_and_dev
+from qa.data.partition import folds_for, train_and_dev
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
 from qa.data.summary import CorpusInfo, SplitSummary
-from qa.data.tokens import Tokenizer
-from qa.data.vocabulary import UNKNOWN, Vocabulary, spellings
+from qa.data.vocabulary import Vocabulary
 from qa.errors import UserError, located
 from qa.files import cache_dir, json_bytes, open_cached, stable_hash
 from qa.model_info import is_stored_model
+from qa.runtime.tokens import Tokenizer
+from qa.runtime.words import UNKNOWN, spellings
 from qa.settings import flatten
 
 # Raise it whenever the same sources would give another corpus, and keep the old one for the runs that began on it.
@@ -67,7 +68,8 @@ def prepare(
 
 
 def _fingerprint(recipe: int, data: DataSource, words: VectorSource, settings: CorpusConfig) -> str:
-    shaping = settings.model_dump(exclude={"columns"} if settings.columns == ColumnsConfig() else None)
+    unused = {name for name in ("columns", "folds") if getattr(settings, name) == getattr(CorpusConfig(), name)}
+    shaping = settings.model_dump(exclude=unused)  # so that the first release's fingerprints still hold
     return stable_hash(recipe, data.name, data.identity, words.name, words.identity, shaping)[:20]
 
 
@@ -91,7 +93,9 @@ def _build(recipe: int, data: DataSource, words: VectorSource, settings: CorpusC
     if not literal:
         for name, path in data.files.items():
             _refuse_unsplittable(path, examples[name], tokenizer.language)
-    if sources.WHOLE in examples:
+    if folds := folds_for(examples.get(sources.WHOLE, []), settings):
+        examples = dict.fromkeys(("train", "dev"), examples[sources.WHOLE])
+    elif sources.WHOLE in examples:
         with located(data.files[sources.WHOLE]):
             examples = train_and_dev(examples[sources.WHOLE], settings.dev_share, settings.split_seed)
     seen = {example.context for example in examples["train"]}
@@ -106,7 +110,7 @@ def _build(recipe: int, data: DataSource, words: VectorSource, settings: CorpusC
     for name, tokens in tokenized.items():
         split = tokens.encode(vocabulary)
         split.save(folder, name)
-        summaries[name] = _summarise(split, examples[name], set() if name == "train" else seen)
+        summaries[name] = _summarise(split, examples[name], set() if name == "train" or folds else seen)
     info = CorpusInfo(
         format_version=FORMAT_VERSION,
         fingerprint=_fingerprint(recipe, data, words, settings),
@@ -117,6 +121,7 @@ def _build(recipe: int, data: DataSource, words: VectorSource, settings: CorpusC
         settings=settings,
         splits=summaries,
         scoring=scoring,
+        folds=folds,
         checksums={path.name: file_checksum(path) for path in sorted(folder.iterdir())},
     )
     (folder / sources.CORPUS_MANIFEST).write_bytes(json_bytes(info.model_dump()))

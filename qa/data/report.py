@@ -5,11 +5,12 @@ import math
 from qa.config import TrainConfig
 from qa.data.ceiling import ceiling, out_of_reach, with_answer_limit
 from qa.data.corpus import Corpus
+from qa.data.partition import FEW_DEV_QUESTIONS
 from qa.languages import PUBLISHED_RULES
 from qa.presets import PAPER_PRESETS
 from qa.resolve import resolve
+from qa.start import start_key
 
-FEW_DEV_QUESTIONS = 500
 FEW_TRAINING_QUESTIONS = 10_000
 LOW_COVERAGE = 50  # percent of tokens
 NOTABLE_LOSS = 1.0  # F1
@@ -51,12 +52,12 @@ def warnings(corpus: Corpus, config: TrainConfig) -> list[str]:
             f"dev has too few questions ({dev.questions:,}) to tell models apart: by chance alone, a score on it can "
             f"be off by up to {error:.0f} F1. Aim for {FEW_DEV_QUESTIONS} or more."
         )
-    if train.questions < FEW_TRAINING_QUESTIONS and not info.generated and not config.start_from:
+    if train.questions < FEW_TRAINING_QUESTIONS and not info.generated and not start_key(config):
         lines.append(
             f"train has too few questions ({train.questions:,}) to train a reader from nothing. Start from a model "
             "that was trained on more, with --set start_from=MODEL."
         )
-    if info.vectors != "none" and train.vector_coverage < LOW_COVERAGE:
+    if config.model.reads_vectors and info.vectors != "none" and train.vector_coverage < LOW_COVERAGE:
         lines.append(
             f"The vectors {info.vectors} know only {train.vector_coverage:.0f}% of the training tokens. "
             "Give --vectors for this language, or --vectors none to learn them."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from qa.data.partition import set_aside
+from qa.data.partition import deal, set_aside
 from qa.data.split import Split
 from qa.files import stable_hash
 
@@ -19,3 +19,9 @@ def without_held_out(split: Split, share: float) -> np.ndarray:
     passages, titles = split.passage_of.tolist(), split.passages["title"].to_pylist()
     held_out = set_aside([titles[at] for at in passages], [split.contexts[at] for at in passages], share, "held out")
     return np.delete(np.arange(len(split)), held_out)
+
+
+def folds_of(split: Split, count: int) -> np.ndarray:
+    """Each question's fold."""
+    passages, titles = split.passage_of.tolist(), split.passages["title"].to_pylist()
+    return np.array(deal([titles[at] for at in passages], [split.contexts[at] for at in passages], count))

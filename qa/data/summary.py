@@ -42,6 +42,7 @@ class CorpusInfo(Config):
     settings: CorpusConfig
     splits: dict[str, SplitSummary]
     scoring: str = ENGLISH  # the language whose rules score it
+    folds: int = 0  # if any, train and dev are the same questions, and each is scored by a model that has not seen it
     checksums: dict[str, str] = {}  # of the other files, by name
 
     @property
@@ -82,7 +83,12 @@ class CorpusInfo(Config):
             if len(ids := split.wordless) >= NOTABLE_SHARE * split.questions
         ]
         blank = ["test: no question has an answer, so it is not used."] * ("test" in self.splits and not self.has_test)
-        return shared + lost + wordless + blank
+        folded = [
+            f"There are too few questions to spare a dev set, so all {self.splits['dev'].questions:,} are scored, in "
+            f"{self.folds} folds: each by a model that was not trained on its article. The stored model has seen all."
+            for _ in range(bool(self.folds))
+        ]
+        return folded + shared + lost + wordless + blank
 
 
 def listed(ids: list[str]) -> str:

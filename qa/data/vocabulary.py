@@ -10,15 +10,10 @@ import pyarrow as pa
 
 from qa.data.arrow import map_table, write_table
 from qa.errors import UserError
+from qa.runtime.words import row_of
 
-PADDING, NULL, UNKNOWN = 0, 1, 2
 RESERVED_ROWS = 3
 VOCABULARY_FILES = ("vocabulary.arrow", "vectors.npy")
-
-
-def spellings(word: str) -> tuple[str, ...]:
-    """The forms under which a word is looked up, best first."""
-    return word, word.lower(), word.capitalize(), word.upper()
 
 
 @dataclass(frozen=True)
@@ -61,8 +56,11 @@ class Vocabulary:
         return Inputs(*self.vectors.shape)
 
     @cached_property
-    def _rows(self) -> dict[str, int]:
+    def rows(self) -> dict[str, int]:
         return dict(zip(self.table["word"].to_pylist(), self.table["row"].to_pylist(), strict=True))
 
     def row(self, word: str) -> int:
-        return next((self._rows[form] for form in spellings(word) if form in self._rows), UNKNOWN)
+        return row_of(word, self.rows)
+
+    def vectors_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.vectors[rows])

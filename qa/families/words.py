@@ -1,44 +1,60 @@
 """Readers of whole words and their vectors: BiDAF, QANet, and the user's own models."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from qa.config import TrainConfig
-from qa.data.batch import Batch, collate
+from qa.data.batch import Batch, as_batch, collate
 from qa.data.split import Split
-from qa.data.vocabulary import Vocabulary
-from qa.data.windows import Windows
-from qa.decode import best_spans
-from qa.families.base import Decoded
+from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
+from qa.files import json_bytes
+from qa.models.embedding import Embedding
 from qa.models.encoder import Encoder
-from qa.models.factory import build_model, model_cost
-from qa.models.spans import SpanLogits, check_output, span_nll, training_loss
+from qa.models.factory import build_model, load_weights, model_cost
+from qa.models.spans import SpanLogits, check_output, training_loss
+from qa.runtime import exported, packed
+from qa.runtime.windows import Encoding, Windows
+from qa.runtime.words import WordEncoding, WordTokens
 
 
-@dataclass(frozen=True)
 class WordFamily:
-    config: TrainConfig
-    vocabulary: Vocabulary
+    def __init__(self, config: TrainConfig, vocabulary: Vocabulary, assets: Mapping[str, bytes]) -> None:
+        self.config, self.vocabulary = config, vocabulary
+        self.encoding: Encoding = WordEncoding(config.corpus.language, vocabulary)
+
+    @classmethod
+    def stored(cls, config: TrainConfig, folder: Path) -> Self:
+        return cls(config, Vocabulary.load(folder), {})
+
+    def files(self, corpus: Path) -> dict[str, bytes]:
+        return {name: (corpus / name).read_bytes() for name in VOCABULARY_FILES}
 
     def prepare(self, split: Split) -> Split:
         return split  # a corpus is stored as words
 
-    def batch(self, split: Split, windows: Windows, device: torch.device) -> Batch:
-        return collate(split, self.vocabulary, windows, device)
+    def batch(self, tokens: WordTokens, windows: Windows, device: torch.device) -> Batch:
+        return collate(tokens, self.vocabulary, windows, device)
+
+    def assemble(self, tensors: Mapping[str, Tensor]) -> Batch:
+        return as_batch(tensors)
 
     def build(self) -> nn.Module:
         return build_model(self.config.model, self.vocabulary.inputs)
+
+    def start(self, network: nn.Module, weights: bytes, file: object) -> None:
+        load_weights(network, weights, file)
 
     def loss(self, output: SpanLogits, batch: Batch, start: Tensor, end: Tensor) -> Tensor:
         check_output(output, batch.context.mask)
         return training_loss(output, batch.context.mask, start, end)
 
-    def decode(self, output: SpanLogits, batch: Batch, start: Tensor, end: Tensor) -> Decoded:
-        mask = batch.context.mask
-        check_output(output, mask)
-        return Decoded(*best_spans(output, mask, self.config.answer_limit), span_nll(output, mask, start, end))
+    def decode(self, output: SpanLogits, batch: Batch) -> SpanLogits:
+        check_output(output, batch.context.mask)
+        return output
 
     def cost(self) -> dict[str, float]:
         return model_cost(self.config.model, self.vocabulary.inputs)
@@ -50,6 +66,16 @@ class WordFamily:
     def compile(self, network: nn.Module) -> None:
         for encoder in _encoders(network):
             encoder.compile_sublayers()
+
+    def exported(self, network: nn.Module) -> dict[str, bytes]:
+        embedding, vectors = getattr(network, "embedding", None), self.vocabulary.vectors
+        projection = None  # the user's own model may read a vector in any way
+        if isinstance(embedding, Embedding):
+            projection = embedding.projection.weight.detach().cpu().numpy()[:, : vectors.shape[1]]
+        return {
+            exported.ENCODING: json_bytes({"kind": "words", "language": self.config.corpus.language}),
+            exported.WORDS: packed.pack(self.vocabulary.rows, vectors, projection),
+        }
 
 
 def _encoders(network: nn.Module) -> list[Encoder]:

@@ -33,7 +33,7 @@ class BiDAF(nn.Module):
     def forward(self, batch: Batch) -> SpanLogits:
         c_mask, q_mask = batch.context.mask, batch.question.mask
         c, q = self.embedding(batch)
-        c, q = self.encoders[0](c, c_mask), self.encoders[-1](q, q_mask)
+        c, q = self.embedding.encode_context(self.encoders[0], c, batch), self.encoders[-1](q, q_mask)
         attended = self.fusion(self.interaction(c, q, c_mask, q_mask))
         modelled = self.modelling(attended, c_mask)
         logits = self.output(attended, modelled, c_mask)

@@ -8,8 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qa.data.batch import Batch, Words
-from qa.data.split import ALPHABET, OWN_CHARACTERS
-from qa.data.vocabulary import NULL
+from qa.runtime.words import ALPHABET, NULL, OWN_CHARACTERS
 
 STEM_LETTERS = 4
 SHARPNESS = 16  # of the soft choice of the best sentence
@@ -87,7 +86,7 @@ class Overlap(nn.Module):
         """The share of the question in each token's sentence; how near that is to the best; what the best one has."""
         c, q, characters = batch.context.tokens, batch.question.tokens, batch.words.characters
         is_stop = (characters[:, 1] == 0) & torch.stack([characters[:, 0] == ord(mark) for mark in ".?!"]).any(0)
-        sentence = is_stop[c].cumsum(1) - is_stop[c].long()
+        sentence = is_stop[c].long().cumsum(1) - is_stop[c].long()
         together = (sentence[:, :, None] == sentence[:, None, :]) & _is_word(batch)[c][:, :, None]  # [B, C, C]
         in_sentence = (together.float() @ stem).float().clamp(max=1)  # [B, C, Q]
         weight = (question @ self.importance).float().sigmoid() * _is_word(batch)[q]

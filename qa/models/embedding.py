@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from qa.config import ReaderConfig
 from qa.data.batch import Batch, Text, Words
-from qa.data.split import ALPHABET
-from qa.data.vocabulary import NULL, Inputs
+from qa.data.vocabulary import Inputs
 from qa.models.cues import Overlap, WordShape
 from qa.models.dropout import Dropout
+from qa.runtime.words import ALPHABET, NULL
 
 LEARNED_WIDTH = 64
 CHARACTER_WIDTH = 64
@@ -101,3 +101,10 @@ class Embedding(nn.Module):
     def _tokens(self, table: Tensor, text: Text) -> Tensor:
         x = F.embedding(text.tokens, table)
         return x if self.match is None else x + text.features["match"][..., None] * self.match
+
+    def encode_context(self, encoder: nn.Module, context: Tensor, batch: Batch) -> Tensor:
+        """Once for each distinct passage, unless the embedded `context` depends on its question or on dropout."""
+        if self.training or batch.repeats is None or self.match is not None or self.overlap is not None:
+            return encoder(context, batch.context.mask)
+        first, which = batch.repeats
+        return encoder(context[first], batch.context.mask[first])[which]

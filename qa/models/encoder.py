@@ -26,6 +26,8 @@ class PositionEncoding(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         _, length, width = x.shape
+        if torch.jit.is_tracing():  # an export works them out for each length
+            return x + self.scale * sinusoids.__wrapped__(length, int(width), x.device)
         table = sinusoids(512 * (1 + length // 512), width, x.device)  # few sizes, so that the cache holds them all
         return x.add(table[:length], alpha=self.scale)
 

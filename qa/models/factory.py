@@ -3,20 +3,20 @@
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from qa import metrics
-from qa.config import BiDAFConfig, CustomConfig, ModelConfig
+from qa.config import BiDAFConfig, CustomConfig, ModelConfig, QANetConfig
 from qa.custom import exit_as_error, load_factory
 from qa.data.batch import Batch, Text, Words
-from qa.data.split import WORD_LENGTH
 from qa.data.vocabulary import Inputs
 from qa.errors import ModelError, UserError
 from qa.models.bidaf import BiDAF
 from qa.models.qanet import QANet
 from qa.models.spans import check_output
+from qa.runtime.words import WORD_LENGTH
 
 TYPICAL_CONTEXT, TYPICAL_QUESTION = 140, 12  # SQuAD's mean lengths, in tokens
 
@@ -24,14 +24,21 @@ TYPICAL_CONTEXT, TYPICAL_QUESTION = 140, 12  # SQuAD's mean lengths, in tokens
 def build_model(config: ModelConfig, inputs: Inputs) -> nn.Module:
     if isinstance(config, CustomConfig):
         return _custom_model(config, inputs)
-    return BiDAF(config, inputs) if isinstance(config, BiDAFConfig) else QANet(config, inputs)
+    if isinstance(config, BiDAFConfig):
+        return BiDAF(config, inputs)
+    assert isinstance(config, QANetConfig)
+    return QANet(config, inputs)
 
 
-def load_weights(model: nn.Module, data: bytes, file: object) -> None:
+def read_weights(data: bytes, file: object) -> dict[str, Tensor]:
     try:
-        weights = load(data)
+        return load(data)
     except SafetensorError as error:
         raise UserError(f"{file} is damaged.") from error
+
+
+def load_weights(model: nn.Module, data: bytes | dict[str, Tensor], file: object) -> None:
+    weights = read_weights(data, file) if isinstance(data, bytes) else data
     stored, wanted = (
         {name: list(each.shape) for name, each in state.items()} for state in (weights, model.state_dict())
     )

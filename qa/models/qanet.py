@@ -53,7 +53,7 @@ class QANet(nn.Module):
     def forward(self, batch: Batch) -> SpanLogits:
         c_mask, q_mask = batch.context.mask, batch.question.mask
         c, q = self.embedding(batch)
-        c, q = self.encoders[0](c, c_mask), self.encoders[-1](q, q_mask)
+        c, q = self.embedding.encode_context(self.encoders[0], c, batch), self.encoders[-1](q, q_mask)
         attended = self.interaction(c, q, c_mask, q_mask)
         m = [self.projection(attended)]
         for index in range(self.passes):

@@ -20,7 +20,7 @@ class BiLSTM(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         rows, steps = (torch.arange(size, device=x.device) for size in mask.shape)
         mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps)
-        order = (mirrored.T * len(rows) + rows).flatten()
+        order = (mirrored.T * mask.shape[0] + rows).flatten()
 
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, order).view(x.shape)

@@ -23,7 +23,7 @@ class TrainingLoop(ABC):
         trainer = self.trainer
         decay = trainer.config.optimizer.decay_begins(trainer.budget)
         for stop in stops:
-            while trainer.examples < stop:
+            while trainer.examples < min(stop, trainer.budget):
                 decay_ahead = trainer.examples < decay < trainer.budget
                 self.trained(trainer.train_until(min(stop, decay) if decay_ahead else stop, self._stretch_seconds))
                 if decay_ahead and trainer.examples >= decay:

@@ -8,13 +8,13 @@ from qa.settings import Config, validate
 
 FORMAT_VERSION = 1
 RECORD = "training.json"
-FINGERPRINT = "corpus fingerprint"
+FINGERPRINT, REVISION = "corpus fingerprint", "checkpoint revision"
 
 
 class RunRecord(Config):
     format_version: int = FORMAT_VERSION
     config: TrainConfig
-    sources: dict[str, str]  # the names of the data and the vectors, and the fingerprint of their corpus
+    sources: dict[str, str]  # the data's and the vectors' names, their corpus's fingerprint, a checkpoint's revision
 
 
 def read_record(output: Path) -> RunRecord | None:

@@ -8,35 +8,40 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from qa import metrics
+from qa import calibration, metrics
 from qa.config import OptimizerConfig, TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
 from qa.errors import UserError
 from qa.files import json_bytes, write_atomically
+from qa.model_files import model_files
 from qa.model_info import WEIGHTS
 from qa.settings import refuse_changes
-from qa.start import check_vocabulary
-from qa.stored_model import model_files
+from qa.start import assets_of, check_vocabulary, revision_in, start_folder
 from qa.training import checkpoint
+from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
-from qa.training.record import FINGERPRINT, RECORD, RunRecord, as_begun, read_record
+from qa.training.record import FINGERPRINT, RECORD, REVISION, RunRecord, as_begun, read_record
 from qa.training.trainer import DivergedError, Stretch, Trainer
 
 CHECKPOINT, BEFORE_DECAY, LOCK = "checkpoint.safetensors", "before-decay.safetensors", ".lock"
 CHECKPOINT_SECONDS = 30
+WEIGHTS_PER_SECOND = 200_000  # of training between checkpoints, so that storing them takes a small share of the time
 CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
 
 
 def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str], None]) -> dict[str, float]:
     """Returns the metrics on all of dev, without the fitted threshold."""
-    config = as_begun(config, read_record(output))
-    trainer = Trainer(config, corpus, default_device())
-    if config.start_from:
+    record = read_record(output)
+    config = as_begun(config, record)
+    start = start_folder(config, record.sources.get(REVISION) if record else None)
+    assets = assets_of(config, start)
+    if config.start_from and config.model.reads_vectors:
         check_vocabulary(config.start_from, corpus.folder, corpus.info.vectors)
-        weights = Path(config.start_from).expanduser() / WEIGHTS
-        trainer.start_from(weights.read_bytes(), weights)
+    trainer = trainer_for(config, corpus, default_device(), assets)
+    if start:
+        trainer.start_from((start / WEIGHTS).read_bytes(), start / WEIGHTS)
     if output.exists() and not (output / RECORD).is_file() and not _is_empty(output):
         raise UserError(f"{output} exists and is not a training run: it has no {RECORD}. Choose another --output.")
     output.mkdir(parents=True, exist_ok=True)
@@ -45,7 +50,10 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
     except Timeout:
         raise UserError(f"Another command is training in {output}.") from None
     with lock:
-        _restore(trainer, output, say)
+        _restore(trainer, config, revision_in(assets), output, say)
+        if not config.train:
+            say(f"Scoring {config.model.name} on {describe(trainer.device)}, without training it.")
+            return _finish(trainer, output, say)
         left_out = len(corpus.train) - len(set(trainer.order.windows.question.tolist()))
         say(f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples.")
         if left_out:
@@ -61,6 +69,7 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
             say(f"Resuming at {trainer.examples:,} examples.")
         run = _Run(trainer, output, say)
         run.run(run.stops())
+        run.save_progress()
         return _finish(trainer, output, say)
 
 
@@ -68,9 +77,12 @@ def _is_empty(folder: Path) -> bool:
     return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
 
 
-def _restore(trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
-    config, info = trainer.config, trainer.corpus.info
+def _restore(
+    trainer: Trainer, asked: TrainConfig, revision: str | None, output: Path, say: Callable[[str], None]
+) -> None:
+    config, info = trainer.config.model_copy(update={"model": asked.model}), trainer.corpus.info
     sources = {"data": info.data, "vectors": info.vectors, FINGERPRINT: info.fingerprint}
+    sources |= {REVISION: revision} if revision else {}
     if record := read_record(output):
         old, new = record.config.settings() | record.sources, config.settings() | sources
         before, decays = trainer.budget_of(record.config), config.optimizer.schedule != "constant"
@@ -109,10 +121,11 @@ def _go_back_before_decay(output: Path, optimizer: OptimizerConfig, budget: int,
 
 
 class _Run(TrainingLoop):
-    """It saves after every stretch, and scores a sample of dev at a few points along the way."""
+    """It saves after every stretch, or a large model less often, and scores a sample of dev along the way."""
 
     def __init__(self, trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
-        super().__init__(trainer, CHECKPOINT_SECONDS, checkpoint_seconds=0)
+        seconds = sum(each.numel() for each in trainer.model.parameters()) / WEIGHTS_PER_SECOND
+        super().__init__(trainer, CHECKPOINT_SECONDS, checkpoint_seconds=seconds * (seconds > CHECKPOINT_SECONDS))
         self.output, self.say = output, say
 
     def stops(self) -> list[int]:
@@ -151,7 +164,8 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         metrics.PEAK_MEMORY: peak_memory_mb(trainer.device),
     }
     threshold, weights = found.fit_threshold(), checkpoint.averaged_weights(trainer.state_dict())
-    for name, data in model_files(corpus, trainer.config, weights, trainer.examples, threshold, scores).items():
+    files = model_files(corpus, trainer.family, weights, trainer.examples, threshold, calibration.fit(found), scores)
+    for name, data in files.items():
         write_atomically(output / name, data)
     floor = corpus.info.splits["dev"].abstain_floor
     say(f"All {len(corpus.dev):,} dev questions: {_summary(scores)}. Always abstaining scores {floor:.2f}.")

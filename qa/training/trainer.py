@@ -6,7 +6,7 @@ restored at any point continues exactly as an undisturbed one does.
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,18 +16,18 @@ from torch import Tensor, nn
 from qa.config import TrainConfig
 from qa.custom import exit_as_error
 from qa.data.batch import to_device
-from qa.data.ceiling import with_answer_limit
 from qa.data.corpus import Corpus
 from qa.data.order import BatchOrder
 from qa.data.split import Split
-from qa.data.windows import Windows, for_training
-from qa.device import CPU_TOKENS, autocast, compute_type
+from qa.data.windows import for_training
+from qa.device import autocast, compute_type
 from qa.evaluation import predict
-from qa.families import family_of
+from qa.families import settled_family
 from qa.files import derive_seed
-from qa.models.factory import load_weights
 from qa.models.recurrent import needs_loss_scaling
 from qa.predictions import Predictions
+from qa.runtime.decoding import CPU_TOKENS
+from qa.runtime.windows import Windows
 from qa.training.average import WeightAverage
 from qa.training.optimizers import build_optimizer, learning_rate
 
@@ -45,12 +45,20 @@ class Stretch(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, config: TrainConfig, corpus: Corpus, device: torch.device) -> None:
-        self.config, self.corpus, self.device = with_answer_limit(config, corpus.train), corpus, device
-        self.family = family_of(self.config, corpus.vocabulary)
+    def __init__(
+        self,
+        config: TrainConfig,
+        corpus: Corpus,
+        device: torch.device,
+        assets: Mapping[str, bytes] | None = None,
+        without: np.ndarray | None = None,
+    ) -> None:
+        """`without` are training questions to leave out."""
+        self.family = settled_family(config, corpus, assets)
+        self.config, self.corpus, self.device = self.family.config, corpus, device
         self._train = self.family.prepare(corpus.train)
-        windows = for_training(self._train, config.max_context, config.windows)
-        self.order = BatchOrder(windows, config.batch_size, config.seed)
+        windows = for_training(self._train, config.max_context, config.windows, without)
+        self.order = BatchOrder(windows, config.batch_size, config.seed, config.empty_windows)
         self.budget = self.budget_of(config)
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = self.family.build().to(device)
@@ -65,12 +73,12 @@ class Trainer:
             self.family.compile(self.model)
 
     def budget_of(self, config: TrainConfig) -> int:
-        return config.budget or math.ceil(config.epochs * len(self.order.windows))
+        return (config.budget or math.ceil(config.epochs * self.order.epoch_size)) if config.train else 0
 
     def start_from(self, weights: bytes, file: object) -> None:
-        """Replace the random start with a stored model's weights."""
+        """Replace the random start with the weights of a stored or pretrained model."""
         for model in (self.model, self.average.model):
-            load_weights(model, weights, file)
+            self.family.start(model, weights, file)
 
     @property
     def loss(self) -> float:
@@ -92,7 +100,7 @@ class Trainer:
         self, split: Split, questions: np.ndarray | None = None, after_batch: Callable[[], None] = lambda: None
     ) -> Predictions:
         """The answers of the averaged weights, which are the ones that get stored."""
-        return predict(self.average.model, self.config, split, self.corpus.vocabulary, questions, after_batch)
+        return predict(self.average.model, self.family, split, questions, lambda done, total: after_batch())
 
     def step(self, windows: Windows) -> None:
         loss = self.backward(windows)
@@ -139,7 +147,7 @@ class Trainer:
     def state_dict(self) -> dict[str, Tensor]:
         """Everything that training has changed, as flat named tensors on the CPU."""
         groups = {
-            "model": self.model.state_dict(),
+            "model": self.model.state_dict() if self.config.train else {},
             "average": self.average.model.state_dict(),
             "optimizer": {
                 f"{name}/{key}": value
@@ -165,7 +173,7 @@ class Trainer:
         def group(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
 
-        self.model.load_state_dict(group("model/"))
+        self.model.load_state_dict(group("model/" if self.config.train else "average/"))
         self.average.model.load_state_dict(group("average/"))
         moments = {index: group(f"optimizer/{name}/") for index, name in enumerate(self.parameters)}
         copied = {

@@ -11,10 +11,12 @@ from qa.data.example import Answer, Example, locate
 from qa.data.readers import read_examples
 from qa.data.split import NOT_FOUND
 from qa.data.subsets import sample_of, without_held_out
-from qa.data.windows import cut, for_training
+from qa.data.windows import for_training
 from qa.evaluation import predict
+from qa.families import family_of
 from qa.metrics import match
 from qa.resolve import resolve
+from qa.runtime.windows import cut
 from tests.support.data import SHARED, batch_of, encode, example, needs_shared
 
 
@@ -122,7 +124,9 @@ def test_every_question_gets_an_answer_however_long_or_empty(tokenizer, corpus):
         example("Needle", "needle " * 3000, id="long question"),
         Example("blank", " ", "", ()),
     ]
-    found = predict(Matcher(1, 1), resolve({}), encode(examples, tokenizer, corpus.vocabulary), corpus.vocabulary)
+    found = predict(
+        Matcher(1, 1), family_of(resolve({}), corpus.vocabulary), encode(examples, tokenizer, corpus.vocabulary)
+    )
     assert found.answers(0.0) == {"far": "Needle", "absent": "", "long question": "Needle", "blank": ""}
     assert found.finite
     assert found.losses[0] < 0.1

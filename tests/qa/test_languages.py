@@ -10,8 +10,8 @@ import qa
 from qa import metrics
 from qa.config import CorpusConfig
 from qa.data.prepare import prepare
-from qa.data.tokens import Tokenizer
 from qa.languages import unspaced_language
+from qa.runtime.tokens import Tokenizer
 from tests.qa.data.test_exports import AWKWARD
 from tests.support.commands import assert_refused
 from tests.support.data import example, write_dataset, write_squad

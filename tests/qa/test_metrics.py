@@ -2,13 +2,11 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa import SpanLogits, UserError
+from qa import UserError
 from qa.data.readers import read_examples, read_predictions
-from qa.decode import best_spans
 from qa.metrics import abstain_floor, match, official_scores
 from qa.predictions import Predictions
 from tests.support.data import SHARED, needs_shared
@@ -44,21 +42,6 @@ def test_scores_equal_the_official_script(system):
 def test_a_missing_prediction_is_not_scored_in_silence():
     with pytest.raises(UserError, match="1 of 2 questions have no prediction, such as 'b'"):
         official_scores({"a": ["x"], "b": []}, {"a": "x"})
-
-
-@given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 15))
-def test_best_span_equals_brute_force(seed, tokens, longest):
-    start, end = torch.randn(2, 1, 14, generator=torch.Generator().manual_seed(seed))
-    first, last, margin = best_spans(SpanLogits(start, end), torch.arange(14)[None] <= tokens, longest)
-    spans = [(i, j) for i in range(1, tokens + 1) for j in range(i, min(tokens + 1, i + longest))]
-    i, j = max(spans, key=lambda span: start[0, span[0]] + end[0, span[1]])
-    assert (first.item(), last.item()) == (i - 1, j - 1)
-    assert margin.item() == pytest.approx((start[0, i] + end[0, j] - start[0, 0] - end[0, 0]).item(), abs=1e-5)
-
-
-def test_an_answerable_logit_moves_the_margin():
-    logits, mask = torch.zeros(1, 3), torch.ones(1, 3, dtype=torch.bool)
-    assert best_spans(SpanLogits(logits, logits, torch.tensor([-2.0])), mask, 5)[2].item() == pytest.approx(-2)
 
 
 def predictions(rows):

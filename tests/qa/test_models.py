@@ -10,7 +10,6 @@ import qa
 from qa.config import CorpusConfig
 from qa.data import practice
 from qa.data.prepare import prepare
-from qa.evaluation import predict
 from qa.files import write_atomically
 from qa.models.encoder import Encoder, FeedForward, Sublayer, sinusoids
 from qa.models.factory import build_model, model_cost
@@ -31,7 +30,7 @@ def size(request):
     return request.param
 
 
-@pytest.fixture(params=PRESETS)
+@pytest.fixture(params=[name for name in PRESETS if name not in ("fine_tune", "transformer")])
 def settings(request, size):
     return {"preset": request.param} | size
 
@@ -92,7 +91,7 @@ def test_a_stored_model_agrees_with_the_trained_one(settings, corpus, dataset, t
     weights = checkpoint.averaged_weights(trainer.state_dict())
     for name, data in model_files(corpus, trainer.config, weights, 8, -1.0, {}).items():
         write_atomically(tmp_path / name, data)
-    expected = predict(trainer.average.model, trainer.config, corpus.dev, corpus.vocabulary).scores(-1.0)
+    expected = trainer.predict(corpus.dev).scores(-1.0)
     assert qa.load_model(tmp_path).evaluate(dataset / "dev.json") == pytest.approx(expected, rel=1e-3)
 
 
@@ -117,7 +116,7 @@ def test_the_main_presets_memorise_64_examples(preset, size, sixty_four):
     exact = 0
     while exact <= 95 and trainer.examples < trainer.budget:
         trainer.train_until(trainer.examples + 256)
-        exact = predict(trainer.average.model, trainer.config, sixty_four.dev, sixty_four.vocabulary).scores(0)["exact"]
+        exact = trainer.predict(sixty_four.dev).scores(0)["exact"]
     assert exact > 95
 
 

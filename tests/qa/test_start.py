@@ -8,8 +8,9 @@ from safetensors.torch import load_file
 
 import qa
 from qa.data.readers import read_examples
-from qa.data.tokens import Tokenizer
-from qa.data.vocabulary import UNKNOWN, Vocabulary
+from qa.data.vocabulary import Vocabulary
+from qa.runtime.tokens import Tokenizer
+from qa.runtime.words import UNKNOWN
 from tests.support.commands import assert_refused
 from tests.support.data import SHARED, example, needs_shared, write_squad
 

@@ -10,7 +10,6 @@ from qa.config import CorpusConfig, OptimizerConfig
 from qa.data.order import BatchOrder
 from qa.data.prepare import prepare
 from qa.data.windows import for_training
-from qa.evaluation import predict
 from qa.resolve import resolve
 from qa.training import checkpoint
 from qa.training.optimizers import learning_rate
@@ -44,7 +43,7 @@ def test_a_restored_run_equals_an_undisturbed_one(settings, corpus):
         if stored:
             resumed.load_state_dict(checkpoint.from_bytes(stored))
         resumed.train_until(stop)
-        predict(resumed.average.model, resumed.config, corpus.dev, corpus.vocabulary, np.arange(4))
+        resumed.predict(corpus.dev, np.arange(4))
         stored = checkpoint.to_bytes(resumed.state_dict())
     assert_identical(resumed.state_dict(), whole.state_dict())
 
@@ -141,12 +140,12 @@ def test_bench_measures_what_it_names(corpus):
 def test_a_gpu_learns_and_its_checkpoint_goes_on_on_a_cpu(preset, precision, corpus):
     settings = {"preset": preset, "budget": 10_000}
     on_gpu = trainer_for(corpus, settings, torch.device("cuda"), precision=precision)
-    before = predict(on_gpu.average.model, on_gpu.config, corpus.dev, corpus.vocabulary).scores(0)["nll"]
+    before = on_gpu.predict(corpus.dev).scores(0)["nll"]
     on_gpu.train_until(3000)
-    after = predict(on_gpu.average.model, on_gpu.config, corpus.dev, corpus.vocabulary).scores(0)["nll"]
+    after = on_gpu.predict(corpus.dev).scores(0)["nll"]
     assert after < before - 1
     on_cpu = trainer_for(corpus, settings)
     on_cpu.load_state_dict(checkpoint.from_bytes(checkpoint.to_bytes(on_gpu.state_dict())))
-    moved = predict(on_cpu.average.model, on_cpu.config, corpus.dev, corpus.vocabulary).scores(0)["nll"]
+    moved = on_cpu.predict(corpus.dev).scores(0)["nll"]
     assert moved == pytest.approx(after, abs=0.1)
     assert on_cpu.train_until(on_cpu.examples + 1).examples > 0

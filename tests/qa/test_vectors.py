@@ -9,7 +9,7 @@ from qa import UserError
 from qa.config import CorpusConfig
 from qa.data.prepare import prepare
 from qa.data.vectors import read_pipeline, read_text
-from qa.data.vocabulary import UNKNOWN
+from qa.runtime.words import UNKNOWN
 
 GLOVE = b"the 1 2\n. 3 4\n. . . 5 6\nrope 7 8e-1\nthe 9 9\n"
 EXPECTED = {"the": [1, 2], ".": [3, 4], ". . .": [5, 6], "rope": pytest.approx([7, 0.8])}

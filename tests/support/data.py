@@ -10,7 +10,7 @@ import torch
 from qa.data.batch import collate
 from qa.data.example import Answer, Example
 from qa.data.split import TokenizedSplit
-from qa.data.windows import cut
+from qa.runtime.windows import cut
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared" / "data"

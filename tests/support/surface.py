@@ -31,7 +31,7 @@ def names():
                 continue
             found[key] = _parameters(value)
             if inspect.isclass(value) and not dataclasses.is_dataclass(value):
-                methods = [each for each in vars(value).items() if inspect.isfunction(each[1]) and each[0][0] != "_"]
+                methods = [each for each in inspect.getmembers(value, inspect.isfunction) if each[0][0] != "_"]
                 found |= {f"{key}.{method}": _parameters(function) for method, function in methods}
     return found
 

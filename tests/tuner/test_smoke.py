@@ -169,7 +169,7 @@ def test_a_dry_run_writes_nothing(shell, corpus):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("space", [*bundled(), str(ROOT / "examples/gru_reader.yaml")])
+@pytest.mark.parametrize("space", [*sorted(bundled().keys() - {"own_data"}), str(ROOT / "examples/gru_reader.yaml")])
 def test_every_space_runs_under_smoke(space, shell, store):
     shell.run("-m", "tuner.search", space, "--profile", "smoke", "--output", "run")
     assert {trial["outcome"] for trial in status(shell.folder / "run")["trials"]} <= {"completed", "stopped"}

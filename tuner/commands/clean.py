@@ -34,7 +34,7 @@ def _clean(folder: Folder, state: SearchState, dry_run: bool, say: Callable[[str
     if not names:
         say("There is nothing to free.")
         return
-    models = [(trial, at) for trial in idle if (at := _as_a_model(state, trial)) in stored[trial.id] and at]
+    models = [(trial, at) for trial in idle if (at := _as_a_model(state, trial)) is not None and at in stored[trial.id]]
     kept = sum(len(_weights(folder, *model)) for model in models)  # this also finds any damage first
     megabytes = f"{(sum(map(folder.size, names)) - kept) / 1e6:,.1f} MB"
     say(f"{megabytes} can be freed, by removing {labels.count(len(names), 'checkpoint')}.")

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tuner.commands import hardware
@@ -11,6 +12,7 @@ from tuner.execution.signals import leave, on_stop_signal
 from tuner.history.corpus import open_corpus
 from tuner.history.events import Ended, Event, Started
 from tuner.history.journal import Journal
+from tuner.history.starts import stored_assets
 from tuner.scheduling import forecast, progress
 from tuner.scheduling.dispatch import Dispatcher
 from tuner.storage.lease import Lease
@@ -79,7 +81,10 @@ def drive(
             if cluster.card_free_mb and not ending.signal:
                 with on_stop_signal(leave):  # nothing is training yet
                     corpus, trials = open_corpus(folder, state.record.corpus.fingerprint), progress.open_trials(state)
-                    dispatcher.least_share = hardware.paying_share(state.spec, corpus, trials, cluster, display.say)
+                    assets = partial(stored_assets, journal.folder)
+                    dispatcher.least_share = hardware.paying_share(
+                        state.spec, corpus, trials, cluster, display.say, assets
+                    )
             with display:
                 run_jobs(cluster, dispatcher, tick, lambda: ending.signal is not None)
             ending.problem = dispatcher.problem

@@ -5,8 +5,10 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.errors import UserError
+from qa.start import assets_of
 from tuner.commands.request import SearchRequest
 from tuner.execution import environment
 from tuner.scheduling import packing
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster
 
 Say = Callable[[str], None]
+Assets = Callable[[TrainConfig], dict[str, bytes]]
 
 
 def spec_for(request: SearchRequest, cluster: "Cluster", say: Say) -> SearchSpec:
@@ -62,7 +65,9 @@ def notices(options: Options, requested: Options, cluster: "Cluster") -> list[st
     return lines
 
 
-def paying_share(spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluster", say: Say) -> float:
+def paying_share(
+    spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluster", say: Say, assets: Assets = assets_of
+) -> float:
     """Under `auto`, the smallest share of a card at which the card still gets more done. It is measured once."""
     from tuner.execution.together import crew
 
@@ -79,7 +84,7 @@ def paying_share(spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluste
         speeds: dict[int, float] = {}
         try:
             with crew(cluster, most, request._replace(cpus=most * request.cpus, gpus=1.0), say) as workers:
-                for count, speed in workers.speeds(config, corpus):
+                for count, speed in workers.speeds(config, corpus, assets(config)):
                     speeds[count] = speed
                     say(f"  {count} together: {speed:,.0f} examples/s in all")
                     if packing.paying_share(speeds) > 1 / count:

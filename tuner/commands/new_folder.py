@@ -13,21 +13,21 @@ from typing import Any
 
 from qa import custom
 from qa.checksums import file_checksum
-from qa.config import BUILT_IN, CorpusConfig, CustomConfig
+from qa.config import BUILT_IN, CorpusConfig
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
 from qa.data.report import limit_warnings
-from qa.data.windows import for_training
 from qa.errors import UserError
 from qa.files import json_bytes
 from qa.model_info import WEIGHTS
-from qa.settings import Settings, nest, validate
-from qa.start import check_vocabulary, vectors_for
+from qa.settings import nest, validate
+from qa.start import vectors_for
 from tuner.commands.request import SearchRequest, Source
-from tuner.history.checkpoints import START
+from tuner.commands.starting_points import new_starts, try_on_corpus
+from tuner.history import starts
 from tuner.history.corpus import store_corpus, summarise_questions
 from tuner.history.record import RECORD, Origin, SearchRecord
-from tuner.spec.checks import example_points
+from tuner.spec.checks import representatives
 from tuner.spec.search_file import BUNDLED, SearchFile
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder, LocalFolder, reach_folder
@@ -40,7 +40,7 @@ DEFAULTS = {
     "gpu": Defaults(vectors="glove.840B.300d", stand_ins=False),
 }
 UNFINISHED = ".creating"  # marks a folder whose search never began, and which may be used again
-_LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow")
+_LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow", "transformers")
 
 
 def unoccupied_folder(output: str | Path | None, name: str) -> Folder:
@@ -72,50 +72,21 @@ def with_corpus(
     """The search as it runs on its corpus, that corpus, and notices of stand-ins and of what will spoil a result."""
     settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
     data, vectors = request.inputs(spec.profile)
-    vectors = vectors_for(spec.shared.get("start_from"), vectors)
+    new_starts(spec)  # before the corpus, which may take minutes
+    vectors = vectors_for(map(spec.config, representatives(spec)), vectors)
     corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
     spec = request.spec_on(spec, corpus.info)
     try_on_corpus(spec, corpus)
-    configs = [*map(spec.config, _representatives(spec))]
+    configs = [*map(spec.config, representatives(spec))]
     limits = {(each.max_answer, each.max_context): each for each in configs}
     notices += sorted({line for each in limits.values() for line in limit_warnings(corpus, each)})
     slowest = max((each.optimizer for each in configs), key=lambda each: each.warmup)
     return spec, corpus, notices + slowest.warmup_warning(spec.budget)
 
 
-def _representatives(spec: SearchSpec) -> list[Settings]:
-    return [*spec.references.values(), *example_points(spec)]
-
-
 def own_models(*specs: SearchSpec) -> list[str]:
     """The factories of the user's own that these searches name."""
-    return sorted({spec.model_of(own) for spec in specs for own in _representatives(spec)} - BUILT_IN.keys())
-
-
-def try_on_corpus(spec: SearchSpec, corpus: Corpus) -> None:
-    """Mistakes that would fail every trial alike, and that only the corpus or the user's own code can reveal."""
-    configs = [spec.config(own) for own in _representatives(spec)]
-    for size, windows in {(config.max_context, config.windows) for config in configs}:
-        for_training(corpus.train, size, windows)
-    if start := start_folder(spec):
-        check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
-    for config in configs:
-        if start or isinstance(config.model, CustomConfig):
-            from qa.families import family_of
-            from qa.models.factory import load_weights
-
-            model = family_of(config, corpus.vocabulary).build()
-            if start:
-                try:
-                    load_weights(model, (start / WEIGHTS).read_bytes(), start / WEIGHTS)
-                except UserError as error:
-                    raise UserError(
-                        f"With start_from, all trials and references have that model's shape. {error}"
-                    ) from error
-
-
-def start_folder(spec: SearchSpec) -> Path | None:
-    return Path(str(spec.shared["start_from"])).expanduser() if "start_from" in spec.shared else None
+    return sorted({spec.model_of(own) for spec in specs for own in representatives(spec)} - BUILT_IN.keys())
 
 
 def origin_of(
@@ -136,7 +107,8 @@ def origin_of(
 def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str], origin: Origin) -> None:
     if folder.read(RECORD) is not None:
         raise UserError(f"Another search has just begun in {folder}.")
-    start = start_folder(spec)
+    shared = spec.start_of({})
+    start = Path(shared).expanduser() if shared else None
     record = SearchRecord(
         id=uuid.uuid4().hex,
         created=time.time(),
@@ -151,7 +123,8 @@ def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str],
     folder.write(UNFINISHED, b"")
     store_corpus(folder, corpus)
     if start:
-        folder.put(START, start / WEIGHTS)
+        folder.put(starts.SHARED, start / WEIGHTS)
+    starts.store_starts(folder, new_starts(spec), shared)
     folder.write(RECORD, json_bytes(record.model_dump(mode="json")))
     folder.delete(UNFINISHED)
 

@@ -6,13 +6,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from qa.config import TrainConfig
+from qa.data.corpus import Corpus
 from qa.errors import UserError
-from tuner.commands import hardware, new_folder, resume_checks
+from tuner.commands import hardware, resume_checks, starting_points
 from tuner.commands.closing import Outcome, close
 from tuner.commands.driver import deadline_of, drive
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings
-from tuner.history.checkpoints import verify_start
+from tuner.history import starts
 from tuner.history.corpus import open_corpus
 from tuner.history.events import Confirmation, Started
 from tuner.history.journal import Journal
@@ -20,8 +22,9 @@ from tuner.history.predictions import refuse_lost_confirmations
 from tuner.history.state import SearchState
 from tuner.scheduling import packing
 from tuner.spec import labels
+from tuner.spec.search_spec import SearchSpec
 from tuner.storage import lease
-from tuner.storage.folder import reach_folder
+from tuner.storage.folder import Folder, reach_folder
 from tuner.views import stages
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
@@ -44,12 +47,8 @@ def resume(
     requested, change = resume_checks.requested(journal.state, overrides)
     resume_checks.refuse_changed_inputs(record)
     corpus = open_corpus(folder, record.corpus.fingerprint)
-    verify_start(folder, record)
-    if change and (change.spec.space, change.spec.references) != (
-        journal.state.spec.space,
-        journal.state.spec.references,
-    ):
-        new_folder.try_on_corpus(change.spec, corpus)
+    starts.verify_starts(folder, record)
+    added = _added_starts(folder, journal.state, change.spec, corpus) if change else []
     modules, position = record.origin.source_hashes | (change.source_hashes if change else {}), journal.position
     uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
     claim = lease.refuse_if_held(folder)
@@ -67,6 +66,8 @@ def resume(
                 journal.refresh()
                 if change and journal.position != position:
                     raise UserError(f"Another command has just worked on {folder}. Repeat this one.")
+                if added:
+                    starts.store_starts(folder, added, record.spec.start_of({}))
                 started = Started(
                     options=options,
                     hardware=packing.describe(cluster.nodes()),
@@ -82,6 +83,19 @@ def resume(
                 deadline = deadline_of(started, began)
                 ending = drive(journal, held, cluster, mirror, display, started, deadline)
         return close(journal, ending, mirror, display)
+
+
+def _added_starts(folder: Folder, state: SearchState, spec: SearchSpec, corpus: Corpus) -> starts.Starts:
+    """What the new parts of a wider search start from, once those parts have been tried."""
+    if (spec.space, spec.references) == (state.spec.space, state.spec.references):
+        return []
+
+    def carried(config: TrainConfig) -> dict[str, bytes] | None:
+        return starts.stored_assets(folder, config) if starts.has_start(folder, state.record, config) else None
+
+    added = starting_points.new_starts(spec, carried)
+    starting_points.try_on_corpus(spec, corpus, carried)
+    return added
 
 
 def _purpose(state: SearchState, asked: Confirmation | None) -> str:

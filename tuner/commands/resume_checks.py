@@ -19,7 +19,7 @@ from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
 from tuner.spec.checks import check_names
 from tuner.spec.options import Options, Resources
-from tuner.spec.search_file import INPUTS, SearchFile, amend_spec, read_spec
+from tuner.spec.search_file import INPUTS, SearchFile, amend_spec, read_spec, with_own_starts
 from tuner.spec.search_spec import SearchSpec
 
 _MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
@@ -38,6 +38,7 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
         if overrides[name] != origin.overrides.get(name):
             raise UserError(f"The {name} of a search cannot change. {_REMEDY}")
     spec = amend_spec(old.replaced(presets=PRESETS | old.presets), overrides, _training_questions(state.record))
+    spec = with_own_starts(spec)
     check_names(spec)
     before, after = _decisive(old), _decisive(spec)
     for name in growth.may_differ(old, spec):

@@ -8,16 +8,19 @@ from tuner.evidence.effects import Effect
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import FINALISTS, Candidate
 from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.spec.options import MAX_RACE
 
 SHORT_EPOCHS = 3
-_MODELS = {"qanet": "QANet", "bidaf": "BiDAF"}
+_MODELS = {"qanet": "QANet", "bidaf": "BiDAF", "transformer": "transformer"}
 
 
 def searched_noun(state: SearchState) -> str:
     """What the trials other than references are, such as QANet."""
     names = {trial.config.model.name for trial in state.trials if trial.reference is None}
+    if not names and not state.spec.space:
+        return "model"
     return _MODELS.get(names.pop(), "searched model") if len(names) == 1 else "searched model"
 
 
@@ -40,10 +43,16 @@ def headline(state: SearchState) -> str:
             f"No recommendation: after {budget:,} examples, no model is clearly above the {floor:.1f} F1 "
             "of always abstaining."
         )
+    trial = decision.choice.trial
+    trained = f"after {budget:,} examples" if trial.config.train else "without any training,"
     return (
-        f"Train {decision.choice.trial.label}: after {budget:,} examples it scores {score_of(state, decision.choice)}. "
+        f"{advised(trial)}: {trained} it scores {score_of(state, decision.choice)}. "
         f"Always abstaining scores {floor:.1f}."
     )
+
+
+def advised(trial: Trial) -> str:
+    return f"Train {trial.label}" if trial.config.train else f"Use {trial.label} as it is"
 
 
 def reasons(state: SearchState) -> list[str]:
@@ -68,7 +77,7 @@ def _sureness(state: SearchState, decision: Decision) -> str:
         seeds = "one seed" if len(choice.runs) == 1 else f"{len(choice.runs)} seeds"
         alone = " No other configuration finished." * (rival is None)
         return f"Verdict: leading. This is a guess that rests on {seeds}, and on the questions that chose it.{alone}"
-    basis = "In the race, on fresh seeds, its" if choice.fresh and rival.fresh else "Its"
+    basis = "In the race, on fresh seeds, its" if decision.standings.raced(choice, rival) else "Its"
     gap = f"{basis} difference from {rival.trial.label} is {interval_text(lead, 'F1')}."
     if decision.verdict == "clear":
         return f"Verdict: clear. It is ahead of every other configuration that finished. {gap}"
@@ -85,9 +94,9 @@ def settling_option(state: SearchState) -> tuple[str, int, int] | None:
         return None
     if state.spec.grid:
         seeds = max(seeds, options.seeds + 1)
-        return "seeds", seeds, (seeds - options.seeds) * len(state.spec.grid)
+        return "seeds", seeds, (seeds - options.seeds) * sum(state.spec.is_trained(own) for _, own in state.spec.grid)
     finalists = decide(state).standings.finalists()
-    runs = max(FINALISTS, sum(max(0, seeds - len(each.fresh)) for each in finalists))
+    runs = max(FINALISTS, sum(max(0, seeds - len(each.fresh)) for each in finalists if each.trial.config.train))
     return "race", len(state.latest_race) + runs, runs
 
 
@@ -98,6 +107,7 @@ def _settling(state: SearchState, decision: Decision) -> str:
     if value > MAX_RACE:
         return f" Settling it would take more than {MAX_RACE} runs."
     speeds = [each.trial.examples_per_s for each in decision.standings.finalists() or decision.standings.ranked]
+    speeds = [speed for speed in speeds if speed] or [math.inf]  # a model that is only scored has none
     minutes = runs * sum(state.spec.budget / speed for speed in speeds) / len(speeds) / 60
     return (
         f" Settling it would take about {runs} more runs, or {labels.count(math.ceil(minutes), 'minute')} of training "

@@ -10,6 +10,7 @@ from qa import metrics
 from qa.data.corpus import Corpus
 from qa.predictions import Predictions
 from tuner.evidence.intervals import Interval, difference
+from tuner.evidence.ranking import share_tokeniser
 from tuner.history.corpus import question_sets
 from tuner.history.events import Timed
 from tuner.history.predictions import load_predictions
@@ -20,6 +21,7 @@ from tuner.spec.objective import Objective
 from tuner.storage.folder import Folder
 
 SELECTION_ONLY = "selection questions (none were held out, so the scores are too high)"
+IN_FOLDS = "questions in folds (the same that the search chose by, so the scores are a little too high)"
 SAME_SPEED = 1.25  # timings that are closer than this are within a machine's own variation
 
 
@@ -41,11 +43,12 @@ class Contender:
     @cached_property
     def by_question(self) -> dict[str, np.ndarray]:
         """Held-out scores, each [seeds, questions]."""
-        matches = 100 * np.array([run.held_out.matches(run.threshold) for run in self.runs])
+        runs = self.runs if self.trial.config.train else self.runs * 2  # every seed would give it the same answers
+        matches = 100 * np.array([run.held_out.matches(run.threshold) for run in runs])
         return {
             "F1": matches[..., 1],
             "EM": matches[..., 0],
-            "NLL": np.array([run.held_out.losses for run in self.runs]),
+            "NLL": np.array([run.held_out.losses for run in runs]),
         }
 
     @property
@@ -95,7 +98,7 @@ class Comparison:
 
     @property
     def metric(self) -> str:
-        return "F1" if self.above_floor else "NLL"
+        return "F1" if self.above_floor or not share_tokeniser(each.trial for each in self.contenders) else "NLL"
 
     @cached_property
     def ranked(self) -> list[Contender]:
@@ -115,7 +118,7 @@ class Comparison:
         """
         sound = [each for each in self.level if each in self.above_floor] or self.above_floor or self.level
         fastest = [each for each in sound if not each.lost] or sound
-        timed_alike = len({each.device for each in fastest}) == 1 and fastest[0].device
+        timed_alike = len({each.device for each in fastest}) == 1 and all(each.speed for each in fastest)
         if timed_alike and self.objective.cost is COSTS[DEFAULT_COST]:
             fastest = [each for each in fastest if SAME_SPEED * each.speed >= max(one.speed for one in fastest)]
         return min(fastest, key=lambda each: self.objective.cost_of(each.measured))
@@ -130,6 +133,7 @@ def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | 
     if corpus.test is None:
         held_out = np.delete(rows, question_sets(corpus, state.spec.options)["selection"])
         rows, questions = (held_out, "held-out questions") if len(held_out) else (rows, SELECTION_ONLY)
+        questions = IN_FOLDS if corpus.info.folds else questions
 
     def run(trial: Trial) -> Run:
         dev = load_predictions(folder, trial.id, "dev", corpus.dev)
@@ -139,7 +143,7 @@ def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | 
     contenders, left_out = [], []
     for source in (state.all_trials[number] for number in state.confirmation.contenders):
         finished = [trial for trial in state.repeats[source.id] if budget in trial.results]
-        if len(finished) < 2:
+        if len(finished) < (2 if source.config.train else 1):
             left_out.append(source)
         else:
             measured = state.measured(finished[0], budget)

@@ -77,6 +77,8 @@ class Decision:
         """About how many fresh seeds each would show the lead, or a tie, if the present estimates are right."""
         if self.verdict != "leading" or not self.choice or not self.rival or math.isinf(self.standings.noise):
             return None
+        if not self.choice.trial.config.train and not self.rival.trial.config.train:
+            return None
         gap = abs(self.choice.f1.mean - self.rival.f1.mean)
         needed = max(gap, self.standings.state.spec.objective.margin - gap, 1e-3)
         return math.ceil(2 * (2.8 * self.standings.noise / needed) ** 2)  # four times in five, at 95%

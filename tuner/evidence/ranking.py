@@ -1,7 +1,7 @@
 """Which of two results is better, at one budget and on the same questions.
 
 Always abstaining scores about 50 F1 and beats young models that are learning. So F1 counts only once it is clearly
-above that floor; below, dev NLL decides.
+above that floor; below, dev NLL decides. NLLs of different tokenisers do not compare, so among those span F1 does.
 """
 
 import math
@@ -49,11 +49,22 @@ def only_abstains(result: Evaluated) -> bool:
 def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
     """Smaller is better."""
     f1 = result.metrics[f1_metric(state)] if clears_floor(state, result) else 0
-    return -f1, result.metrics.get(metrics.NLL, math.inf)
+    if len(state.tokenisers) > 1:
+        return -f1, 100 - result.metrics.get(metrics.SPAN_F1, 0)
+    is_foreign = state.all_trials[result.trial].config.model.tokeniser not in state.tokenisers  # a reference
+    return -f1, math.inf if is_foreign and state.tokenisers else result.metrics.get(metrics.NLL, math.inf)
+
+
+def share_tokeniser(trials: Iterable[Trial]) -> bool:
+    """Whether their NLLs compare."""
+    return len({trial.config.model.tokeniser for trial in trials}) < 2
 
 
 def criterion(state: SearchState, trials: Iterable[Trial], rung: int) -> Criterion:
-    return "f1" if any(clears_floor(state, trial.results[rung]) for trial in trials) else "nll"
+    trials = list(trials)
+    if any(clears_floor(state, trial.results[rung]) for trial in trials):
+        return "f1"
+    return "span_f1" if len(state.tokenisers) > 1 else "nll" if share_tokeniser(trials) else "f1"
 
 
 def by_quality(state: SearchState, trials: Iterable[Trial], rung: int) -> list[Trial]:

@@ -51,7 +51,7 @@ def _unconfirmed(state: SearchState) -> Recommendation:
 
 
 def _confirmed(comparison: Comparison) -> Recommendation:
-    choice, metric = comparison.choice, comparison.metric
+    choice = comparison.choice
     notes = [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
     notes += [
         f"{each.lost} of {each.lost + len(each.runs)} runs of {each.trial.name} diverged or failed, "
@@ -60,8 +60,9 @@ def _confirmed(comparison: Comparison) -> Recommendation:
         if each.lost
     ]
     name, cost, verdict = choice.trial.label, _cost(comparison), _verdict(comparison)
-    scored = f"{len(choice.runs)} fresh seeds and {len(comparison.paragraphs):,} {comparison.questions}"
-    if metric == "NLL":
+    seeds = f"{len(choice.runs)} fresh seeds and " * choice.trial.config.train
+    scored = f"{seeds}{len(comparison.paragraphs):,} {comparison.questions}"
+    if not comparison.above_floor:
         sentence = (
             f"No recommendation: on {scored}, no model is clearly above the {comparison.floor:.1f} F1 "
             "of always abstaining."
@@ -71,7 +72,7 @@ def _confirmed(comparison: Comparison) -> Recommendation:
         f"It scores {choice.mean('F1'):.1f} F1 on {scored}, abstaining on {choice.abstain_rate:.0f}% of them. "
         f"Always abstaining scores {comparison.floor:.1f}."
     )
-    return Recommendation(choice.trial, f"Train {name}: {verdict}.", [score, cost, *notes])
+    return Recommendation(choice.trial, f"{answer.advised(choice.trial)}: {verdict}.", [score, cost, *notes])
 
 
 def _verdict(comparison: Comparison) -> str:
@@ -92,5 +93,5 @@ def _verdict(comparison: Comparison) -> str:
 
 def _cost(comparison: Comparison) -> str:
     contender = comparison.choice
-    speed = f", and trains on {contender.speed:,.0f} examples a second ({contender.device})" if contender.device else ""
+    speed = f", and trains on {contender.speed:,.0f} examples a second ({contender.device})" if contender.speed else ""
     return f"It takes {comparison.objective.cost.words(comparison.objective.cost_of(contender.measured))}{speed}."

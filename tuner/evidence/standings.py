@@ -46,6 +46,10 @@ def runs_at(state: SearchState, rung: int) -> dict[int, list[Trial]]:
 def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Pool | None:
     """None unless every run has the metric. Without `by_settings`, each configuration is simply its runs' mean."""
     runs = [(key, run) for key, group in runs_at(state, rung).items() for run in group]
+    if metric == metrics.NLL and by_settings and len(state.tokenisers) == 1:  # a reference may have another
+        runs = [(key, run) for key, run in runs if run.config.model.tokeniser in state.tokenisers]
+    if metric == metrics.NLL and not ranking.share_tokeniser(run for _, run in runs):
+        return None
     if not runs or any(metric not in run.results[rung].metrics for _, run in runs):
         return None
     return Pool(
@@ -69,7 +73,8 @@ class Standings:
         self.state, self.rung = state, rung
         by_settings = not state.spec.grid and state.rule > 1
         self._f1 = pool_of(state, rung, ranking.f1_metric(state), by_settings)
-        self._nll = pool_of(state, rung, metrics.NLL, by_settings)
+        comparable = ranking.share_tokeniser(ranking.standing(state, rung))
+        self._nll = pool_of(state, rung, metrics.NLL, by_settings) if comparable else None
         self._keys = {self._candidate(key, runs): key for key, runs in runs_at(state, rung).items()}
         by_f1 = sorted(self._keys, key=lambda each: (each.lost > 0, -round(each.f1.mean, 9), each.cost))
         self.above_floor = bool(by_f1) and self._beats_floor(by_f1[0])
@@ -115,16 +120,25 @@ class Standings:
     def lead(self, a: Candidate, b: Candidate) -> Interval:
         """a's F1 minus b's, with the error of both seeds and questions. Two that raced are judged on the race alone."""
         assert self._f1 is not None
-        if a.fresh and b.fresh:
-            ours, theirs = (ranking.mean_result(each.fresh, self.rung) for each in (a, b))
+        if self.raced(a, b):
+            ours, theirs = (ranking.mean_result(each.fresh or each.runs, self.rung) for each in (a, b))
             mean = ours.metrics[metrics.FITTED_F1] - theirs.metrics[metrics.FITTED_F1]
-            seeds = around(mean, self.noise * math.sqrt(1 / len(a.fresh) + 1 / len(b.fresh)), self._f1.freedom)
+            spread = math.sqrt(sum(1 / len(each.fresh) for each in (a, b) if each.fresh))
+            seeds = around(mean, self.noise * spread, self._f1.freedom)
+        elif not a.trial.config.train and not b.trial.config.train:  # no seed plays a part
+            ours, theirs = (each.trial.results[self.rung] for each in (a, b))
+            seeds = Interval(*[a.f1.mean - b.f1.mean] * 3)
         else:
             ours, theirs = (ranking.mean_result(each.runs, self.rung) for each in (a, b))
             seeds = self._f1.difference(self._keys[a], self._keys[b])
         paired = over_groups([mine - other for mine, other in zip(ours.gains, theirs.gains, strict=False)])
         half = math.hypot(seeds.high - seeds.mean, paired)
         return Interval(seeds.mean, seeds.mean - half, seeds.mean + half)
+
+    @staticmethod
+    def raced(a: Candidate, b: Candidate) -> bool:
+        """A model that is only scored has no seed to be lucky with, so its one run stands in the race too."""
+        return bool(a.fresh or b.fresh) and all(each.fresh or not each.trial.config.train for each in (a, b))
 
     def smallest_near(self, candidates: list[Candidate]) -> Candidate | None:
         """The cheapest of these whose estimated F1 is within the margin of the first one's."""

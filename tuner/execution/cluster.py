@@ -17,6 +17,7 @@ from ray.util.placement_group import PlacementGroup, placement_group, remove_pla
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus, Miniature
 from qa.errors import UserError, summary_of
+from qa.start import assets_of
 from tuner.execution.environment import restore_home
 from tuner.execution.inspection import START_SECONDS, Inspection, Member
 from tuner.scheduling import packing
@@ -152,7 +153,7 @@ class Cluster:
         small: Any = ray.put(Miniature(corpus))
         task = ray.remote(num_cpus=request.cpus, num_gpus=request.gpus, memory=memory, max_retries=0)(_time_steps)
         results: list[SpeedTest | str] = []
-        for answer in [task.remote(config, small, request) for config in configs]:
+        for answer in [task.remote(config, small, request, assets_of(config)) for config in configs]:
             try:
                 results.append(ray.get(answer, timeout=seconds + START_SECONDS))
             except GetTimeoutError:
@@ -195,8 +196,8 @@ def _problem(member: Member, report: NodeReport) -> str | None:
     return next((f"The node {member} cannot run this search. {each}" for each in report.problems.values()), None)
 
 
-def _time_steps(config: TrainConfig, corpus: Corpus, request: Request) -> SpeedTest | str:
+def _time_steps(config: TrainConfig, corpus: Corpus, request: Request, assets: dict[str, bytes]) -> SpeedTest | str:
     from tuner.worker.speed_test import time_steps  # imports torch, which the driver does without
 
     restore_home()
-    return time_steps(config, corpus, request)
+    return time_steps(config, corpus, request, assets)

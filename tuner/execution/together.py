@@ -45,11 +45,13 @@ class Crew:
         """Run `function(bench, ...)` in one of them."""
         return _gather([self.workers[0].run.remote(function, *arguments)])[0]
 
-    def speeds(self, config: TrainConfig, corpus: Corpus) -> Iterator[tuple[int, float]]:
+    def speeds(
+        self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None
+    ) -> Iterator[tuple[int, float]]:
         """For 1, 2, 4 and so on of them together: that number, and the examples per second of them all."""
         small, count = ray.put(Miniature(corpus)), 1
         while count <= len(self.workers):
-            _gather([each.call.remote("load", config, small) for each in self.workers[count // 2 : count]])
+            _gather([each.call.remote("load", config, small, assets) for each in self.workers[count // 2 : count]])
             yield count, sum(_gather([each.call.remote("speed") for each in self.workers[:count]]))
             count *= 2
 

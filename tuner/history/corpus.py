@@ -45,8 +45,8 @@ def _fetch(folder: Folder, path: Path) -> None:
 
 
 def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
-    """Indices into dev. Without a test file, some articles are held out of all selection."""
-    selection = without_held_out(corpus.dev, 0 if corpus.info.has_test else options.held_out)
+    """Indices into dev. Without a test file or folds, some articles are held out of all selection."""
+    selection = without_held_out(corpus.dev, 0 if corpus.info.has_test or corpus.info.folds else options.held_out)
     return {"selection": selection, "sample": sample_of(corpus.dev, selection, options.dev_sample)}
 
 

@@ -13,7 +13,7 @@ from tuner.spec.search_spec import SearchSpec
 Failure = Literal["diverged", "out_of_memory", "failed", "over_limit"]
 Phase = Literal["search", "race", "confirm"]
 Proposer = Literal["reference", "spread", "optuna"]
-Criterion = Literal["f1", "nll"]
+Criterion = Literal["f1", "nll", "span_f1"]
 
 
 class _Event(Config):
@@ -109,11 +109,12 @@ class Evaluated(_Event):
     kind: Literal["evaluated"] = "evaluated"
     trial: int
     stop: int  # the budget that it is compared at
-    examples: int  # `stop`, rounded up to a whole batch
+    examples: int  # `stop`, rounded up to a whole batch; zero for a model that is only scored
     questions: str
     metrics: dict[str, float]
     threshold: float
     accumulation: int
+    calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`; version 1 has none
     gains: list[float] = []  # see `qa.cross_fitting`; version 1 has none
     sharing: int = 1  # the most trials on the device while the speed was measured
     losses: dict[int, float] = {}  # as in `Checkpointed`

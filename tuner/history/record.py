@@ -48,7 +48,7 @@ class SearchRecord(Config):
     def inputs(self) -> dict[str, str]:
         """The `data` and the `vectors` that would prepare its corpus again."""
         inputs = {"data": self.origin.data_folder or self.corpus.data}
-        inherited = "start_from" in self.spec.shared and not self.origin.vectors
+        inherited = bool(self.spec.inherited or self.spec.inherited_by) and not self.origin.vectors
         return inputs if inherited else inputs | {"vectors": self.origin.vectors or self.corpus.vectors}
 
     @classmethod

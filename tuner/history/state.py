@@ -33,6 +33,7 @@ class SearchState:
         self.all_trials: list[Trial] = []  # by id
         self.trials: list[Trial] = []  # those of the search itself
         self.race: list[Trial] = []
+        self.tokenisers: set[str] = set()  # of the searched trials, or of the references if there is no space
         self.shapes: dict[str, Measured] = {}
         self.rule = record.rule_version
         self.results_version = 0  # it rises with every event that could change the decision
@@ -80,6 +81,8 @@ class SearchState:
         self.all_trials.append(trial)
         if trial.source is None:
             self.trials.append(trial)
+            if trial.reference is None or not self.spec.space:
+                self.tokenisers.add(trial.config.model.tokeniser)
         else:
             (self.race if trial.phase == "race" else self.repeats[trial.source]).append(trial)
         self._index(trial)
@@ -179,9 +182,14 @@ class SearchState:
         """Whether a confirmation has runs that are yet to begin or to end."""
         asked = self.confirmation
         return asked is not None and any(
-            len(self.repeats[source]) < asked.seeds or any(trial.unfinished for trial in self.repeats[source])
+            self.repeats_due(source) > 0 or any(trial.unfinished for trial in self.repeats[source])
             for source in asked.contenders
         )
+
+    def repeats_due(self, source: int) -> int:
+        """The runs of a contender that its confirmation has yet to begin. A model that is only scored needs one."""
+        assert self.confirmation is not None
+        return (self.confirmation.seeds if self.all_trials[source].config.train else 1) - len(self.repeats[source])
 
     def first_confirmed(self, source: int) -> Trial | None:
         """The first run of this trial to finish in a confirmation. Its weights are kept."""
@@ -199,7 +207,7 @@ class SearchState:
 
     def stops_of(self, trial: Trial) -> list[int]:
         """Where it is evaluated on the way to its target."""
-        stops = self.spec.stops if trial.source is None else [trial.target]
+        stops = self.spec.stops if trial.source is None and trial.config.train else [trial.target]
         return [stop for stop in stops if self.spec.budget_before(trial.target) < stop <= trial.target]
 
     def outcome(self, trial: Trial, live: bool) -> str:

@@ -17,9 +17,10 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     """Seed by seed, so that a confirmation cut short has compared everyone equally."""
     if state.confirmation is None or not in_time(None):
         return None
-    source = state.all_trials[min(state.confirmation.contenders, key=lambda number: len(state.repeats[number]))]
-    if (done := len(state.repeats[source.id])) >= state.confirmation.seeds:
+    if not (due := [number for number in state.confirmation.contenders if state.repeats_due(number) > 0]):
         return None
+    source = state.all_trials[min(due, key=lambda number: len(state.repeats[number]))]
+    done = len(state.repeats[source.id])
     return Created(
         trial=len(state.all_trials),
         phase="confirm",

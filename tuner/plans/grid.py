@@ -25,19 +25,21 @@ class Grid(Plan):
             return None
         runs = Counter(trial.reference or frozenset(trial.point.items()) for trial in state.trials)
         counts = [runs[reference or frozenset(point.items())] for reference, point in spec.grid]
-        repeat = min(counts)
-        reference, point = spec.grid[counts.index(repeat)]
+        due = [place for place, (_, own) in enumerate(spec.grid) if not counts[place] or spec.is_trained(own)]
+        place = min(due, key=counts.__getitem__)
+        repeat, (reference, point) = counts[place], spec.grid[place]
         config = spec.config(point | {"seed": spec.seed + repeat})
         return Created(trial=len(state.all_trials), reference=reference, point=point, config=config, target=spec.budget)
 
     def workload(self, spec: SearchSpec) -> Workload:
-        references = len(spec.references) * spec.options.seeds
+        references = sum(spec.options.seeds if spec.is_trained(own) else 1 for own in spec.references.values())
         return Workload(references, [spec.total_trials - references] * len(spec.rungs))
 
     def describe(self, spec: SearchSpec) -> str:
         seeds = labels.count(spec.options.seeds, "seed")
-        which = f"Each of {len(spec.grid)} configurations" if spec.grid[1:] else "One configuration"
-        return f"{which} is trained on {spec.budget:,} examples, with {seeds}."
+        trained = sum(spec.is_trained(own) for _, own in spec.grid)
+        which = f"Each of {trained} configurations" if trained > 1 else "One configuration"
+        return f"{which} is trained on {spec.budget:,} examples, with {seeds}." if trained else "Nothing is trained."
 
     def prepare(self, spec: SearchSpec) -> SearchSpec:
         for name, parameter in spec.space.items():

@@ -24,7 +24,7 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
         finalists = [each for each in finalists[: max(0, FINALISTS - training)] if had[each] < runs // FINALISTS]
     elif len(finalists) < 2:
         return None
-    if not finalists:
+    if not (finalists := [each for each in finalists if each.trial.config.train]):
         return None
     source, number = min(finalists, key=had.__getitem__).trial, len(state.all_trials)
     return Created(

@@ -47,11 +47,14 @@ class Forecast:
     def seconds(self, spec: SearchSpec) -> float:
         """From the first trial to the last line printed."""
         whole, options = progress.work(spec, self.questions, spec.budget), spec.options
-        speed = statistics.harmonic_mean([each.examples_per_s for each in self.points or self.references])
+        trained = [each for each in self.references if each.trains]
+        speed = statistics.harmonic_mean([each.examples_per_s for each in self.points or trained or self.references])
         # A reference's work is counted in examples of a typical point.
-        references = [whole * speed / each.examples_per_s for each in self.references]
+        scored = self.questions["selection"].count
+        references = [(whole if each.trains else scored) * speed / each.examples_per_s for each in self.references]
         workload = plans.plan_of(spec).workload(spec)
-        phases = [Phase(workload.references, statistics.fmean(references or [0]))]
+        runs = [spec.options.seeds if each.trains else 1 for each in self.references]
+        phases = [Phase(workload.references, statistics.fmean(references, runs) if references else 0)]
         phases += [*progress.ranked_phases(spec, self.questions), Phase(workload.extra, whole)]
         training = max([progress.seconds_for(phases, speed, self.slots), *(each / speed for each in references)])
         changes = ATTEMPT_SECONDS * sum(phase.trials for phase in phases) / self.slots

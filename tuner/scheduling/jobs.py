@@ -67,6 +67,7 @@ class SpeedTest:
     peak_mb: float
     checkpoint_mb: float
     device: str
+    trains: bool = True  # if not, the speed is in questions scored
 
 
 Message = AttemptStarted | Checkpointed | Evaluated | Timed | Measured | Progress | Finished

@@ -44,7 +44,7 @@ def _phases_ahead(state: SearchState) -> list[Phase]:
     spec, questions = state.spec, state.record.questions
     whole = work(spec, questions, spec.budget)
     asked = state.confirmation
-    repeats = Phase(sum(asked.seeds - len(state.repeats[each]) for each in asked.contenders) if asked else 0, whole)
+    repeats = Phase(sum(map(state.repeats_due, asked.contenders)) if asked else 0, whole)
     if state.confirming:
         return [repeats]
     workload = plans.plan_of(spec).workload(spec)

@@ -7,13 +7,14 @@ from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.resolve import misplaced, setting_names
 from qa.settings import Settings, validate
+from qa.start import refuse_nothing_to_score
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import Parameter
 
 MAX_EVALUATIONS = 10_000
 _TRIES = 200
-_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.", "start_from")
+_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.")
 
 
 def check_spec(spec: SearchSpec) -> None:
@@ -23,10 +24,11 @@ def check_spec(spec: SearchSpec) -> None:
     validate(TrainConfig, {name: spec.shared[name] for name in ("budget", "seed") if name in spec.shared})
     for name, own in spec.references.items():
         try:
-            spec.config(own)
+            refuse_nothing_to_score(spec.config(own))
         except UserError as error:
             raise UserError(f"Reference {name!r}: {error}") from None
-    example_points(spec)
+    if example_points(spec) and not spec.is_trained({}):
+        raise UserError("With train: false at the top level there is nothing to search. Set it in a reference.")
     if spec.budget // (spec.options.eval_every or spec.budget) > MAX_EVALUATIONS:
         raise UserError(
             f"eval_every {spec.options.eval_every} gives more than {MAX_EVALUATIONS:,} evaluations a trial."
@@ -51,6 +53,8 @@ def check_names(spec: SearchSpec) -> None:
     for name in [*spec.space, *(name for own in spec.references.values() for name in own)]:
         if name.startswith(_SAME_FOR_ALL):
             raise UserError(f"{name} is the same for all trials, so that they compare fairly. Set it at the top level.")
+    for name in spec.space.keys() & {"start_from", "train"}:
+        raise UserError(f"{name} cannot be searched. Add a reference for each of its values.")
 
 
 def _choices(spec: SearchSpec, name: str) -> list[Any]:
@@ -74,6 +78,10 @@ def example_points(spec: SearchSpec) -> list[Settings]:
             values = [*parameter.float, parameter.draw(rng)]
         points += [_possible_point(spec, name, value, rng) for value in values]
     return points
+
+
+def representatives(spec: SearchSpec) -> list[Settings]:
+    return [*spec.references.values(), *example_points(spec)]
 
 
 def spread_points(spec: SearchSpec, count: int) -> list[Settings]:

@@ -7,7 +7,7 @@ from qa.config import TrainConfig
 from qa.files import stable_hash
 from tuner.spec.costs import Cost
 
-_OF_TRAINING = ("batch_size", "accumulation", "optimizer.name", "precision", "compile", "windows")
+_OF_TRAINING = ("batch_size", "accumulation", "optimizer.name", "precision", "compile", "windows", "train")
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from qa.config import TrainConfig
-from qa.errors import UserError, unknown
+from qa.errors import UserError, located, unknown
 from qa.presets import PRESETS
 from qa.settings import Settings, flatten, read_yaml, validate
 from qa.start import inherited_settings
 from tuner.spec.checks import check_spec
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
-from tuner.spec.space import MODEL_KEYS, definitions, in_sampling_order, parse_parameter
+from tuner.spec.space import definitions, in_sampling_order, parse_parameter
 
 PRACTICE = "practice"  # the profile that is laid over `cpu` when the data is generated
 PROFILES = ("smoke", "cpu", "gpu", PRACTICE)
@@ -198,10 +198,22 @@ def checked_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], q
     """`read_spec`, with every check that does not depend on the plan."""
     spec = read_spec(file, profile, overrides, questions)
     if "start_from" in spec.shared:
-        named = spec.model_of({}) if spec.shared.keys() & set(MODEL_KEYS) else None
-        spec = spec.model_copy(update={"inherited": inherited_settings(spec.shared["start_from"], named)})
+        spec = spec.replaced(inherited=inherited_settings(spec.shared["start_from"], spec.named_model(spec.shared)))
+    spec = with_own_starts(spec)
     check_spec(spec)
     return with_used_presets(spec)
+
+
+def with_own_starts(spec: SearchSpec) -> SearchSpec:
+    """With the settings of each stored model that a reference starts from. Those that it has already are kept."""
+    found = dict(spec.inherited_by)
+    for name, own in spec.references.items():
+        if "start_from" in own and (start := spec.start_of(own)):
+            with located(f"Reference {name!r}"):
+                named = spec.named_model(own)
+                if start not in found or named not in (None, found[start]["model.name"]):
+                    found[start] = inherited_settings(start, named)
+    return spec.replaced(inherited_by=found)
 
 
 def with_used_presets(spec: SearchSpec) -> SearchSpec:
@@ -219,5 +231,5 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any], questions: int | 
         {name: dict(own) for name, own in spec.references.items()},
     )
     draft.overlay(overrides)
-    kept = {name: getattr(spec, name) for name in ("inherited", "grid", "inert", "earlier_budgets")}
+    kept = {name: getattr(spec, name) for name in ("inherited", "inherited_by", "grid", "inert", "earlier_budgets")}
     return draft.build(spec.name, spec.profile, spec.presets, questions).replaced(**kept)

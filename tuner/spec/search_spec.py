@@ -7,13 +7,15 @@ from typing import Any
 from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.files import derive_seed
-from qa.resolve import default_settings, preset_settings, resolve, setting_names
+from qa.resolve import brings_weights, default_settings, preset_settings, resolve, setting_names
 from qa.settings import Config, Settings
 from tuner.spec.objective import Objective
 from tuner.spec.options import Options
 from tuner.spec.space import MODEL_KEYS, Parameter
 
 SEEDS = 1_000_000  # a search's own seeds lie below this, and a confirmation's above
+
+NO_START = "none"  # a reference's `start_from`, to start from random weights whatever the others do
 
 
 class SearchSpec(Config):
@@ -28,6 +30,7 @@ class SearchSpec(Config):
     # user's model.
     grid: list[tuple[str | None, Settings]] = []
     inherited: Settings = {}  # from the model in `start_from`, as they were too
+    inherited_by: dict[str, Settings] = {}  # the same, for each `start_from` that a reference has of its own
     inert: list[str] = []  # parameters that cannot matter on the hardware that the search began on
     earlier_budgets: list[int] = []  # those from which it has been extended, in order
 
@@ -90,7 +93,13 @@ class SearchSpec(Config):
 
     @property
     def total_trials(self) -> int:
-        return len(self.grid) * self.options.seeds if self.grid else self.options.trials
+        if not self.grid:
+            return self.options.trials
+        return sum(self.options.seeds if self.is_trained(own) else 1 for _, own in self.grid)
+
+    def is_trained(self, own: Settings) -> bool:
+        """A model that is only scored gives the same answers on every seed, so it is run once."""
+        return self._layered(own).get("train", True) is not False
 
     def expand_grid(self) -> list[tuple[str | None, Settings]]:
         """The references, then every possible point, as (reference's name, settings)."""
@@ -133,8 +142,20 @@ class SearchSpec(Config):
         """A preset, then the shared settings that its model has, then a point's or a reference's own."""
         known = setting_names(self.model_of(own))
         settings = {name: value for name, value in self._layered(own).items() if name in known or name in own}
-        start_from = settings.pop("start_from", None)
-        return resolve(settings, self.presets).model_copy(update={"start_from": start_from})
+        settings.pop("start_from", None)
+        return resolve(settings, self.presets).model_copy(update={"start_from": self.start_of(own)})
+
+    def start_of(self, own: Settings) -> str | None:
+        """The stored model that it starts from. The shared one is not for a model that brings its own weights."""
+        if "start_from" in own:
+            return None if own["start_from"] == NO_START else str(own["start_from"])
+        brings = brings_weights(self.named_model(own))
+        return None if brings or "start_from" not in self.shared else str(self.shared["start_from"])
+
+    def named_model(self, settings: Settings) -> Any:
+        """The model that these settings name by themselves, directly or through a preset; else None."""
+        preset = preset_settings(settings["preset"], self.presets) if "preset" in settings else {}
+        return settings.get("model.name", preset.get("model.name"))
 
     def on_own_seed(self, config: TrainConfig, trial: int) -> TrainConfig:
         """Runs that shared a seed would share its luck, which a comparison would mistake for an effect."""
@@ -152,8 +173,12 @@ class SearchSpec(Config):
 
     def _layered(self, own: Settings) -> Settings:
         replaced = MODEL_KEYS if "preset" in own else ()
-        shared = self.inherited | self.shared
-        return {name: value for name, value in shared.items() if name not in replaced} | own
+        if "start_from" in own or (self.inherited and self.start_of(own) is None):
+            inherited = self.inherited_by.get(str(own.get("start_from")), {})
+            return {name: value for name, value in self.shared.items() if name not in replaced} | inherited | own
+        shared = {name: value for name, value in (self.inherited | self.shared).items() if name not in replaced}
+        named = self.inherited if self.inherited and not self.named_model(own) else {}
+        return named | shared | own
 
     def _preset_of(self, own: Settings) -> Settings:
         name = self.preset_name(own)

@@ -5,6 +5,7 @@ from itertools import combinations
 from qa.data.split import Split
 from qa.files import stable_hash
 from tuner.evidence.comparison import Comparison
+from tuner.evidence.ranking import share_tokeniser
 from tuner.spec import labels
 from tuner.views.table import Table, alone_cells, cost_cells, spread
 
@@ -46,7 +47,7 @@ def costs(comparison: Comparison) -> Table:
 def differences(comparison: Comparison) -> Table:
     rows = []
     for a, b in combinations(comparison.ranked, 2):
-        for metric in ("F1", "EM", "NLL"):
+        for metric in ("F1", "EM", *["NLL"] * share_tokeniser([a.trial, b.trial])):
             interval, form = comparison.between(a, b, metric), "+.3f" if metric == "NLL" else "+.2f"
             better = a if (interval.mean > 0) == (metric != "NLL") else b
             rows.append(

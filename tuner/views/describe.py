@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from qa.data.summary import CorpusInfo
 from qa.presets import PAPER_PRESETS
-from qa.resolve import default_settings, resolve
+from qa.resolve import brings_weights, default_settings, resolve
 from tuner import plans
 from tuner.evidence.answer import searched_noun
 from tuner.history.state import SearchState
@@ -56,6 +56,7 @@ def heading(state: SearchState) -> list[str]:
 
 
 def heading_of(spec: SearchSpec, corpus: CorpusInfo, notices: list[str]) -> list[str]:
+    scored = [name for name, own in spec.references.items() if not spec.is_trained(own)]
     return [
         f"Search {spec.name}, profile {spec.profile}. Data: {corpus.label}. Vectors: {corpus.vectors}.",
         *notices,
@@ -63,6 +64,7 @@ def heading_of(spec: SearchSpec, corpus: CorpusInfo, notices: list[str]) -> list
         *(f"{name} cannot change a score or a cost on a CPU, so no trial is spent on it." for name in spec.inert),
         _against_the_papers(spec),
         plans.plan_of(spec).describe(spec),
+        *([f"Scored without training: {_listed(scored)}."] if scored else []),
     ]
 
 
@@ -71,15 +73,17 @@ def _against_the_papers(spec: SearchSpec) -> str:
     own = {} if spec.space or not spec.references else next(iter(spec.references.values()))
     own = {name: each for name, each in own.items() if name in ("preset", "model.name")}
     model, preset = spec.model_of(own), spec.preset_name(own)
+    if start := spec.start_of(own):
+        return f"Trials start from {start}, unless a reference has weights of its own."
     if model not in _PAPER_MODEL:
-        return f"The model is your own: {model}."
+        return "Trials start from pretrained weights." if brings_weights(model) else f"The model is your own: {model}."
     paper = resolve({"preset": preset if preset in PAPER_PRESETS else _PAPER_MODEL[model]}).settings()
     ours = default_settings(model) | spec.presets.get(preset or "", {}) | spec.inherited | spec.shared
     differences = [
         f"{short(name)} {value(ours[name])} ({value(published)})"
         for name, published in paper.items()
         if name not in {*spec.space, "model.name", "budget", "epochs", "seed", "accumulation"}
-        and ours[name] != published
+        and ours.get(name, published) != published
     ]
     if spec.budget != PAPER_BUDGET:
         differences.append(f"budget {spec.budget:,} ({PAPER_BUDGET:,})")

@@ -61,7 +61,7 @@ def alone_cells(timed: Timed | None) -> dict[str, str]:
     if not timed or not timed.metrics:
         return {}
     return {
-        "train/s alone": f"{timed.metrics[metrics.TRAIN_SPEED]:,.0f}",
+        "train/s alone": f"{speed:,.0f}" if (speed := timed.metrics[metrics.TRAIN_SPEED]) else "",
         "infer/s alone": f"{timed.metrics[metrics.EVAL_SPEED]:,.0f}",
         "on": timed.device,
     }

@@ -10,20 +10,23 @@ from typing import Literal, TypeVar
 import numpy as np
 import torch
 
-from qa import bench, metrics
+from qa import bench, calibration, metrics
 from qa import device as devices
 from qa.cross_fitting import cross_fit
 from qa.data.corpus import Corpus
 from qa.data.split import Split
 from qa.errors import summary_of
 from qa.predictions import Predictions
+from qa.start import start_key
 from qa.training import checkpoint
+from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
 from qa.training.trainer import DivergedError, Stretch, Trainer
-from tuner.history.checkpoints import START, checkpoint_name
+from tuner.history.checkpoints import checkpoint_name
 from tuner.history.corpus import open_corpus, question_sets
 from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Timed
 from tuner.history.predictions import store_predictions
+from tuner.history.starts import start_weights, stored_assets
 from tuner.scheduling import packing
 from tuner.scheduling.jobs import Finished, Job, Message, Progress
 from tuner.spec.options import Options
@@ -31,7 +34,7 @@ from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder
 from tuner.storage.patience import patiently
 from tuner.worker import cards
-from tuner.worker.costs import measure_costs
+from tuner.worker.costs import Assets, measure_costs
 
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
@@ -77,15 +80,16 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     if on_card and device.type == "cpu":
         return Finished("no_card", f"The node {platform.node()} cannot run this search. {cards.unseen_cards(1, 0)}")
     devices.reset_peak_memory(device)
+    assets = functools.partial(storage, stored_assets, folder)
     if device.type == "cuda":
         free_mb = cards.cap_memory(device, job.request.gpus, job.card_free_mb.get(place))
-        if job.measure_share and (share := _needed_share(job, corpus, device, free_mb)) > job.request.gpus:
+        if job.measure_share and (share := _needed_share(job, corpus, device, free_mb, assets)) > job.request.gpus:
             return Finished("needs_share", share=share)
     if job.to_measure:
-        for measured in measure_costs(job.to_measure, job.options.as_objective(), corpus, device):
+        for measured in measure_costs(job.to_measure, job.options.as_objective(), corpus, device, assets):
             report(measured)
         return Finished("done")
-    trainer = Trainer(job.config, corpus, device)
+    trainer = trainer_for(job.config, corpus, device, assets(job.config))
     warning = _restore(trainer, job, folder, storage)
     report(
         AttemptStarted(
@@ -110,10 +114,10 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     return Finished("done")
 
 
-def _needed_share(job: Job, corpus: Corpus, device: torch.device, free_mb: float) -> float:
+def _needed_share(job: Job, corpus: Corpus, device: torch.device, free_mb: float, assets: Assets) -> float:
     """From the peak of one step on the longest batch, taken inside the present share."""
     try:
-        Trainer(job.config, corpus, device).step_on_longest()
+        trainer_for(job.config, corpus, device, assets(job.config)).step_on_longest()
         share = packing.smallest_share(devices.peak_memory_mb(device), free_mb)
     except RuntimeError as error:
         if not devices.is_out_of_memory(error):
@@ -135,15 +139,15 @@ def _restore(trainer: Trainer, job: Job, folder: Folder, storage: "_Storage") ->
             break
         except checkpoint.DamagedCheckpointError as error:
             problem = problem or f"{name} cannot be used: {error}."
-    if job.config.start_from and not trainer.examples:
-        trainer.start_from(storage(folder.read, START) or b"", START)
+    if start_key(job.config) and not trainer.examples:
+        trainer.start_from(*storage(start_weights, folder, job.config))
     return problem and f"{problem} Going on from {trainer.examples:,} examples."
 
 
 def _time_alone(trainer: Trainer, job: Job, sample: np.ndarray) -> Timed:
     speeds = {
-        metrics.TRAIN_SPEED: bench.training_speed(trainer, TIMING_SECONDS),
-        metrics.EVAL_SPEED: bench.inference_speed(trainer, sample[:: -(-len(sample) // TIMING_QUESTIONS)]),
+        metrics.TRAIN_SPEED: bench.training_speed(trainer, TIMING_SECONDS) if job.config.train else 0.0,
+        metrics.EVAL_SPEED: bench.inference_speed(trainer, bench.few_of(trainer.corpus, sample, TIMING_QUESTIONS)),
     }
     return Timed(trial=job.trial, device=devices.describe(trainer.device), metrics=speeds)
 
@@ -203,8 +207,10 @@ class _AttemptLoop(TrainingLoop):
         }
         if trainer.device.type == "cpu" and self.cpu_seconds:
             measured[metrics.CPU_SPEED] = self.examples_timed / self.cpu_seconds
+        if not trainer.config.train:
+            del measured[metrics.TRAIN_LOSS]
         self.losses.pop(trainer.examples, None)  # it is among the metrics
-        if stop == trainer.budget:
+        if stop >= trainer.budget:
             self.storage(store_predictions, self.folder, self.job.trial, "dev", answered)
         if self.job.confirms and corpus.test:
             self.storage(store_predictions, self.folder, self.job.trial, "test", self._predict(corpus.test, None))
@@ -217,6 +223,7 @@ class _AttemptLoop(TrainingLoop):
                 questions=questions,
                 metrics=measured,
                 threshold=found.fit_threshold(),
+                calibration=calibration.fit(found) if questions == "selection" else None,
                 gains=fitted.gains,
                 accumulation=trainer.config.accumulation,
                 losses=self._take_losses(),

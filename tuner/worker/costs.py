@@ -1,6 +1,6 @@
 """Measuring what configurations cost, before any of them is trained."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
@@ -11,15 +11,17 @@ from qa.training.trainer import Trainer
 from tuner.history.events import Measured
 from tuner.spec.objective import Objective
 
+Assets = Callable[[TrainConfig], dict[str, bytes]]
+
 
 def measure_costs(
-    configs: Sequence[TrainConfig], objective: Objective, corpus: Corpus, device: torch.device
+    configs: Sequence[TrainConfig], objective: Objective, corpus: Corpus, device: torch.device, assets: Assets
 ) -> Iterator[Measured]:
     """A configuration that is over a limit on what can be counted is not timed."""
     for config in configs:
         shape = objective.shape_of(config)
         try:
-            trainer = Trainer(config, corpus, device)
+            trainer = Trainer(config, corpus, device, assets(config))
             costs = trainer.family.cost()
             for cost in objective.to_measure:
                 if cost.measure and not objective.excess(costs):

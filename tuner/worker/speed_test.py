@@ -1,5 +1,6 @@
 """A few timed steps of one configuration, as a worker runs them before a search exists. No Ray here."""
 
+import numpy as np
 import torch
 
 from qa import bench
@@ -8,22 +9,28 @@ from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.errors import summary_of
 from qa.training import checkpoint
+from qa.training.folds import trainer_for
 from qa.training.trainer import Trainer
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Request
 
-SECONDS = 2.0
+SECONDS, QUESTIONS = 2.0, 32
 
 
-def time_steps(config: TrainConfig, corpus: Corpus, request: Request) -> SpeedTest | str:
+def time_steps(
+    config: TrainConfig, corpus: Corpus, request: Request, assets: dict[str, bytes] | None = None
+) -> SpeedTest | str:
     """Returns what went wrong, if anything did."""
     devices.dedicate_process(max(1, int(request.cpus)))
     device = devices.default_device() if request.gpus else torch.device("cpu")
     devices.reset_peak_memory(device)
     try:
-        trainer = Trainer(config, corpus, device)
-        speed = bench.training_speed(trainer, SECONDS)
-        trainer.step_on_longest()
+        trainer = trainer_for(config, corpus, device, assets)
+        if config.train:
+            speed = bench.training_speed(trainer, SECONDS)
+            trainer.step_on_longest()
+        else:
+            speed = bench.inference_speed(trainer, bench.few_of(corpus, np.arange(len(corpus.dev)), QUESTIONS))
     except Exception as error:
         return summary_of(error)
     return SpeedTest(
@@ -31,6 +38,7 @@ def time_steps(config: TrainConfig, corpus: Corpus, request: Request) -> SpeedTe
         peak_mb=devices.peak_memory_mb(device),
         checkpoint_mb=len(checkpoint.to_bytes(trainer.state_dict())) / 2**20,
         device=devices.describe(device),
+        trains=config.train,
     )
 
 
@@ -42,8 +50,8 @@ class Bench:
         if card is not None:
             torch.cuda.set_device(self.device)
 
-    def load(self, config: TrainConfig, corpus: Corpus) -> None:
-        self.trainer = Trainer(config, corpus, self.device)
+    def load(self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None) -> None:
+        self.trainer = Trainer(config, corpus, self.device, assets)
         self.batches = bench.warmed_up(self.trainer)
 
     def speed(self) -> float:

@@ -6,6 +6,7 @@ import pytest
 
 from qa import Inputs, UserError, metrics
 from qa.models.factory import model_cost
+from tests.support.data import ROOT
 from tests.support.searches import BASE, TRIVIAL, record_of, spec_of
 from tuner.commands.request import SearchRequest, load_spec, open_space
 from tuner.plans import plan_of
@@ -20,7 +21,8 @@ GRID = {"plan": "grid", "budget": 100}
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("name", bundled())
 def test_every_bundled_space_is_valid(name, profile):
-    spec = load_spec(open_space(name), profile, {})
+    needed = {"start_from": str(ROOT / "tests/fixtures/v1/model")} if name == "own_data" else {}
+    spec = load_spec(open_space(name), profile, needed)
     assert spec.total_trials >= 4
     assert "?" in question_of(bundled()[name])
     assert (spec.options.gpus_per_trial != 0) == (profile == "gpu")

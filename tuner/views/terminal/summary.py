@@ -53,7 +53,8 @@ def _repeats(state: SearchState, live: bool) -> list[str]:
     if not (asked := state.confirmation):
         return []
     counts = describe.outcome_counts(state, [run for runs in state.repeats.values() for run in runs], live)
-    return [f"Confirmation, of {len(asked.contenders) * asked.seeds} runs: {counts}. `tuner report` has its results."]
+    total = sum(len(state.repeats[each]) + state.repeats_due(each) for each in asked.contenders)
+    return [f"Confirmation, of {total} runs: {counts}. `tuner report` has its results."]
 
 
 def _race(state: SearchState, live: bool) -> list[str]:

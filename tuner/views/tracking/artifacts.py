@@ -10,11 +10,11 @@ import pandas
 from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Run
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 import qa
-from qa.data.vocabulary import VOCABULARY_FILES
-from qa.model_info import MANIFEST, WEIGHTS
+from qa.model_info import MANIFEST, read_model_info
+from qa.pyfunc import PARAMS
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
@@ -24,7 +24,7 @@ from tuner.views.results import BEST, REPORT
 from tuner.views.tracking import contents, notes
 from tuner.views.tracking.contents import ARTIFACT_TAG, MODEL_TAG, MODELS
 
-_NEEDS = ("torch", "spacy", "numpy", "pyarrow", "pydantic", "safetensors", "pyyaml")  # to answer; `qa` is copied in
+_NEEDS = ("torch", "numpy", "pyarrow", "pydantic", "safetensors", "pyyaml", "psutil", "filelock")  # `qa` is copied in
 
 
 def log_artifacts(client: MlflowClient, run_id: str, folder: Folder, state: SearchState) -> None:
@@ -73,8 +73,12 @@ def _log_model(client: MlflowClient, run: Run, name: str, folder: Folder, state:
 
 def _save_model(folder: Folder, place: str, within: Path, described: Model) -> None:
     (stored := within / BEST).mkdir()
-    for name in (*VOCABULARY_FILES, WEIGHTS, MANIFEST):
-        (stored / name).write_bytes(folder.read(f"{place}/{name}") or b"")
+    (stored / MANIFEST).write_bytes(folder.read(f"{place}/{MANIFEST}") or b"")
+    info = read_model_info(stored)
+    for name in info.files:
+        (stored / Path(name).name).write_bytes(folder.read(f"{place}/{name}") or b"")
+    needs = [*_NEEDS, *info.config.model.packages, *info.config.tokeniser_packages]
+    params = [ParamSpec(name, "boolean" if each is False else "long", each) for name, each in PARAMS.items()]
     texts = Schema([ColSpec("string", "context"), ColSpec("string", "question")])
     pyfunc.save_model(
         str(within / "model"),
@@ -82,7 +86,7 @@ def _save_model(folder: Folder, place: str, within: Path, described: Model) -> N
         data_path=str(stored),
         code_paths=[str(Path(qa.__file__).parent)],
         mlflow_model=described,
-        signature=ModelSignature(texts, Schema([ColSpec("string")])),
+        signature=ModelSignature(texts, Schema([ColSpec("string")]), ParamSchema(params)),
         input_example=pandas.DataFrame([advice.EXAMPLE]),
-        pip_requirements=[f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in _NEEDS],
+        pip_requirements=[f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in needs],
     )

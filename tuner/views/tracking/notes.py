@@ -117,6 +117,7 @@ def loading(state: SearchState, model_uri: str, store: str) -> str:
         *(f"    {name!r}: {text!r}," for name, text in advice.EXAMPLE.items()),
         "}])",
         "print(model.predict(rows))  # empty where the model abstains",
+        "print(model.predict(rows, params={'top_k': 3}))  # in detail",
     ]
     return "\n".join(["To load the trained model and ask it a question:", "", "```", *lines, "```"])
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from qa.errors import UserError
+from .errors import UserError
 
 # Invisible marks are blanked one for one, so that offsets still point into the untouched text.
 _BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
@@ -11,7 +11,7 @@ _BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
 _JOINTS = re.escape('-‐‑–—−/[]()"“”:;%$£€°')
 _LONGEST_WORD = 200  # spaCy's time grows with the square of a run's length
 _PARTS = re.compile(f"[{_JOINTS}]|[^{_JOINTS}]{{1,{_LONGEST_WORD}}}")
-_PACKAGES = {"ja": "sudachipy sudachidict_core", "th": "pythainlp", "vi": "pyvi"}
+PACKAGES = {"ja": "sudachipy sudachidict_core", "th": "pythainlp", "vi": "pyvi"}
 
 
 class Tokens(NamedTuple):
@@ -34,7 +34,7 @@ class Tokenizer:
         try:
             self._spacy = spacy.blank(language).tokenizer
         except ImportError as error:
-            remedy = f"Run: pip install {_PACKAGES[self.language]}" if self.language in _PACKAGES else error
+            remedy = f"Run: pip install {PACKAGES[self.language]}" if self.language in PACKAGES else error
             raise UserError(f"corpus.language is {language!r}, and its tokeniser is not installed. {remedy}") from error
         self._chunks: dict[str, list[tuple[str, int]]] = {}
 

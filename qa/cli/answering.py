@@ -1,0 +1,169 @@
+"""The commands that ask a model questions, and score its answers."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qa import api, console, languages
+from qa.cli.shared import (
+    AllowImport,
+    ColumnAssignments,
+    Language,
+    ModelFolder,
+    Part,
+    Questions,
+    corpus_settings,
+    named_columns,
+    refuse_overwriting,
+    show,
+)
+from qa.console import Assignments, Json, say, warn
+from qa.data.convert import read_part
+from qa.data.readers import read_predictions
+from qa.errors import UserError
+from qa.files import json_bytes, write_atomically
+from qa.metrics import official_scores
+from qa.model_info import is_stored_model
+from qa.rows import as_rows, require_table, write_rows
+from qa.runtime.errors import MOST_CANDIDATES
+
+if TYPE_CHECKING:
+    pass
+
+if TYPE_CHECKING:
+    from qa.stored_model import Model
+
+
+def evaluate(
+    model: ModelFolder,
+    file: Questions,
+    as_json: Json = False,
+    allow_import: AllowImport = None,
+    split: Part = None,
+    language: Language = None,
+    assignments: ColumnAssignments = None,
+    listing: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write every answer, to browse.")] = None,
+) -> None:
+    """Score a model on a file of questions, and show how far its confidence can be trusted."""
+    if listing:
+        console.require_page("--listing", listing)
+    columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
+    scores = reader.evaluate(file, split=split, language=language, columns=columns, listing=listing, progress=True)
+    show({name: value for name, value in scores.items() if as_json or not name.startswith("sure_")}, as_json)
+    if not as_json:
+        from qa.calibration import table
+
+        say("\n".join(["", *table(scores)]))
+    warn_if_uncalibrated(reader, model)
+    info = reader._info
+    if not language and info.scoring == languages.ENGLISH and not (own := info.config.corpus.language).startswith("en"):
+        warn(f"These scores follow English rules, as this model's training did. For its own, add --language {own}.")
+
+
+def calibrate(
+    model: ModelFolder,
+    file: Questions,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Store a copy here, and leave MODEL alone.")
+    ] = None,
+    allow_import: AllowImport = None,
+    split: Part = None,
+    language: Language = None,
+    assignments: ColumnAssignments = None,
+) -> None:
+    """Fit a model's confidence to questions that it was not trained on. No answer changes."""
+    columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
+    reader.calibrate(file, output=output, split=split, language=language, columns=columns, progress=True)
+    say(f"{output or model} is now calibrated on {file}. To check that, evaluate it on other questions.")
+
+
+def predict(
+    model: ModelFolder,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Questions to answer.")] = None,
+    output: Annotated[Path | None, typer.Option(metavar="PREDICTIONS", help="Where to write {id: text}.")] = None,
+    rows: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Write answers with offsets and confidence: .jsonl, .csv or .parquet."),
+    ] = None,
+    top_k: Annotated[
+        int | None, typer.Option(min=1, max=MOST_CANDIDATES, metavar="N", help="Candidates for each question.")
+    ] = None,
+    context: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A passage; repeat it for several.")] = None,
+    question: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="The question about it.")] = None,
+    allow_import: AllowImport = None,
+    assignments: ColumnAssignments = None,
+) -> None:
+    """Answer a file of questions, or one question."""
+    if len(question or []) > 1:
+        raise UserError("--question may be given only once. Put several questions in a FILE.")
+    if rows:
+        require_table(rows)
+    if file and (output or rows) and not context and not question:
+        _refuse_outputs(file, output, rows, top_k)
+        columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
+        found = reader.predict_rows(file, top_k=top_k or 1, columns=columns, progress=True)
+        if output:
+            answers = {row["id"]: row["answer"] for row in found if row["rank"] == 1}
+            write_atomically(output, json_bytes(answers))
+            say(f"{len(answers):,} predictions are in {output}.")
+    elif context and question and not file and not output:
+        reader = api.load_model(model, allow_import=allow_import or ())
+        replies = reader.candidates(context, question[0], top_k or 1)
+        found = as_rows(["1"], [replies], passages=len(context) > 1)
+        if top_k:
+            say("\n".join(map(_candidate, found)))
+        else:
+            say(replies[0].text or f"(no answer; the best span is: {replies[0].best_span})")
+    else:
+        raise UserError("Give either FILE with --output or --rows, or --context with --question.")
+    if rows:
+        write_rows(rows, found)
+        say(f"{len(found):,} rows are in {rows}.")
+    if rows or top_k:
+        warn_if_uncalibrated(reader, model)
+
+
+def _refuse_outputs(file: Path, output: Path | None, rows: Path | None, top_k: int | None) -> None:
+    for flag, path in (("--output", output), ("--rows", rows)):
+        if path:
+            refuse_overwriting(file, path, flag)
+    if output and rows and output.resolve() == rows.resolve():
+        raise UserError("--output and --rows must name different files.")
+    if (top_k or 1) > 1 and not rows:
+        raise UserError("--output holds one answer for each question. For --top-k, add --rows TABLE.")
+
+
+def _candidate(row: dict[str, Any]) -> str:
+    passage = f"passage {row['passage']}, " if "passage" in row else ""
+    found = f"{row['answer']}  ({passage}characters {row['start']} to {row['end']})" if row["answer"] else "(no answer)"
+    return f"{row['rank']}. {row['confidence']:>6.1%}  {found}"
+
+
+def warn_if_uncalibrated(reader: "Model", name: str) -> None:
+    if not reader.calibrated:
+        copy = "" if is_stored_model(Path(name).expanduser()) else " --output DIR"
+        warn(
+            f"{name} is not calibrated, so its confidence may be far off. To mend that, on questions with answers "
+            f"that it was not trained on: python -m qa calibrate {shlex.quote(name)} FILE{copy}"
+        )
+
+
+def score(
+    file: Questions,
+    predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS")],
+    split: Part = None,
+    language: Language = None,
+    assignments: Assignments = None,
+) -> None:
+    """Score predictions as SQuAD's official script does, or MLQA's for another language."""
+    settings = corpus_settings(assignments, "corpus.")
+    examples, scoring = read_part(file, settings, split), languages.language_code(language or settings.language)
+    gold = {example.id: [answer.text for answer in example.answers or ()] for example in examples}
+    show(official_scores(gold, read_predictions(predictions), scoring), as_json=True)
+    found = None if language else languages.unspaced_language(example.context for example in examples)
+    if found and found != scoring:
+        warn(f"{file} seems to be in {languages.UNSPACED_LANGUAGES[found]}. To score it so, add --language {found}.")
+    elif scoring not in languages.PUBLISHED_RULES:
+        warn(f"MLQA has no rules for scoring {scoring!r}, so no word was counted as an article.")

@@ -1,0 +1,60 @@
+"""What several commands take and print."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qa.config import CorpusConfig
+from qa.console import say
+from qa.errors import UserError
+from qa.resolve import resolve
+from qa.settings import flatten, parse_assignments
+
+if TYPE_CHECKING:
+    pass
+
+Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset, a YAML file, or a stored model.")]
+ModelFolder = Annotated[
+    str, typer.Argument(metavar="MODEL", help="The output of `qa train`, a search's best/, or a reader on the hub.")
+]
+Questions = Annotated[Path, typer.Argument(metavar="FILE", help="Questions with their answers.")]
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threads; by default one per core.")]
+AllowImport = Annotated[
+    list[str] | None, typer.Option(metavar="MODULE", help="Let a stored model import this module of your own.")
+]
+Part = Annotated[
+    str | None, typer.Option(metavar="train|dev", help="Only this side of the split that training makes of FILE.")
+]
+Language = Annotated[str | None, typer.Option(metavar="CODE", help="Score by this language's rules, such as de or zh.")]
+ColumnAssignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Name a column, as in corpus.columns.context=review."),
+]
+
+
+def corpus_settings(assignments: list[str] | None, group: str) -> CorpusConfig:
+    """`--set` for a command that trains nothing. Each name must begin with `group`."""
+    settings = flatten(parse_assignments(assignments or []))
+    for name in settings:
+        if not name.startswith(group):
+            raise UserError(f"{name} does not apply to this command, which takes only {group}* settings.")
+    return resolve(settings).corpus
+
+
+def named_columns(assignments: list[str] | None) -> dict[str, str]:
+    return corpus_settings(assignments, "corpus.columns.").columns.model_dump(exclude_none=True)
+
+
+def refuse_overwriting(questions: Path, output: Path, flag: str = "--output") -> None:
+    if output.is_dir() or output.resolve() == questions.resolve():
+        raise UserError(f"{flag} {output} must name a file other than the questions.")
+
+
+def show(values: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(values, indent=2))
+        return
+    for name, value in values.items():
+        say(f"{name:<22}" + format(value, {float: ",.2f", int: ","}.get(type(value), "")))

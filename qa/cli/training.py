@@ -1,0 +1,109 @@
+"""The commands that prepare data and train on it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qa import console
+from qa.cli.shared import Part, Preset, Questions, Threads, corpus_settings, refuse_overwriting
+from qa.config import CorpusConfig
+from qa.console import Assignments, Data, Vectors, say, warn
+from qa.data.answers import is_repaired, placed
+from qa.data.convert import as_squad, read_part
+from qa.data.summary import listed
+from qa.files import json_bytes, write_atomically
+from qa.resolve import load_config
+from qa.settings import parse_assignments
+from qa.sizes import refuse_beyond_memory
+from qa.start import checked_start, refuse_nothing_to_score, vectors_for
+from qa.training.record import FINGERPRINT, REVISION, as_begun, read_record
+
+if TYPE_CHECKING:
+    from qa.data.corpus import Corpus
+
+
+def prepare(data: Data = None, vectors: Vectors = None, assignments: Assignments = None) -> None:
+    """Tokenise a dataset into the cache, and report on it."""
+    config = load_config("bidaf_fast", parse_assignments(assignments or []))
+    corpus = _corpus(data, vectors, config.corpus)
+    from qa.data.report import describe
+
+    for line in describe(corpus, config):
+        say(line)
+    say(f"Prepared corpus: {corpus.folder}")
+
+
+def convert(
+    file: Questions,
+    output: Annotated[Path, typer.Option(metavar="SQUAD.json", help="The file to write.")],
+    split: Part = None,
+    assignments: Assignments = None,
+) -> None:
+    """Write what was read from a file as SQuAD 2.0, with its offsets repaired."""
+    refuse_overwriting(file, output)
+    settings = corpus_settings(assignments, "corpus.")
+    given = read_part(file, settings, split)
+    examples = list(map(placed, given))
+    write_atomically(output, json_bytes(as_squad(examples)))
+    unanswerable, repaired = sum(not each.answers for each in given), sum(map(is_repaired, given))
+    say(f"{len(given):,} questions ({unanswerable:,} unanswerable, {repaired:,} offsets repaired) are in {output}.")
+    if lost := [each.id for each in examples if any(answer.start is None for answer in each.answers or ())]:
+        warn(f"{len(lost):,} questions have an answer that is not in their context ({listed(lost)}). Its offset is -1.")
+
+
+def train(
+    preset: Preset,
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")],
+    data: Data = None,
+    vectors: Vectors = None,
+    threads: Threads = None,
+    assignments: Assignments = None,
+) -> None:
+    """Train one model, then score all of dev. Repeating the command resumes it."""
+    config = load_config(preset, parse_assignments(assignments or []))
+    refuse_beyond_memory(config.model)
+    refuse_nothing_to_score(config)
+    begun = read_record(output)
+    checked_start(config, begun.sources.get(REVISION) if begun else None)
+    fingerprint = begun.sources.get(FINGERPRINT) if begun else None
+    corpus = _corpus(data, vectors_for([config], vectors), config.corpus, fingerprint)
+    from qa.data.report import warnings
+
+    for line in [
+        f"Data: {corpus.info.label}. Vectors: {corpus.info.vectors}.",
+        *warnings(corpus, as_begun(config, begun)),
+    ]:
+        say(line)
+    from qa.device import dedicate_process
+    from qa.training import run
+    from qa.training.trainer import DivergedError
+
+    dedicate_process(threads)
+    try:
+        run.train(config, corpus, output, say)
+    except DivergedError as error:
+        console.fail(f"Training diverged. {error} Try a lower optimizer.lr.", 1)
+
+
+def bench_training(
+    preset: str, data: str | None, vectors: str | None, threads: int | None, assignments: list[str] | None
+) -> dict[str, float | str]:
+    config = load_config(preset, parse_assignments(assignments or []))
+    refuse_beyond_memory(config.model)
+    checked_start(config)
+    corpus = _corpus(data, vectors_for([config], vectors), config.corpus)
+    from qa.bench import bench
+    from qa.device import dedicate_process, default_device
+
+    dedicate_process(threads)
+    return bench(config, corpus, default_device())
+
+
+def _corpus(data: str | None, vectors: str | None, settings: CorpusConfig, resuming: str | None = None) -> "Corpus":
+    from qa.data.prepare import prepare as prepare_corpus
+
+    corpus, notices = prepare_corpus(data, vectors, settings, say=warn, resuming=resuming)
+    for notice in notices:
+        warn(notice)
+    return corpus

@@ -1,0 +1,1 @@
+"""`qa export`: a model as a folder that answers under onnxruntime, without torch or this package."""

@@ -1,0 +1,50 @@
+"""Writing the exported folder: whole and checked, or not at all."""
+
+import importlib.metadata
+import shutil
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from qa import runtime
+from qa.checksums import file_checksum
+from qa.evaluation import logits_of
+from qa.export import check, graph
+from qa.files import json_bytes, new_folder
+from qa.runtime import exported
+from qa.stored_model import Model
+
+
+def export(model: Model, output: Path, int8: bool, pairs: check.Pairs | None) -> check.Agreement:
+    """The answers are compared on `pairs`, or else on generated questions. It leaves the model on the CPU."""
+    family, network, rules = model._family, model._network.to(torch.device("cpu")), model._rules
+    family.config = family.config.model_copy(update={"precision": "fp32"})
+    with new_folder(output) as folder:
+        tokens, batches = check.shapes(family.encoding, rules.max_context)
+        graph.write_graph(network, family, family.encoding.arrays(tokens, batches[0]), folder / exported.NETWORK)
+        check.check_graph(
+            folder / exported.NETWORK, family.encoding, rules.max_context, partial(logits_of, network, family)
+        )
+        if int8:
+            graph.quantise(folder / exported.NETWORK)
+        for name, data in family.exported(network).items():
+            (folder / name).write_bytes(data)
+        manifest = {
+            "format_version": exported.FORMAT_VERSION,
+            "rules": rules._asdict(),
+            "int8": int8,
+            "model": family.config.model.model_dump(),
+            "checksums": {path.name: file_checksum(path) for path in sorted(folder.iterdir())},
+        }
+        (folder / exported.MANIFEST).write_bytes(json_bytes(manifest))
+        _add_code(folder, family.config.tokeniser_packages)
+        return check.check_reader(model, exported.Reader(folder), pairs or check.built_in_pairs(), int8)
+
+
+def _add_code(folder: Path, tokeniser: list[str]) -> None:
+    """The tokeniser's version is pinned, since another might split text differently."""
+    shutil.copytree(Path(runtime.__file__).parent, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copyfile(Path(__file__).with_name("reader.py"), folder / "reader.py")
+    pinned = [f"{name}=={importlib.metadata.version(name)}" for name in tokeniser]
+    (folder / "requirements.txt").write_text("\n".join(["numpy", "onnxruntime", *pinned, ""]))

@@ -1,0 +1,36 @@
+"""What is written to store a model."""
+
+from qa import custom
+from qa.checksums import checksum
+from qa.config import CustomConfig
+from qa.data.corpus import Corpus
+from qa.families import ModelFamily
+from qa.files import json_bytes
+from qa.model_info import MANIFEST, WEIGHTS, ModelInfo
+from qa.runtime.confidence import Calibration
+
+
+def model_files(
+    corpus: Corpus,
+    family: ModelFamily,
+    weights: bytes,
+    examples: int,
+    threshold: float,
+    calibration: Calibration | tuple[list[float], list[float]] | None,
+    scores: dict[str, float],
+) -> dict[str, bytes]:
+    """In the order to write them: the manifest last."""
+    config, files = family.config, family.files(corpus.folder) | {WEIGHTS: weights}
+    info = ModelInfo(
+        config=config.model_copy(update={"corpus": corpus.info.settings, "start_from": None, "train": True}),
+        threshold=threshold if corpus.info.abstains else None,
+        calibration=calibration,
+        data=corpus.info.label,
+        vectors=corpus.info.vectors if config.model.reads_vectors else "none",
+        examples=examples,
+        metrics=scores,
+        source_hash=custom.source_hash(config.model.name) if isinstance(config.model, CustomConfig) else None,
+        scoring=corpus.info.scoring,
+        checksums={name: checksum(data) for name, data in files.items()},
+    )
+    return files | {MANIFEST: json_bytes(info.model_dump())}

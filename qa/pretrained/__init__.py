@@ -1,0 +1,1 @@
+"""Pretrained encoders: fetching one, checking it, and keeping it in the layout of a stored model."""

@@ -1,0 +1,140 @@
+"""Text as whole words, with their vectors and characters. Axes: B windows, C context and Q question tokens."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .tokens import Tokenizer
+from .windows import Ragged, RaggedBuilder, Tokenized, Windows
+
+PADDING, NULL, UNKNOWN = 0, 1, 2
+WORD_LENGTH = 16
+ALPHABET, OWN_CHARACTERS = 1024, 512
+MAX_QUESTION = 128  # tokens; the rest of a longer question is not read
+
+
+class Lexicon(Protocol):
+    """Words and their frozen vectors."""
+
+    @property
+    def rows(self) -> Mapping[str, int]: ...
+
+    def vectors_of(self, rows: np.ndarray) -> np.ndarray: ...
+
+
+def spellings(word: str) -> tuple[str, ...]:
+    """The forms under which a word is looked up, best first."""
+    return word, word.lower(), word.capitalize(), word.upper()
+
+
+def row_of(word: str, rows: Mapping[str, int]) -> int:
+    if word in rows:
+        return rows[word]
+    return next((rows[form] for form in spellings(word) if form in rows), UNKNOWN)
+
+
+class Indexed(NamedTuple):
+    """Tokens as indices into `words`, whose first two entries are the padding and the null token."""
+
+    words: list[str]
+    passage_tokens: Ragged
+    token_starts: Ragged
+    question_tokens: Ragged
+
+
+def index_words(tokenizer: Tokenizer, contexts: Iterable[str], questions: Iterable[str]) -> Indexed:
+    known = {"": PADDING, " ": NULL}  # neither can be a token
+    passages, starts, asked = RaggedBuilder(), RaggedBuilder(), RaggedBuilder()
+    for tokens in map(tokenizer, contexts):
+        passages.append([known.setdefault(word, len(known)) for word in tokens.words])
+        starts.append(tokens.starts)
+    for tokens in map(tokenizer, questions):
+        asked.append([known.setdefault(word, len(known)) for word in tokens.words])
+    return Indexed(list(known), passages.build(), starts.build(), asked.build())
+
+
+def describe_words(words: list[str], rows: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each word's row, a number that it shares with its other cases, and its characters.
+
+    Latin letters have ids of their own; other scripts share the upper half. So no alphabet needs storing.
+    """
+    cases: dict[str, int] = {}
+    codes = np.array(words, f"U{WORD_LENGTH}").view(np.int32).reshape(-1, WORD_LENGTH)
+    return (
+        np.array([PADDING, NULL, *(row_of(word, rows) for word in words[2:])], np.int32),
+        np.array([cases.setdefault(word.lower(), len(cases)) for word in words], np.int32),
+        np.where(codes < OWN_CHARACTERS, codes, OWN_CHARACTERS + codes % (ALPHABET - OWN_CHARACTERS)),
+    )
+
+
+class WordTokens(Tokenized):
+    word_texts: list[str]
+    word_rows: np.ndarray
+    word_folded: np.ndarray  # equal for words that differ only in case
+    word_characters: np.ndarray
+    token_starts: Ragged
+
+    def characters(self, question: int, first: int, last: int) -> tuple[int, int]:
+        passage = self.passage_of[question]
+        starts, word = self.token_starts.row(passage), self.passage_tokens.row(passage)[last]
+        return int(starts[first]), int(starts[last]) + len(self.word_texts[word])
+
+
+class WordEncoding:
+    def __init__(self, language: str, lexicon: Lexicon) -> None:
+        self._language, self._lexicon = language, lexicon
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer(self._language)
+
+    def encode(self, contexts: Sequence[str], questions: Sequence[str], passage_of: np.ndarray) -> WordTokens:
+        tokens, indexed = WordTokens(), index_words(self._tokenizer, contexts, questions)
+        tokens.contexts, tokens.passage_of = contexts, passage_of
+        tokens.word_texts, tokens.passage_tokens, tokens.token_starts, tokens.question_tokens = indexed
+        tokens.word_rows, tokens.word_folded, tokens.word_characters = describe_words(indexed.words, self._lexicon.rows)
+        tokens.answer_first = tokens.answer_last = np.full(len(questions), -1)
+        return tokens
+
+    def arrays(self, tokens: Any, windows: Windows) -> dict[str, np.ndarray]:
+        return word_arrays(tokens, self._lexicon, windows)
+
+
+def word_arrays(
+    tokens: WordTokens, lexicon: Lexicon, windows: Windows, buckets: tuple[int, int, int] = (1, 1, 1)
+) -> dict[str, np.ndarray]:
+    """Contexts, questions and distinct words are padded to multiples of their `buckets`."""
+    passages, questions = tokens.passage_tokens, tokens.question_tokens
+    first = passages.offsets[tokens.passage_of[windows.question]] + windows.offset
+    context = _pad(passages.values, first, windows.length, buckets[0])
+    first, after = questions.offsets[windows.question], questions.offsets[windows.question + 1]
+    question = _pad(questions.values, first, np.minimum(after - first, MAX_QUESTION), buckets[1])
+
+    distinct, indices = np.unique(np.concatenate([context, question], axis=1), return_inverse=True)
+    distinct = np.concatenate([distinct, np.full(-len(distinct) % buckets[2], PADDING)])
+    indices, rows = indices.reshape(len(windows), -1), tokens.word_rows[distinct].astype(np.int64)
+    same = tokens.word_folded[context][:, :, None] == tokens.word_folded[question][:, None, :]  # [B, C, Q]
+    return {
+        "word_ids": rows,
+        "word_vectors": lexicon.vectors_of(rows),
+        "word_characters": tokens.word_characters[distinct].astype(np.int64),
+        "context_tokens": np.ascontiguousarray(indices[:, : context.shape[1]]),
+        "context_mask": context != PADDING,
+        "context_match": (same.any(2) & (context > NULL)).astype(np.float32),
+        "question_tokens": np.ascontiguousarray(indices[:, context.shape[1] :]),
+        "question_mask": question != PADDING,
+        "question_match": (same.any(1) & (question > NULL)).astype(np.float32),
+    }
+
+
+def _pad(values: np.ndarray, first: np.ndarray, length: np.ndarray, bucket: int) -> np.ndarray:
+    """Stretches of `values` as rows, each after a null token."""
+    width = 1 + max(1, length.max())
+    steps = np.arange(width + -width % bucket - 1)
+    real = steps < length[:, None]
+    rows = np.full((len(first), 1 + len(steps)), PADDING, np.int32)
+    rows[:, 0] = NULL
+    rows[:, 1:][real] = values[(first[:, None] + steps)[real]]
+    return rows

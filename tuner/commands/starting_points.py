@@ -1,0 +1,66 @@
+"""Fetching and checking what a search's trials start from, on the driver and before any trial."""
+
+import random
+from collections.abc import Callable
+from pathlib import Path
+
+from qa.config import CustomConfig, TrainConfig
+from qa.data.corpus import Corpus
+from qa.data.windows import for_training
+from qa.errors import UserError
+from qa.model_info import WEIGHTS
+from qa.start import assets_of, check_vocabulary, refuse_unfit, start_folder, start_key
+from tuner.spec.checks import representatives
+from tuner.spec.search_spec import SearchSpec
+
+DRAWS = 200  # points that are checked beside the representatives, since some settings go wrong only together
+
+Carried = Callable[[TrainConfig], dict[str, bytes] | None]  # a start's assets, if the search's folder has it already
+
+
+def new_starts(spec: SearchSpec, carried: Carried = lambda config: None) -> list[tuple[TrainConfig, Path]]:
+    """One for each distinct start that is not `carried`. It refuses settings that a start cannot meet."""
+    configs = [*map(spec.config, representatives(spec))]
+    if any(map(start_key, configs)) and spec.space:
+        rng = random.Random(0)
+        points = (spec.sample(lambda name, parameter: parameter.draw(rng)) for _ in range(DRAWS))
+        configs += [spec.config(point) for point in points if spec.is_possible(point)]
+    starts, assets = [], {}
+    for config in filter(start_key, configs):
+        if (key := start_key(config)) not in assets:
+            assets[key] = carried(config)
+            if assets[key] is None and (folder := start_folder(config)):
+                starts.append((config, folder))
+                assets[key] = assets_of(config, folder)
+        refuse_unfit(config, assets[key] or {})
+    return starts
+
+
+def try_on_corpus(spec: SearchSpec, corpus: Corpus, carried: Carried = lambda config: None) -> None:
+    """Mistakes that would fail every trial alike, and that only the corpus, the weights or the user's code reveal."""
+    configs = [*map(spec.config, representatives(spec))]
+    for size, windows in {(config.max_context, config.windows) for config in configs}:
+        for_training(corpus.train, size, windows)
+    for config in configs:
+        start = Path(config.start_from).expanduser() if config.start_from else None
+        if start and not start.is_dir() and carried(config) is not None:
+            start = None  # it has gone since the search took its copy
+        if start and config.model.reads_vectors:
+            check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
+        if start or isinstance(config.model, CustomConfig):
+            _build(config, corpus, start)
+
+
+def _build(config: TrainConfig, corpus: Corpus, start: Path | None) -> None:
+    from qa.families import family_of  # imports torch
+
+    family = family_of(config, corpus.vocabulary)
+    network = family.build()
+    try:
+        if start:
+            family.start(network, (start / WEIGHTS).read_bytes(), start / WEIGHTS)
+    except UserError as error:
+        raise UserError(
+            f"With start_from, all trials and references have that model's shape, unless a reference has a start_from "
+            f"of its own, or `none`. {error}"
+        ) from error

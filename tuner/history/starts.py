@@ -1,0 +1,85 @@
+"""A search carries what its trials start from, so that workers need no network and a resume needs no other folder."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from qa.checksums import checksum, file_checksum
+from qa.config import TrainConfig
+from qa.errors import UserError
+from qa.files import json_bytes
+from qa.model_info import WEIGHTS
+from qa.start import start_key
+from tuner.history.record import SearchRecord
+from tuner.storage.folder import Folder
+
+SHARED = "start.safetensors"  # the weights of the search's own `start_from`
+DIRECTORY, MANIFEST = "starts", "start.json"
+
+Starts = Iterable[tuple[TrainConfig, Path]]  # each with its `qa.start.start_folder`
+
+
+def _place(config: TrainConfig) -> str:
+    return f"{DIRECTORY}/{start_key(config)}"
+
+
+def store_starts(folder: Folder, starts: Starts, shared: str | None) -> None:
+    """`shared` is the search's own `start_from`. Its weights stay where format version 1 has them."""
+    listed = _listed(folder)
+    for config, source in starts:
+        own = [WEIGHTS] * (shared is None or config.start_from != shared)
+        for name in (*own, *config.model.assets):
+            folder.put(f"{_place(config)}/{name}", source / name)
+            listed[f"{_place(config)}/{name}"] = file_checksum(source / name)
+    if listed:
+        folder.write(f"{DIRECTORY}/{MANIFEST}", json_bytes(listed))
+
+
+def has_start(folder: Folder, record: SearchRecord, config: TrainConfig) -> bool:
+    is_shared = config.start_from and config.start_from == record.spec.start_of({})
+    return bool(is_shared) or f"{_place(config)}/{WEIGHTS}" in _listed(folder)
+
+
+def stored_assets(folder: Folder, config: TrainConfig) -> dict[str, bytes]:
+    listed = _listed(folder) if config.model.assets else {}
+    return {name: _read(folder, f"{_place(config)}/{name}", listed) for name in config.model.assets}
+
+
+def start_weights(folder: Folder, config: TrainConfig) -> tuple[bytes, str]:
+    """With the name of their file."""
+    name, listed = f"{_place(config)}/{WEIGHTS}", _listed(folder)
+    if name in listed or not config.start_from:
+        return _read(folder, name, listed), name
+    if folder.list(_place(config)).count(WEIGHTS):
+        raise UserError(f"{folder}/{DIRECTORY}/{MANIFEST} is missing or damaged. Restore it from a copy.")
+    return folder.read(SHARED) or b"", SHARED
+
+
+def verify_starts(folder: Folder, record: SearchRecord) -> None:
+    listed = _listed(folder)
+    for name in listed:
+        _read(folder, name, listed)
+    if "start_from" not in record.spec.shared:
+        return
+    data = folder.read(SHARED)
+    if data is None or record.start_checksum not in (None, checksum(data)):
+        raise UserError(
+            f"{folder}/{SHARED} is {'missing' if data is None else 'damaged'}. "
+            f"It is a copy of the weights of {record.spec.shared['start_from']}; copy them there again."
+        )
+
+
+def _listed(folder: Folder) -> dict[str, str]:
+    """Each file's checksum."""
+    try:
+        return dict(json.loads(folder.read(f"{DIRECTORY}/{MANIFEST}") or b"{}"))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{folder}/{DIRECTORY}/{MANIFEST} is damaged. Restore it from a copy.") from error
+
+
+def _read(folder: Folder, name: str, listed: dict[str, str]) -> bytes:
+    if name not in listed:
+        raise UserError(f"{folder}/{DIRECTORY}/{MANIFEST} is missing or damaged. Restore it from a copy.")
+    if (data := folder.read(name)) is None or checksum(data) != listed[name]:
+        raise UserError(f"{folder}/{name} is {'missing' if data is None else 'damaged'}. Restore it from a copy.")
+    return data
