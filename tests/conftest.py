@@ -30,6 +30,7 @@ def offline(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("COLUMNS", "1000")
         patch.setenv("QA_OFFLINE", "1")
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hub")))
         patch.setenv("TOKENIZERS_PARALLELISM", "false")
         patch.setenv("QA_CACHE", str(tmp_path_factory.mktemp("cache")))

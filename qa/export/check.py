@@ -19,6 +19,7 @@ Run = Callable[[Tokenized, Windows], Logits]
 
 # Of probability, how much may move between tokens: in any one row of the graph alone, and on average once rounded.
 GRAPH_TOLERANCE, ROUNDED_TOLERANCE = 0.005, 0.15
+MOST_CHANGED, TIE = 0.25, 0.05  # the share of answers that may change, but for those whose margins are as close as this
 SAMPLE = 48
 
 
@@ -66,13 +67,15 @@ def check_reader(original: Answerer, exported: Answerer, pairs: Pairs, int8: boo
     rows = [windows[row : row + 1] for row in range(len(windows))]
     with _running():
         moved = np.mean([_moved(original._run(ours, row), exported._run(theirs, row), row) for row in rows])
-    if not moved <= ROUNDED_TOLERANCE:
+    replies = list(zip(original.ask_all(pairs), exported.ask_all(pairs), strict=True))
+    agreement = Agreement(len(pairs), sum(one.text == other.text for one, other in replies))
+    changed = np.mean([one.text != other.text and abs(one.margin - other.margin) > TIE for one, other in replies])
+    if not moved <= ROUNDED_TOLERANCE or (changed > MOST_CHANGED and len(pairs) >= SAMPLE):
         raise UserError(
-            f"The export differs too much from the model: {moved:.0%} of the probability moves to other tokens."
-            + " Leave --int8 out." * int8
+            f"The export differs too much from the model: it gives the same answer to {agreement.same:,} of "
+            f"{len(pairs):,} questions, and {moved:.0%} of the probability moves." + " Leave --int8 out." * int8
         )
-    replies = zip(original.ask_all(pairs), exported.ask_all(pairs), strict=True)
-    return Agreement(len(pairs), sum(one.text == other.text for one, other in replies))
+    return agreement
 
 
 @contextmanager

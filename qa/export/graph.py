@@ -65,6 +65,12 @@ def quantise(file: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     model = onnx.load(file)
+    weights = {each.name: each for each in model.graph.initializer}
+    for number, node in enumerate(node for node in model.graph.node if node.op_type == "LSTM"):
+        for place in (1, 2):  # the quantiser reshapes these in place, so a layer that is used twice needs copies
+            if node.input[place] in weights:
+                (own := model.graph.initializer.add()).CopyFrom(weights[node.input[place]])
+                own.name = node.input[place] = f"{own.name}/{number}"
     large = {each.name for each in model.graph.initializer if len(each.dims) > 1 and min(each.dims[-2:]) >= _NARROWEST}
     others = [node.name for node in model.graph.node if not large.intersection(node.input)]
     with _quiet():

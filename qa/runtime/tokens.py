@@ -11,6 +11,9 @@ _BLANKS = re.compile("[\\s\x00\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
 _JOINTS = re.escape('-‐‑–—−/[]()"“”:;%$£€°')
 _LONGEST_WORD = 200  # spaCy's time grows with the square of a run's length
 _PARTS = re.compile(f"[{_JOINTS}]|[^{_JOINTS}]{{1,{_LONGEST_WORD}}}")
+# Most of English: letters, and perhaps a mark after a small one. spaCy gives the same tokens, but slowly.
+_PLAIN = re.compile(r"([A-Za-z]+)((?<=[a-z])[.,?]|)")
+_MOST_CHUNKS = 500_000  # that are remembered, so that a server's memory stays bounded
 PACKAGES = {"ja": "sudachipy sudachidict_core", "th": "pythainlp", "vi": "pyvi"}
 
 
@@ -36,6 +39,7 @@ class Tokenizer:
         except ImportError as error:
             remedy = f"Run: pip install {PACKAGES[self.language]}" if self.language in PACKAGES else error
             raise UserError(f"corpus.language is {language!r}, and its tokeniser is not installed. {remedy}") from error
+        self._exceptions = getattr(self._spacy, "rules", None) or {}
         self._chunks: dict[str, list[tuple[str, int]]] = {}
 
     def __call__(self, text: str) -> Tokens:
@@ -49,8 +53,16 @@ class Tokenizer:
 
     def _split(self, chunk: str) -> list[tuple[str, int]]:
         """spaCy splits each run of non-space on its own, so each distinct run needs it once."""
+        if len(self._chunks) >= _MOST_CHUNKS:
+            self._chunks.clear()
         pieces = [
-            (token.text, part.start() + token.idx) for part in _PARTS.finditer(chunk) for token in self._spacy(part[0])
+            (word, part.start() + start) for part in _PARTS.finditer(chunk) for word, start in self._tokens(part[0])
         ]
         self._chunks[chunk] = pieces
         return pieces
+
+    def _tokens(self, part: str) -> list[tuple[str, int]]:
+        plain = _PLAIN.fullmatch(part) if self.language == "en" else None
+        if plain and part not in self._exceptions and plain[1] not in self._exceptions:
+            return [(plain[1], 0), *[(plain[2], len(plain[1]))] * bool(plain[2])]
+        return [(token.text, token.idx) for token in self._spacy(part)]

@@ -148,3 +148,14 @@ def test_squad_dev_gold_spans_score_at_least_99_5(tokenizer, corpus):
     scores = [match(gold_text(split, at), gold)[1] for at, gold in enumerate(split.answers) if gold]
     assert len(scores) == 2910
     assert np.mean(scores) >= 0.995
+
+
+@given(st.from_regex(r"[A-Za-z]{1,5}[.,?]?", fullmatch=True))
+def test_the_short_cut_for_plain_words_gives_spacys_tokens(tokenizer, text):
+    assert tokenizer(text).words == [token.text for token in tokenizer._spacy(text)]
+
+
+def test_the_short_cut_leaves_spacys_exceptions_alone(tokenizer):
+    for text in (rule.rstrip(".") + mark for rule in tokenizer._spacy.rules for mark in ("", ".", ",", "?")):
+        if text.rstrip(".,?").isalpha():
+            assert tokenizer(text).words == [token.text for token in tokenizer._spacy(text)]

@@ -11,12 +11,12 @@ from qa.config import CorpusConfig
 from qa.data import practice
 from qa.data.prepare import prepare
 from qa.files import write_atomically
+from qa.model_files import model_files
 from qa.models.encoder import Encoder, FeedForward, Sublayer, sinusoids
 from qa.models.factory import build_model, model_cost
 from qa.models.spans import training_loss
 from qa.presets import PRESETS
 from qa.resolve import resolve
-from qa.stored_model import model_files
 from qa.training import checkpoint
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, batch_of, encode, example, needs_cuda, write_dataset
@@ -89,10 +89,11 @@ def test_a_stored_model_agrees_with_the_trained_one(settings, corpus, dataset, t
     trainer = Trainer(resolve(settings | {"batch_size": 4}), corpus, CPU)
     trainer.train_until(8)
     weights = checkpoint.averaged_weights(trainer.state_dict())
-    for name, data in model_files(corpus, trainer.config, weights, 8, -1.0, {}).items():
+    for name, data in model_files(corpus, trainer.family, weights, 8, -1.0, None, {}).items():
         write_atomically(tmp_path / name, data)
     expected = trainer.predict(corpus.dev).scores(-1.0)
-    assert qa.load_model(tmp_path).evaluate(dataset / "dev.json") == pytest.approx(expected, rel=1e-3)
+    scores = qa.load_model(tmp_path).evaluate(dataset / "dev.json")
+    assert {name: scores[name] for name in expected} == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.fixture(scope="module")

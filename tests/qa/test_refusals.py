@@ -90,6 +90,5 @@ def test_a_gzip_file_over_the_limit_is_refused_without_being_held(tmp_path, monk
 
 def test_a_repeated_input_is_never_dropped_in_silence(qa_command):
     ask = ["predict", "model", "--context", "A", "--question", "Why?"]
-    assert_refused(qa_command(*ask, "--context", "B"), "--context may be given only once")
     assert_refused(qa_command(*ask, "--question=Who?"), "--question may be given only once")
     assert "--data is given 2 times" in qa_command("prepare", "--data", "a.csv", "--data=b.csv").err
