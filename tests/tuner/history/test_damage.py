@@ -25,11 +25,12 @@ from tests.support.searches import TRIVIAL
 from tuner import cli
 from tuner.commands import resume
 from tuner.evidence.comparison import compare
-from tuner.history.checkpoints import SET_ASIDE, START
+from tuner.history.checkpoints import SET_ASIDE
 from tuner.history.corpus import open_corpus
 from tuner.history.events import AttemptStarted
 from tuner.history.journal import SNAPSHOT, Journal
 from tuner.history.predictions import load_predictions
+from tuner.history.starts import SHARED
 from tuner.storage.folder import open_folder
 from tuner.views.best_model import write_best
 from tuner.views.report import export
@@ -252,8 +253,8 @@ def test_damaged_starting_weights_are_refused(search, corpus, tmp_path):
     train(config, corpus, tmp_path / "start", lambda line: None)
     folder = inline.create(tmp_path / "tuned", corpus, ONE | {"start_from": str(tmp_path / "start")})
     check_as_resume_does(tuner.resume_search, folder.path)
-    DAMAGES["zero"](folder.path / START, None, 0.9)
-    with pytest.raises(UserError, match=f"{START} is damaged"):
+    DAMAGES["zero"](folder.path / SHARED, None, 0.9)
+    with pytest.raises(UserError, match=f"{SHARED} is damaged"):
         check_as_resume_does(tuner.resume_search, folder.path)
 
 
