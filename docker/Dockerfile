@@ -19,7 +19,7 @@ COPY pyproject.toml README.md /source/
 COPY qa /source/qa
 COPY tuner /source/tuner
 COPY search_spaces /source/search_spaces
-RUN pip install --no-cache-dir '/source[postgres,s3]' \
+RUN pip install --no-cache-dir '/source[postgres,s3,transformer]' \
     && useradd --create-home --uid 1000 tuner \
     && install --directory --owner tuner /work
 

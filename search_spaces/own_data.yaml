@@ -17,10 +17,12 @@ references:
   hub:  # to fine-tune it on a CPU too: --set references.hub.train=true
     preset: transformer
     model.checkpoint: distilbert/distilbert-base-cased-distilled-squad
-    max_context: 440
     train: false
 
 profiles:
+  cpu:
+    cpus_per_trial: 2  # the hub's reader takes longer than all the others together, and would leave a core idle
+
   gpu:
     seeds: 3
     references:
@@ -29,7 +31,6 @@ profiles:
       hub_tuned:
         preset: transformer
         model.checkpoint: deepset/roberta-base-squad2
-        max_context: 440
         optimizer.lr: 0.00002
 
   smoke:

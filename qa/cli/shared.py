@@ -57,4 +57,5 @@ def show(values: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(values, indent=2))
         return
     for name, value in values.items():
-        say(f"{name:<22}" + format(value, {float: ",.2f", int: ","}.get(type(value), "")))
+        decimals = ",.3f" if name == "calibration_error" else ",.2f"
+        say(f"{name:<22}" + format(value, {float: decimals, int: ","}.get(type(value), "")))

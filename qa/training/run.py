@@ -156,6 +156,7 @@ class _Run(TrainingLoop):
 
 def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[str, float]:
     corpus, began = trainer.corpus, time.perf_counter()
+    say(f"Scoring all {len(corpus.dev):,} dev questions.")
     found = trainer.predict(corpus.dev)
     if not found.finite:
         raise DivergedError("The model's output is not finite.")

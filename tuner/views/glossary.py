@@ -23,7 +23,7 @@ TERMS = {
     "floor": "The F1 of a model that abstains on every question. A score near the floor shows no learning.",
     "span F1": "F1 on the questions that have an answer, when the model is made to answer them all.",
     "NLL": "Negative log-likelihood: the loss on the dev questions, which are not trained on. Lower is better. "
-    "It ranks young models, whose F1 is still near the floor.",
+    "It ranks young models, whose F1 is still near the floor. It does not compare between tokenisers.",
     "front": "The configurations that no other beats on both quality and cost.",
     "race": "Further runs of the finalists, on fresh seeds, to tell a real lead from a lucky one.",
     "verdict": "How sure the choice is. Clear: it is ahead of every other. Tied: the best are equal, and this is the "

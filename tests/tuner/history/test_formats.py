@@ -9,6 +9,7 @@ import qa
 import tuner
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus
+from qa.runtime.exported import Reader
 from qa.training.run import train
 from tests.support import inline
 from tests.support.commands import outcomes, status
@@ -56,3 +57,10 @@ def test_a_stored_training_run_goes_on(stored):
     )
     resumed = {"constant": config.budget, "late_decay": 28}[config.optimizer.schedule]
     assert f"Resuming at {resumed} examples." in said
+
+
+@pytest.mark.parametrize(("name", "open_it"), [("transformer", qa.load_model), ("export", Reader)])
+def test_a_stored_transformer_and_an_export_give_the_same_reply(name, open_it):
+    then = json.loads((ROOT / "tests/fixtures/v2/replies.json").read_text())
+    reply = open_it(ROOT / "tests/fixtures/v2" / name).ask(*then["asked"])
+    assert [reply.margin, reply.confidence] == pytest.approx(then[name], abs=1e-4)
