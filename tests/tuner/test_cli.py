@@ -29,7 +29,7 @@ def contents(folder):
 
 def test_list_gives_each_space_with_its_question(command):
     lines = command("list").out.splitlines()
-    assert len(lines) == 8
+    assert len(lines) == 9
     assert any(line.startswith("bidaf_variants") and "characters and fusion" in line for line in lines)
 
 

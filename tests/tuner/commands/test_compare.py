@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 from qa import metrics
-from tests.support import inline, made_up
+from qa.config import CorpusConfig
+from qa.data.prepare import prepare
+from tests.support import inline, learnable, made_up
 from tests.support.commands import assert_refused, call
 from tests.support.data import ROOT
 from tuner import cli
@@ -28,14 +30,18 @@ def short(corpus, tmp_path_factory):
     return finished(tmp_path_factory.mktemp("searches") / "short", corpus)
 
 
-def test_the_difference_is_that_of_the_searches_own_scores_on_the_questions_that_both_have(short, corpus, tmp_path):
-    longer = finished(tmp_path / "longer", corpus, budget=128)
+def test_the_difference_is_that_of_the_searches_own_scores_on_the_questions_that_both_have(tmp_path):
+    corpus = prepare(learnable.inputs(tmp_path)[1], "none", CorpusConfig())[0]  # on which scores leave the floor
+    # The trivial model gives equal words equal scores, so rounding would choose its answers.
+    reader = {"preset": "bidaf_fast", "model": "bidaf", "space": {"model.width": [2, 3]}, "time_alone": "none"}
+    short = finished(tmp_path / "short", corpus, **reader)
+    longer = finished(tmp_path / "longer", corpus, **reader, budget=128)
     [found] = differences(short, longer)
     assert found.scores == pytest.approx([decide(each.state).choice.f1.mean for each in (short, longer)])
     assert found.change.low < found.change.mean == found.scores[1] - found.scores[0] < found.change.high
     assert differences(longer, short)[0].change.mean == -found.change.mean
 
-    whole = finished(tmp_path / "whole", corpus, held_out=0, seeds=1)
+    whole = finished(tmp_path / "whole", corpus, **reader, held_out=0, seeds=1)
     [found] = differences(short, whole)
     assert (found.questions, found.over_seeds) == (short.state.record.questions["selection"].count, False)
     same_run = short.state.trials[decide(whole.state).trial.id]

@@ -66,7 +66,7 @@ def test_resume_refuses_a_folder_that_holds_another_search(name, changes, more, 
 
 def test_trials_are_timed_together_only_until_sharing_stops_paying(monkeypatch):
     speeds, sizes = iter([(1, 100), (2, 190), (4, 195), (8, 0)]), []
-    workers = nullcontext(SimpleNamespace(speeds=lambda config, corpus: speeds))
+    workers = nullcontext(SimpleNamespace(speeds=lambda config, corpus, assets: speeds))
     monkeypatch.setattr("tuner.execution.together.crew", lambda cluster, size, *rest: sizes.append(size) or workers)
     one_card, spec = cluster(gpus=1), spec_of(inline.SEARCH, "gpu")
     one_card.card_free_mb, one_card.paying_share = {"card": 80_000}, None

@@ -18,7 +18,8 @@ def forecast_lines(spec: SearchSpec, forecast: Forecast, start_seconds: float) -
         }
         for rung, count in zip(spec.rungs, workload.at_rungs, strict=True)
     ]
-    speeds = [each.examples_per_s for each in forecast.tested]
+    trained = [each for each in forecast.tested if each.trains]
+    speeds = [each.examples_per_s for each in trained or forecast.tested]
     peak, at_once = max(each.peak_mb for each in forecast.tested), min(forecast.slots, spec.total_trials)
     if forecast.request.gpus:
         memory = f"{peak / 1024:.1f} GB a trial, on {forecast.request.gpus:g} of a GPU"

@@ -21,6 +21,7 @@ from tuner.views.trial_tables import SHARED_SPEED, identity_cells, setting_colum
 
 REDRAW_SECONDS, PLAIN_SECONDS, UNPLACED_SECONDS = 1.0, 30.0, 45.0
 _BAR = 20
+_CRITERIA = {"f1": "F1", "nll": "NLL", "span_f1": "span F1"}
 
 
 class Display:
@@ -84,6 +85,8 @@ class Display:
         if any(not each.job.stops for each in active.values()):
             return f"{line}; timing trials alone"
         unplaced = sum(not each.placed and time.monotonic() - each.heard > UNPLACED_SECONDS for each in active.values())
+        if scored := [each.name for each in state.unfinished.values() if each.id in active and not each.config.train]:
+            return f"{line}; scoring {', '.join(scored)}"  # a speed of training says nothing of how long that takes
         line += "" if left is None else f", about {duration(left)} left"
         return line + (f"; {unplaced} waiting for the cluster to have room" if unplaced else "")
 
@@ -127,9 +130,11 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
         case events.Promoted() if trial.reference or state.spec.grid:
             return f"{name} goes on to {event.target:,} examples", False
         case events.Promoted():
-            return f"{name} goes on to {event.target:,} examples (ranked on {event.criterion.upper()})", False
+            return f"{name} goes on to {event.target:,} examples (ranked on {_CRITERIA[event.criterion]})", False
         case events.Evaluated():
             scores = "  ".join(f"{label} {value}" for label, value in score_cells(event.metrics).items())
+            if not trial.config.train:
+                return f"{name}, without training: {scores}", False
             return f"{name} at {event.stop:,}: {scores}  {event.metrics[metrics.TRAIN_SPEED]:,.0f} examples/s", False
         case events.AttemptStarted() if event.warning:
             return f"warning: {name}: {event.warning}", True
