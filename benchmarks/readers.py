@@ -104,8 +104,8 @@ def draw(rows: list[dict], questions: int, file: Path) -> None:
 
     axes = (figure := Figure(figsize=(8, 4), layout="constrained")).subplots()
     colours: dict[str, str] = {}
-    for row in rows:
-        reader, exported = row["name"].partition(",")[0], row["kind"] == "export"
+    first = {(row["name"].partition(",")[0], row["kind"] == "export"): row for row in reversed(rows)}
+    for (reader, exported), row in reversed(first.items()):  # a reader's second export would hide its first
         colour = colours.setdefault(reader, f"C{len(colours)}")
         place = row["median_ms"], row["f1"]
         axes.errorbar(*place, row["f1_error"], fmt="o", color=colour, mfc="white" if exported else colour, capsize=3)

@@ -32,7 +32,7 @@ def fetch(source: Pretrained) -> Path:
     library.require()
     name, revision = source
     path = Path(name).expanduser()
-    with located(f"model.checkpoint {name}"):
+    with located(name):
         if not path.exists() and not _HUB_NAME.fullmatch(name):
             raise UserError("there is no such folder, and it is not a name on the hub.")
         if not revision or not _place(revision).is_dir():
@@ -92,4 +92,4 @@ def _snapshot(name: str, revision: str | None, patterns: tuple[str, ...]) -> Pat
             problem = f"the hub has {what}, or none that you may read. Check the name, run `hf auth login`"
         else:
             problem = f"it cannot be downloaded ({summary_of(cause)}). Connect to the network"
-        raise UserError(f"{problem}, or give a folder that holds the model.") from error
+        raise UserError(f"there is no such folder, and {problem}, or give a folder that holds the model.") from error

@@ -1,5 +1,6 @@
 """Searches that hold pretrained models, models that are only scored, and several tokenisers."""
 
+import json
 import shutil
 
 import pytest
@@ -12,7 +13,7 @@ from qa.pyfunc import Served
 from tests.support import inline
 from tests.support.commands import call
 from tests.support.encoders import checkpoint, flags, settings
-from tests.support.searches import play, scores, spec_of
+from tests.support.searches import play, scores, spec_of, write_search
 from tuner import cli
 from tuner.commands import starting_points
 from tuner.commands.request import SearchRequest
@@ -76,7 +77,12 @@ def test_every_view_shows_a_mixed_search(mixed, capsys):
     folder, state, corpus = mixed
     assert len(Findings.of(folder, state, live=False).comparison.paragraphs) == len(corpus.dev) == 90
     assert decide(state).front and all(each.nll is None for each in decide(state).standings.ranked)
-    assert "not trained" in call(cli.main, ["status", folder.path], capsys).out
+    scored = [each for each in decide(state).standings.ranked if not each.trial.config.train]
+    assert [each.f1.mean for each in scored] == pytest.approx(
+        [each.trial.latest.metrics[metrics.FITTED_F1] for each in scored]
+    )
+    status = call(cli.main, ["status", folder.path], capsys).out
+    assert "not trained" in status and "on the front" in status
     for command in ("report", "clean", "report"):
         assert call(cli.main, [command, folder.path], capsys).code == 0
     differences = folder.read("tables/differences.csv").decode().splitlines()
@@ -151,3 +157,25 @@ def test_own_data_from_the_command_line(trained, dataset, shell):
         "-m", "tuner.search", "own_data", "--profile", "smoke", "--data", dataset / "dev.json", *flags(own)
     )
     assert "The front" in result.out
+
+
+@pytest.mark.slow
+def test_a_searched_transformer_is_timed_logged_and_served_by_mlflow(dataset, shell):
+    search = write_search(
+        shell.folder / "layers.yaml", settings() | SHORT | {"plan": "grid", "space": {"model.layers": [1, 2]}}
+    )
+    assert "Time:" in shell.run("-m", "tuner.search", search, "--data", dataset, "--dry-run").out
+    shell.run("-m", "tuner.search", search, "--data", dataset, "--output", "run")
+    script = """
+import json, mlflow, pandas
+mlflow.set_tracking_uri("sqlite:///mlflow.db")
+experiments = [each.experiment_id for each in mlflow.search_experiments()]
+[logged] = mlflow.search_logged_models(experiments, output_format="list")
+model = mlflow.pyfunc.load_model(logged.model_uri)
+rows = pandas.DataFrame([{"context": "The ship Vel carried rope.", "question": "What?"}])
+print(json.dumps([model.predict(rows), model.predict(rows, params={"top_k": 2})]))
+"""
+    texts, rows = json.loads(shell.run("-c", script, MLFLOW_DISABLE_TELEMETRY="true").out)
+    expected = qa.load_model(shell.folder / "run/best").candidates("The ship Vel carried rope.", "What?", 2)
+    assert texts == [expected[0].text]
+    assert [(row["answer"], row["start"]) for row in rows] == [(reply.text, reply.start) for reply in expected]

@@ -58,7 +58,7 @@ def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Po
             Observation(
                 key,
                 run.point if by_settings and run.reference is None else None,
-                run.config.seed,
+                run.config.seed if run.config.train else -1 - run.id,  # one that is only scored shares no luck
                 run.results[rung].metrics[metric],
             )
             for key, run in runs

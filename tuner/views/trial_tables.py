@@ -166,10 +166,11 @@ def front_members(state: SearchState) -> list[Candidate]:
 
 def front(state: SearchState) -> Table:
     """F1 is the estimate from all runs together."""
-    cost = state.spec.objective.cost
+    cost, on_front = state.spec.objective.cost, decide(state).front
     rows = [
         identity_cells(state, each.trial)
         | {"trial": each.trial.name, "runs": str(len(each.runs))}
+        | ({} if state.spec.space else {"on the front": "yes" if each.trial in on_front else "no"})
         | {ESTIMATE: f"{each.f1.mean:.1f}", ABSTAINS: f"{each.abstain_rate:.0f}"}
         | {"95% interval": f"{each.f1.low:.1f} to {each.f1.high:.1f}" if math.isfinite(each.f1.high) else ""}
         | {"NLL": f"{each.nll.mean:.3f}" if each.nll else "", cost.unit: cost.number(each.cost)}
@@ -177,5 +178,5 @@ def front(state: SearchState) -> Table:
         | alone_cells(each.trial.alone)
         for each in front_members(state)
     ]
-    scores = ["runs", ESTIMATE, "95% interval", ABSTAINS, "NLL"]
+    scores = ["on the front", "runs", ESTIMATE, "95% interval", ABSTAINS, "NLL"]
     return Table.of(rows, ["trial", *setting_columns(state).values(), *scores, cost.unit, SPEED, ALONE[1], "on"])
