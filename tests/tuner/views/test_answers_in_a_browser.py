@@ -58,6 +58,8 @@ def test_the_report_filters_the_finalists_answers(browser, data, tmp_path):
     grid = {"model": inline.TRIVIAL, "plan": "grid", "budget": 64, "held_out": 0}
     folder = inline.create(tmp_path, corpus, grid | {"references": {"<i>a": {}, "b": {"model.size": 3}}})
     state = inline.finish(folder)
+    for trial, threshold in zip(state.trials, (99.0, -99.0), strict=True):  # fitted, both might always abstain
+        trial.results[64] = trial.results[64].model_copy(update={"threshold": threshold})
     write_report(folder, state, live=False)
     found = [load_predictions(folder, trial.id, "dev", corpus.dev) for trial in state.trials]
     a, b = (each.answers(trial.latest.threshold) for each, trial in zip(found, state.trials, strict=True))

@@ -1,5 +1,6 @@
 """MLflow as `tuner ui` serves it, with five searches in one experiment, and a real browser."""
 
+import ast
 import json
 import re
 import shutil
@@ -194,7 +195,9 @@ def test_the_logged_model_loads_by_the_lines_that_are_shown(roomy, ui, searches)
         [qa.load_model(search.folder.path / name, allow_import=["tests.support.models"]).ask(**advice.EXAMPLE).text]
         for name in ("confirmed", "best")
     )
-    assert out == [str(confirmed), str(best), str(best), f"['context', 'question'] {best}"]
+    assert out[::2] == [str(confirmed), str(best), str(best)] and out[-1] == f"['context', 'question'] {best}"
+    rows = ast.literal_eval(out[3])
+    assert [row["rank"] for row in rows] == [1, 2, 3] and [rows[0]["answer"]] == best
     query = {"experiment_ids": [pages_of(ui, search).experiment]}
     listed = json.loads(request(ui.port, "/api/2.0/mlflow/logged-models/search", "POST", query))["models"]
     assert sorted(each["info"]["name"] for each in listed) == ["confirmed", "model"]
