@@ -179,3 +179,11 @@ print(json.dumps([model.predict(rows), model.predict(rows, params={"top_k": 2})]
     expected = qa.load_model(shell.folder / "run/best").candidates("The ship Vel carried rope.", "What?", 2)
     assert texts == [expected[0].text]
     assert [(row["answer"], row["start"]) for row in rows] == [(reply.text, reply.start) for reply in expected]
+
+
+def test_references_with_different_tokenisers_are_not_ranked_on_nll_before_any_searched_trial():
+    references = {name: {"preset": "transformer", "model.checkpoint": f"x/{name}"} for name in "ab"}
+    search = {"budget": 900, "trials": 2, "space": {"optimizer.lr": {"float": [1e-4, 1e-2]}}, "rungs": 1}
+    state = play(search | {"references": references}, below_the_floor)
+    assert [trial.name for trial in ranking.furthest_first(state)] == ["b", "a"]
+    assert ranking.criterion(state, state.trials, 900) == "span_f1"

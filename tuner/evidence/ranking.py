@@ -49,10 +49,15 @@ def only_abstains(result: Evaluated) -> bool:
 def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
     """Smaller is better."""
     f1 = result.metrics[f1_metric(state)] if clears_floor(state, result) else 0
-    if len(state.tokenisers) > 1:
+    if len(tokenisers := _tokenisers(state)) > 1:
         return -f1, 100 - result.metrics.get(metrics.SPAN_F1, 0)
-    is_foreign = state.all_trials[result.trial].config.model.tokeniser not in state.tokenisers  # a reference
-    return -f1, math.inf if is_foreign and state.tokenisers else result.metrics.get(metrics.NLL, math.inf)
+    is_foreign = state.all_trials[result.trial].config.model.tokeniser not in tokenisers  # a reference
+    return -f1, math.inf if is_foreign else result.metrics.get(metrics.NLL, math.inf)
+
+
+def _tokenisers(state: SearchState) -> set[str]:
+    """References run first, and stand in for the searched trials until one of those has begun."""
+    return state.tokenisers or {trial.config.model.tokeniser for trial in state.trials}
 
 
 def share_tokeniser(trials: Iterable[Trial]) -> bool:
@@ -64,7 +69,7 @@ def criterion(state: SearchState, trials: Iterable[Trial], rung: int) -> Criteri
     trials = list(trials)
     if any(clears_floor(state, trial.results[rung]) for trial in trials):
         return "f1"
-    return "span_f1" if len(state.tokenisers) > 1 else "nll" if share_tokeniser(trials) else "f1"
+    return "span_f1" if len(_tokenisers(state)) > 1 else "nll" if share_tokeniser(trials) else "f1"
 
 
 def by_quality(state: SearchState, trials: Iterable[Trial], rung: int) -> list[Trial]:
