@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from qa.runtime.answering import Reply
 
 Row = dict[str, Any]
+FORMULA_MARKS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that begins with one
 SUFFIXES = (".jsonl", ".csv", ".parquet")
 
 
@@ -52,7 +53,7 @@ def _csv(rows: Sequence[Row]) -> bytes:
 def as_text(cell: str) -> str:
     """With an apostrophe first, if a spreadsheet would take it for a formula."""
     is_number = cell[1:].replace(".", "", 1).isdecimal() and cell[0] in "+-"
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number else cell
+    return f"'{cell}" if cell.lstrip().startswith(FORMULA_MARKS) and not is_number else cell
 
 
 def _parquet(rows: Sequence[Row]) -> bytes:

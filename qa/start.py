@@ -3,7 +3,7 @@
 A stored model brings its architecture, its vocabulary and its weights.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from qa.pretrained.described import ENCODER, Described
 from qa.pretrained.fetch import fetch
 from qa.settings import Settings
 
+Assets = Callable[[TrainConfig], dict[str, bytes]]  # `assets_of`, or another source of the same files
 SourceT = TypeVar("SourceT", bound=str | Path | None)
 
 
@@ -51,11 +52,9 @@ def assets_of(config: TrainConfig, folder: Path | None = None) -> dict[str, byte
     return {name: (folder / name).read_bytes() for name in config.model.assets}
 
 
-def checked_start(config: TrainConfig, revision: str | None = None) -> Path | None:
-    """The `start_folder`, or an error if the run's settings cannot be met from it."""
-    folder = start_folder(config, revision)
-    refuse_unfit(config, assets_of(config, folder))
-    return folder
+def check_start(config: TrainConfig, revision: str | None = None) -> None:
+    """Refuse a run whose start cannot be had, or cannot meet its settings."""
+    refuse_unfit(config, assets_of(config, start_folder(config, revision)))
 
 
 def refuse_unfit(config: TrainConfig, assets: Mapping[str, bytes]) -> None:

@@ -16,7 +16,7 @@ from qa.files import json_bytes, write_atomically
 from qa.resolve import load_config
 from qa.settings import parse_assignments
 from qa.sizes import refuse_beyond_memory
-from qa.start import checked_start, refuse_nothing_to_score, vectors_for
+from qa.start import check_start, refuse_nothing_to_score, vectors_for
 from qa.training.record import FINGERPRINT, REVISION, as_begun, read_record
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def train(
     refuse_beyond_memory(config.model)
     refuse_nothing_to_score(config)
     begun = read_record(output)
-    checked_start(config, begun.sources.get(REVISION) if begun else None)
+    check_start(config, begun.sources.get(REVISION) if begun else None)
     fingerprint = begun.sources.get(FINGERPRINT) if begun else None
     corpus = _corpus(data, vectors_for([config], vectors), config.corpus, fingerprint)
     from qa.data.report import warnings
@@ -91,7 +91,7 @@ def bench_training(
 ) -> dict[str, float | str]:
     config = load_config(preset, parse_assignments(assignments or []))
     refuse_beyond_memory(config.model)
-    checked_start(config)
+    check_start(config)
     corpus = _corpus(data, vectors_for([config], vectors), config.corpus)
     from qa.bench import bench
     from qa.device import dedicate_process, default_device

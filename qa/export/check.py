@@ -43,8 +43,7 @@ def shapes(encoding: Encoding, max_context: int) -> tuple[Tokenized, list[Window
     return tokens, [windows[np.array(rows)] for rows in ([0, 1, 2], [0], [-1], [3, 4, -1, 0, 5])]
 
 
-def check_graph(file: Path, encoding: Encoding, max_context: int, original: Run) -> None:
-    tokens, batches = shapes(encoding, max_context)
+def check_graph(file: Path, encoding: Encoding, tokens: Tokenized, batches: list[Windows], original: Run) -> None:
     with _running():
         session = open_session(file)
         inputs = [encoding.arrays(tokens, windows) for windows in batches]

@@ -24,7 +24,7 @@ def export(model: Model, output: Path, int8: bool, pairs: check.Pairs | None) ->
         tokens, batches = check.shapes(family.encoding, rules.max_context)
         graph.write_graph(network, family, family.encoding.arrays(tokens, batches[0]), folder / exported.NETWORK)
         check.check_graph(
-            folder / exported.NETWORK, family.encoding, rules.max_context, partial(logits_of, network, family)
+            folder / exported.NETWORK, family.encoding, tokens, batches, partial(logits_of, network, family)
         )
         if int8:
             graph.quantise(folder / exported.NETWORK)

@@ -25,6 +25,7 @@ from qa.pretrained.library import transformers
 from qa.runtime import exported
 from qa.runtime.pieces import PieceEncoding, Pieces
 from qa.runtime.windows import Encoding, Tokenized, Windows
+from qa.start import assets_of
 
 TYPICAL_PIECES = 175  # of a SQuAD question with its context
 
@@ -44,8 +45,7 @@ class TransformerFamily:
 
     @classmethod
     def stored(cls, config: TrainConfig, folder: Path) -> Self:
-        assets = {name: (folder / name).read_bytes() for name in config.model.assets}
-        return cls(config, Vocabulary.build({}, np.empty((0, 0))), assets)
+        return cls(config, Vocabulary.build({}, np.empty((0, 0))), assets_of(config, folder))
 
     def files(self, corpus: Path) -> dict[str, bytes]:
         trained = self._described.model_copy(update={"has_head": True})

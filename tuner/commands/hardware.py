@@ -5,10 +5,9 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.errors import UserError
-from qa.start import assets_of
+from qa.start import Assets, assets_of
 from tuner.commands.request import SearchRequest
 from tuner.execution import environment
 from tuner.scheduling import packing
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster
 
 Say = Callable[[str], None]
-Assets = Callable[[TrainConfig], dict[str, bytes]]
 
 
 def spec_for(request: SearchRequest, cluster: "Cluster", say: Say) -> SearchSpec:

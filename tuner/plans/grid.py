@@ -32,7 +32,7 @@ class Grid(Plan):
         return Created(trial=len(state.all_trials), reference=reference, point=point, config=config, target=spec.budget)
 
     def workload(self, spec: SearchSpec) -> Workload:
-        references = sum(spec.options.seeds if spec.is_trained(own) else 1 for own in spec.references.values())
+        references = sum(map(spec.runs_of, spec.references.values()))
         return Workload(references, [spec.total_trials - references] * len(spec.rungs))
 
     def describe(self, spec: SearchSpec) -> str:

@@ -95,7 +95,11 @@ class SearchSpec(Config):
     def total_trials(self) -> int:
         if not self.grid:
             return self.options.trials
-        return sum(self.options.seeds if self.is_trained(own) else 1 for _, own in self.grid)
+        return sum(self.runs_of(own) for _, own in self.grid)
+
+    def runs_of(self, own: Settings) -> int:
+        """How often a grid runs this configuration."""
+        return self.options.seeds if self.is_trained(own) else 1
 
     def is_trained(self, own: Settings) -> bool:
         """A model that is only scored gives the same answers on every seed, so it is run once."""

@@ -17,7 +17,7 @@ from qa.data.corpus import Corpus
 from qa.data.split import Split
 from qa.errors import summary_of
 from qa.predictions import Predictions
-from qa.start import start_key
+from qa.start import Assets, start_key
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
@@ -34,7 +34,7 @@ from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder
 from tuner.storage.patience import patiently
 from tuner.worker import cards
-from tuner.worker.costs import Assets, measure_costs
+from tuner.worker.costs import measure_costs
 
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0

@@ -1,17 +1,16 @@
 """Measuring what configurations cost, before any of them is trained."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.errors import summary_of
+from qa.start import Assets
 from qa.training.trainer import Trainer
 from tuner.history.events import Measured
 from tuner.spec.objective import Objective
-
-Assets = Callable[[TrainConfig], dict[str, bytes]]
 
 
 def measure_costs(

@@ -5,6 +5,7 @@ import io
 import re
 
 from qa.console import printable
+from qa.rows import FORMULA_MARKS
 from tuner.views.table import NAMES, Table
 
 _NUMBER = re.compile(r"[+-]?(\d[\d,]*(\.\d+)?(e[+-]\d+)?|inf)")
@@ -49,7 +50,7 @@ def _as_number(cell: str) -> str:
 
 def _as_text(cell: str) -> str:
     """The apostrophe keeps a spreadsheet from running it as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+    return f"'{cell}" if cell.startswith(FORMULA_MARKS) else cell
 
 
 def as_markdown(table: Table) -> str:
