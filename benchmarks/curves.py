@@ -1,71 +1,73 @@
-"""The recorded learning curves of curves.csv, and the search that they belong to."""
+"""The recorded learning curves of the default search's space."""
 
 import csv
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from qa import metrics
 from qa.data.summary import CorpusInfo
 from qa.settings import Settings, parse_yaml
-from tuner.commands.request import load_spec, open_space
+from tuner.commands.request import SearchRequest
 from tuner.history.events import Evaluated
-from tuner.history.record import QuestionSet, SearchRecord
+from tuner.history.record import RULE_VERSION, QuestionSet, SearchRecord
+from tuner.history.state import SearchState
+from tuner.spec.search_spec import SearchSpec
 
-TABLE = Path(__file__).with_name("curves.csv")
+TABLE = Path(__file__).with_name("default_curves.csv")
+SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "span_f1": metrics.SPAN_F1, "nll": metrics.NLL}
 
 
 @dataclass(eq=False)
 class Run:
     point: Settings
     seed: int
-    rows: dict[int, dict[str, float]] = field(default_factory=dict)  # by examples
+    rows: dict[int, dict[str, Any]] = field(default_factory=dict)  # by examples
 
     @property
     def budget(self) -> int:
         return max(self.rows)
 
     @property
-    def final(self) -> dict[str, float]:
+    def final(self) -> dict[str, Any]:
         return self.rows[self.budget]
-
-    @property
-    def flops(self) -> float:
-        return self.final["flops"]
 
     def result(self, trial: int, stop: int) -> Evaluated:
         """What a worker would have reported."""
         row = self.rows[stop]
-        measured = {metrics.F1: row["f1"], metrics.NLL: row["nll"], metrics.FLOPS: row["flops"]}
+        costs = {metrics.FLOPS: row["flops"], metrics.TRAIN_SPEED: stop / row["train_seconds"]}
         return Evaluated(
             trial=trial,
             stop=stop,
             examples=stop,
             questions="selection" if stop == self.budget else "sample",
-            metrics=measured | {metrics.SPAN_F1: row["span_f1"], metrics.TRAIN_SPEED: stop / row["train_seconds"]},
+            metrics={name: row[column] for column, name in SCORES.items()} | costs,
+            gains=row["gains"],
             threshold=0,
             accumulation=1,
         )
 
 
 def read(table: Path) -> list[Run]:
-    """The columns before `seed` are the searched settings; those after it are measurements."""
+    """The columns before `seed` are settings, empty where they do not apply; those after it are measurements."""
     runs: dict[str, Run] = {}
     with table.open(newline="") as file:
         for row in csv.DictReader(file):
             names = list(row)
-            point = {name: parse_yaml(row.pop(name), table) for name in names[: names.index("seed")]}
-            seed = int(row.pop("seed"))
+            point = {name: parse_yaml(text, table) for name in names[: names.index("seed")] if (text := row.pop(name))}
+            seed, gains = int(row.pop("seed")), [float(gain) for gain in row.pop("gains").split()]
             run = runs.setdefault(f"{point}{seed}", Run(point, seed))
-            run.rows[int(row["examples"])] = {name: float(value) for name, value in row.items()}
+            run.rows[int(row["examples"])] = {name: float(value) for name, value in row.items()} | {"gains": gains}
     return list(runs.values())
 
 
-def questions(run: Run) -> dict[str, QuestionSet]:
-    rows = {"sample": run.rows[min(run.rows)], "selection": run.final}
-    return {name: QuestionSet(count=int(row["questions"]), floor=row["floor"]) for name, row in rows.items()}
+def default_search(overrides: Settings) -> SearchSpec:
+    return SearchRequest("qanet_size_tradeoff", "cpu", None, None, overrides).spec_for([])
 
 
-def record(overrides: Settings, question_sets: dict[str, QuestionSet]) -> SearchRecord:
-    """The search of curves.yaml. Its curves have one seed and no cross-fitted score, which suits rule 1."""
-    spec, corpus = load_spec(open_space(TABLE.with_suffix(".yaml")), "cpu", overrides), CorpusInfo.model_construct()
-    return SearchRecord(rule_version=1, id="0", created=0, spec=spec, corpus=corpus, questions=question_sets)
+def new_search(spec: SearchSpec, questions: dict[str, QuestionSet], rule: int = RULE_VERSION) -> SearchState:
+    """A search that has no folder, and that nothing has happened to yet."""
+    corpus = CorpusInfo.model_construct()
+    return SearchState(
+        SearchRecord(rule_version=rule, id="0", created=0, spec=spec, corpus=corpus, questions=questions)
+    )

@@ -1,9 +1,9 @@
-"""Train configurations of curves.yaml to the end, and add their curves to curves.csv.
+"""Train configurations of the default search to the end, on three seeds, and add their curves to a table.
 
-    python benchmarks/record_curves.py CORPUS [--seed N] [--configurations N] [--table CSV] [--backwards]
+    python benchmarks/record_curves.py CORPUS [--configurations N] [--seeds N...] [--table CSV]
 
-The configurations are the first that the search proposes when it has no results, which spread evenly over the space.
-A run that the table already has is not trained again.
+The configurations are the search's references, and then its first proposals, which spread evenly over the space. A run
+that the table already has is not trained again, so the command resumes.
 """
 
 import argparse
@@ -16,57 +16,56 @@ import curves
 
 from qa import metrics
 from qa.config import TrainConfig
+from qa.cross_fitting import cross_fit
 from qa.data.corpus import Corpus
 from qa.device import dedicate_process, default_device
-from qa.models.factory import model_cost
 from qa.settings import Settings
 from qa.training.trainer import Trainer
 from tuner.history.corpus import question_sets
 from tuner.history.events import Created
-from tuner.history.state import SearchState
 from tuner.plans.proposals import propose
+from tuner.spec.search_spec import SearchSpec
 
-FRACTIONS = (27, 16, 9, 4, 3, 1)  # of the budget: the rungs of eta 3 and of eta 4
+FRACTIONS = (16, 4, 1)  # of the budget
 
 
-def proposals(count: int) -> Iterator[Settings]:
-    state = SearchState(curves.record({}, {}))
+def configurations(spec: SearchSpec, count: int) -> Iterator[Settings]:
+    yield from spec.references.values()
+    state = curves.new_search(spec, {})
     for number in range(count):
         point, config, _ = propose(state)
-        state.apply(Created(trial=number, point=point, config=config, target=state.spec.budget))
+        state.apply(Created(trial=number, point=point, config=config, target=spec.budget))
         yield point
 
 
-def train(config: TrainConfig, corpus: Corpus) -> Iterator[dict[str, object]]:
-    """A row for each stop. Like a search, it scores the last on the selection questions and the rest on the sample."""
+def train(spec: SearchSpec, config: TrainConfig, corpus: Corpus) -> Iterator[dict[str, object]]:
+    """A row for each stop, scored on the questions that a search would use there."""
     trainer, trained = Trainer(config, corpus, default_device()), 0.0
-    questions = question_sets(corpus, curves.record({}, {}).spec.options)
-    for fraction in FRACTIONS:
-        rows = questions["selection" if fraction == 1 else "sample"]
-        began = time.process_time()
-        trainer.train_until(trainer.budget // fraction)
+    questions = question_sets(corpus, spec.options)
+    for stop in (spec.budget // fraction for fraction in FRACTIONS):
+        rows, began = questions[spec.questions_at(stop)], time.process_time()
+        trainer.train_until(stop)
         paused = time.process_time()
         found = trainer.predict(corpus.dev, rows)
-        scores, trained = found.dev_metrics(abstains=True), trained + paused - began
+        fitted, trained = cross_fit(found, corpus.dev.passage_of[rows], abstains=True), trained + paused - began
+        scores = found.dev_metrics(abstains=True) | fitted.metrics
         yield {
-            "examples": trainer.budget // fraction,
+            "examples": stop,
             "train_seconds": round(trained, 1),
             "eval_seconds": round(time.process_time() - paused, 1),
-            "flops": int(model_cost(config.model, corpus.vocabulary.inputs)[metrics.FLOPS]),
+            "flops": int(trainer.family.cost()[metrics.FLOPS]),
             "questions": len(rows),
             "floor": round(metrics.abstain_floor(found.gold), 2),
-            "f1": round(scores[metrics.F1], 2),
-            "fitted_f1": round(found.scores(found.fit_threshold())["f1"], 2),
-            "span_f1": round(scores[metrics.SPAN_F1], 2),
-            "nll": round(scores[metrics.NLL], 4),
+            **{column: round(scores[name], 4) for column, name in curves.SCORES.items()},
+            "gains": " ".join(f"{gain:.2f}" for gain in fitted.gains),
         }
 
 
-def add(table: Path, corpus: Corpus, point: Settings, seed: int) -> None:
-    if table.exists() and any((run.point, run.seed) == (point, seed) for run in curves.read(table)):
+def add(table: Path, spec: SearchSpec, corpus: Corpus, own: Settings, seed: int) -> None:
+    if table.exists() and any((run.point, run.seed) == (own, seed) for run in curves.read(table)):
         return
-    own = point | {"seed": seed}
-    rows = [own | row for row in train(curves.record({}, {}).spec.config(own), corpus)]
+    settings = {name: own.get(name) for name in ["preset", *spec.varied]} | {"seed": seed}
+    rows = [settings | row for row in train(spec, spec.config(own | {"seed": seed}), corpus)]
     with table.open("a", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         if not file.tell():
@@ -76,17 +75,17 @@ def add(table: Path, corpus: Corpus, point: Settings, seed: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--configurations", type=int, default=24)
+    parser.add_argument("--configurations", type=int, default=20)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--table", type=Path, default=curves.TABLE)
-    parser.add_argument("--backwards", action="store_true", help="for a second process on the same table")
     options = parser.parse_args()
     dedicate_process(1)
-    corpus = Corpus(options.corpus)
-    for point in list(proposals(options.configurations))[:: -1 if options.backwards else 1]:
-        add(options.table, corpus, point, options.seed)
+    corpus, spec = Corpus(options.corpus), curves.default_search({})
+    for own in configurations(spec, options.configurations):
+        for seed in options.seeds:
+            add(options.table, spec, corpus, own, seed)
 
 
 if __name__ == "__main__":

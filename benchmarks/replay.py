@@ -1,133 +1,80 @@
-"""Is stopping early worth it? Replays curves.csv through the product's plan and four baselines.
+"""How much compute does each tuner need? Plays the product's own plan, and other tuners, on a table of recorded runs.
 
-    python benchmarks/replay.py [--json] [--orders N] [--truth f1|fitted_f1|nll] [--seed N]
-                                [--set KEY=VALUE]... [--plot PNG] [--table CSV]
+    python benchmarks/replay.py [--table FILE] [--json] [--repeats N] [--methods NAME...] [--limit N] [--record CSV]
 
---seed picks the curves; the default is a training seed that our rungs were not chosen on. --set changes the options of
-all methods, as in --set eta=3. docs/early-stopping.md has the method.
+A tuning table has a row for each `config` and `step`. The target is a finished run in its best 1%, or, if it has a
+`cost`, 95% of its front's hypervolume. Our own curves, which are the default, are judged by the model that a search
+recommends instead. docs/tuners.md has the method and the results.
 """
 
 import argparse
 import json
 import math
-import statistics
-from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import curves
-import strategies
-from curves import Run
-from judging import Outcome, Truth
+import own_plan
+import peers
+import pyarrow.csv
+import recommending
+import scoreboard
+import tables
+from tables import Ledger, Over, Table
 
-from qa.settings import Settings, parse_assignments
-from tuner.views.report import drawing, marks
-
-NAMES = {
-    "ours": "Ours",
-    "random": "Random search",
-    "asha_f1": "Stock ASHA on F1",
-    "asha_nll": "Stock ASHA on NLL",
-    "top_three": "First rung, then the best three",
-}
+OURS = {"ours": own_plan.ours, "ours_rule_2": partial(own_plan.ours, rule=2)}
+ON_REQUEST = ("ours_rule_2", *peers.SLOW)
 
 
-def play(runs: list[Run], orders: int, overrides: Settings) -> dict[str, list[Outcome]]:
-    record = curves.record({"trials": len(runs)} | overrides, curves.questions(runs[0]))
-    if missing := set(record.spec.stops) - runs[0].rows.keys():
-        raise SystemExit(f"The table has no results at {min(missing):,} examples.")
-    methods: dict[str, Callable[[list[Run], int], strategies.Steps]] = {
-        "ours": partial(strategies.ours, record=record),
-        "random": strategies.random_search,
-        "asha_f1": partial(strategies.stock_asha, spec=record.spec, metric="f1", mode="max"),
-        "asha_nll": partial(strategies.stock_asha, spec=record.spec, metric="nll", mode="min"),
-        "top_three": partial(strategies.top_three, spec=record.spec),
-    }
-    return {name: [Outcome.of(method(runs, seed)) for seed in range(orders)] for name, method in methods.items()}
+def compute_to_target(table: Table, method: peers.Method, seed: int, limit: float) -> float:
+    ledger = Ledger(table, seed, limit, table.target())
+    with suppress(Over):
+        method(ledger)
+    return ledger.spent if ledger.reached else math.inf
 
 
-def summarise(truth: Truth, outcomes: dict[str, list[Outcome]]) -> dict:
-    def median(values: list[float]) -> float | None:
-        middle = statistics.median(values)
-        return round(middle) if math.isfinite(middle) else None  # most orders never got there
-
-    def by_method(figure: Callable[[list[Outcome]], float | None]) -> dict[str, float | None]:
-        return {name: figure(own) for name, own in outcomes.items()}
-
-    def front(own: list[Outcome]) -> float:
-        """In each order, with the compute that our whole search took."""
-        pairs = zip(own, outcomes["ours"], strict=True)
-        return statistics.fmean(truth.share_of_front(each.finished_within(ours.total)) for each, ours in pairs)
-
+def on_tuning_table(options: argparse.Namespace) -> dict:
+    table, name = tables.read(options.table), options.table.name.split(".")[0]
+    methods = OURS | (peers.FOR_QUALITY if table.costs is None else peers.FOR_THE_FRONT)
+    chosen = options.methods or [method for method in methods if method not in ON_REQUEST]
+    if unknown := set(chosen) - methods.keys():
+        raise SystemExit(f"There is no method {min(unknown)} for this table. There are: {', '.join(methods)}.")
+    board = scoreboard.Scoreboard(options.record)
+    for method in chosen:
+        for seed in range(len(board.repeats(name, method)), options.repeats):
+            board.add(name, method, compute_to_target(table, methods[method], seed, options.limit), options.limit)
+    medians = {method: scoreboard.median([board.repeats(name, method)]) for method in chosen}
     return {
-        "compute_to_best": by_method(lambda own: median([each.compute_to(truth.best) for each in own])),
-        "compute_to_top_three": by_method(lambda own: median([each.compute_to(truth.runs[:3]) for each in own])),
-        "reached_best": by_method(lambda own: statistics.fmean(each.compute_to(truth.best) < math.inf for each in own)),
-        "front_found": by_method(front),
-        "compute_in_all": by_method(lambda own: median([each.total for each in own])),
-        "unit": "CPU seconds",
-        "orders": len(outcomes["ours"]),
-        "configurations": len(truth.runs),
-        "seed": truth.seed,
-        "truth": truth.metric,
-        "seed_noise": truth.noise,
-        "within_noise_of_best": len(truth.best),
-        "front_size": len(truth.front),
+        "compute_to_target": {method: each[0] for method, each in medians.items()},
+        "interval": {method: each[1:] for method, each in medians.items()},
     }
-
-
-def markdown(found: dict) -> str:
-    def seconds(key: str, name: str) -> str:
-        return "never" if found[key][name] is None else f"{found[key][name]:,}"
-
-    rows = [
-        f"| {label} | {seconds('compute_to_best', name)} | {seconds('compute_to_top_three', name)} "
-        f"| {found['reached_best'][name]:.0%} | {found['front_found'][name]:.0%} | {seconds('compute_in_all', name)} |"
-        for name, label in NAMES.items()
-    ]
-    heading = "| Method | To the best, s | To one of the best three, s | Reaches the best | Front found | In all, s |"
-    note = (
-        "{orders} orders of {configurations} configurations on seed {seed}, judged by {truth}. "
-        "Seed noise is {seed_noise:.3f}; {within_noise_of_best} are within it of the best. The front has {front_size}."
-    )
-    return "\n".join([heading, "|---|--:|--:|--:|--:|--:|", *rows, "", note.format(**found)])
-
-
-def plot(truth: Truth, outcomes: dict[str, list[Outcome]], path: Path) -> None:
-    with drawing.style():
-        figure, (by_f1, by_nll, reached) = drawing.panels(3, height=3.0)
-        for axes, metric, label in ((by_f1, "f1", "dev F1"), (by_nll, "nll", "dev NLL")):
-            for run in reversed(truth.runs):
-                colour = marks.COLOURS[0] if run in truth.best else marks.GREY
-                axes.plot(list(run.rows), [row[metric] for row in run.rows.values()], color=colour, linewidth=1)
-            axes.set(xlabel="examples", ylabel=label, title="Blue: within noise of the best")
-        for (name, label), colour in zip(NAMES.items(), marks.COLOURS, strict=False):
-            minutes = sorted(each.compute_to(truth.best) / 60 for each in outcomes[name])
-            end = max(each.total for each in outcomes[name]) / 60
-            steps = [0, *filter(math.isfinite, minutes)]
-            shares = [100 * count / len(minutes) for count in range(len(steps))]
-            reached.step([*steps, end], [*shares, shares[-1]], where="post", color=colour, label=label)
-        reached.set(xlabel="CPU minutes", ylabel="% of orders", title="Has trained one of the best")
-        figure.legend(loc="outside lower center", ncols=len(NAMES))
-        figure.savefig(path, dpi=120)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--orders", type=int, default=200)
-    parser.add_argument("--truth", choices=["f1", "fitted_f1", "nll"], default="f1")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--plot", type=Path)
     parser.add_argument("--table", type=Path, default=curves.TABLE)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--repeats", "--orders", type=int, default=30)
+    parser.add_argument("--methods", nargs="+", help=f"by default, all but {', '.join(ON_REQUEST)}")
+    parser.add_argument("--limit", type=float, default=math.inf, help="the compute at which a repeat gives up")
+    parser.add_argument("--record", type=Path, help="keep each repeat in this file, and skip those that it has")
     options = parser.parse_args()
-    truth = Truth(curves.read(options.table), options.truth, options.seed)
-    outcomes = play(truth.runs, options.orders, parse_assignments(options.set))
-    found = summarise(truth, outcomes)
-    if options.plot:
-        plot(truth, outcomes, options.plot)
-    print(json.dumps(found, indent=2) if options.json else markdown(found))
+    if options.repeats < 1:
+        parser.error("--repeats must be 1 or more.")
+    try:
+        is_ours = "examples" in pyarrow.csv.open_csv(options.table).schema.names
+    except (OSError, pyarrow.ArrowInvalid) as error:
+        raise SystemExit(f"{options.table} cannot be read as a table: {error}") from None
+    found = recommending.judge(curves.read(options.table), options.repeats) if is_ours else on_tuning_table(options)
+    if options.json:
+        print(json.dumps(found, indent=2))
+        return
+    (figure, values), intervals = next(iter(found.items())), found["interval"]
+    print(f"| Method | {figure.replace('_', ' ').capitalize()} | 95% interval |\n|---|--:|--:|")
+    for method, value in values.items():
+        low, high = map(scoreboard.shown, intervals[method])
+        print(f"| {scoreboard.NAMES[method]} | {scoreboard.shown(value)} | {low} to {high} |")
 
 
 if __name__ == "__main__":

@@ -12,15 +12,14 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
+from curves import default_search, new_search
 from worlds import SCORES, SEARCHED, World, worlds
 
 from qa import metrics
-from qa.data.summary import CorpusInfo
 from qa.settings import Settings, parse_assignments
 from tuner import plans
-from tuner.commands.request import SearchRequest
 from tuner.evidence.decision import decide
-from tuner.history.record import SearchRecord
+from tuner.history.record import RULE_VERSION
 from tuner.history.state import SearchState
 from tuner.scheduling.progress import EVALUATION_COST
 from tuner.spec.search_spec import SearchSpec
@@ -29,19 +28,12 @@ SIZES = ("model.width", "model.blocks")
 RULE_1 = {"race": 0, "finishers": 0, "trials": 1000}  # compute, not `trials`, ends it
 
 
-def default_search(overrides: Settings) -> SearchSpec:
-    return SearchRequest("qanet_size_tradeoff", "cpu", None, None, overrides).spec_for([])
-
-
 def play(
     world: World, spec: SearchSpec, seed: int, rule: int, seconds: float = float("inf")
 ) -> tuple[SearchState, float]:
     """One trial at a time. Once `seconds` are spent, no new trial begins, but promotions go on."""
     questions = {"sample": world.first.questions, "selection": world.last.questions}
-    spec, corpus = spec.model_copy(update={"shared": spec.shared | {"seed": seed}}), CorpusInfo.model_construct()
-    state = SearchState(
-        SearchRecord(rule_version=rule, id="0", created=0, spec=spec, corpus=corpus, questions=questions)
-    )
+    state = new_search(spec.replaced(shared=spec.shared | {"seed": seed}), questions, rule)
     spent = 0.0
     while step := plans.next_step(state, lambda trial: trial is not None or spent < seconds):  # noqa: B023
         state.apply(step)
@@ -69,7 +61,7 @@ def judge(world: World, overrides: Settings, searches: int) -> dict[str, object]
     covered: dict[str, list[bool]] = {"effects": [], "early_effects": [], "estimates": []}
     verdicts, losses, old_losses, compute, old_compute, answered = Counter(), [], [], [], [], []
     for seed in range(searches):
-        state, seconds = play(world, spec, seed, rule=2)
+        state, seconds = play(world, spec, seed, RULE_VERSION)
         old, old_seconds = play(world, old_spec, seed, rule=1, seconds=seconds)
         decision = decide(state)
         for each in decision.effects:

@@ -1,7 +1,8 @@
 """Simulated training runs whose truth is known. The truths and the noise are fitted to recorded runs.
 
-default_search.csv gives what width, BiDAF and the rung do, and what a run costs. curves.csv, in which 24
-configurations share each of two seeds, gives the other settings' effects, the noise, and the luck of a shared seed.
+default_search.csv gives what width, BiDAF and the rung do, and what a run costs. shared_seeds.csv, in which 24
+configurations of `qanet_fast` at width 64 share each of two seeds, gives the other settings' effects, the noise, and
+the luck of a shared seed.
 """
 
 import csv
@@ -18,7 +19,7 @@ from qa.settings import Settings, parse_yaml
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet
 
-CURVES, SEARCHED = (Path(__file__).with_name(name) for name in ("curves.csv", "default_search.csv"))
+CURVES, SEARCHED = (Path(__file__).with_name(name) for name in ("shared_seeds.csv", "default_search.csv"))
 SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "nll": metrics.NLL}
 WIDTHS = (8, 16, 32, 64)
 Rows = list[Settings]

@@ -11,7 +11,7 @@ from qa.data.summary import CorpusInfo
 from tuner import plans
 from tuner.commands.request import load_spec, open_space
 from tuner.history.events import AttemptEnded, Evaluated
-from tuner.history.record import QuestionSet, SearchRecord
+from tuner.history.record import RULE_VERSION, QuestionSet, SearchRecord
 from tuner.history.state import SearchState
 
 TRIVIAL = "tests.support.models:trivial"
@@ -30,7 +30,7 @@ def spec_of(document, profile="cpu", overrides=None):
         return load_spec(open_space(write_search(Path(folder, "search.yaml"), document)), profile, overrides or {})
 
 
-def record_of(document, rule=2):
+def record_of(document, rule=RULE_VERSION):
     corpus = CorpusInfo(
         format_version=1,
         fingerprint="0",
@@ -68,7 +68,7 @@ def evaluated(state, trial, stop, measured):
     )
 
 
-def play(document, score, slots=1, state=None, in_time=lambda trial: True, rule=2):
+def play(document, score, slots=1, state=None, in_time=lambda trial: True, rule=RULE_VERSION):
     """Run the plan to its end; the oldest job finishes first. A `score(trial, stop)` of None diverges."""
     state, running = state or SearchState(record_of(document, rule)), []
     while True:

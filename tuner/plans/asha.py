@@ -1,8 +1,10 @@
 """Asynchronous successive halving (Li et al. 2018), with rungs counted in examples.
 
-A trial goes on to the next rung as soon as it is among the best ⌊n / η⌋ of its rung's n results. References run first,
-straight to the last rung, and are no part of that count; nor is what a stopped trial scores when it is run to the end
-for another reason. A search stored under rule 1 promotes at most ⌊n / η⌋ trials from a rung in all.
+A trial goes on to the next rung as soon as it is among the best ⌊n / η⌋ of its rung's n results. The last rung is slow
+to fill that way, so it also takes the leader of any two or more. References run first, straight to the last rung, and
+are no part of these counts; nor is what a stopped trial scores when it is run to the end for another reason.
+
+A search stored under rule 2 has no such exception, and one under rule 1 promotes at most ⌊n / η⌋ from a rung in all.
 """
 
 from itertools import pairwise
@@ -92,6 +94,8 @@ def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promote
     for rung, above in reversed(list(pairwise(state.spec.rungs))):
         results = [trial for trial in ranking.standing(state, rung) if _competes(state, trial, rung)]
         places = len(results) if past_quota else len(results) // state.spec.options.eta
+        if state.rule > 2 and above == state.spec.budget and len(results) > 1:
+            places = max(1, places)
         if state.rule == 1 and not past_quota:
             places = len(results) if sum(_earned(trial) > rung for trial in results) < places else 0
         for trial in ranking.for_promotion(state, results, rung)[:places] if places else []:

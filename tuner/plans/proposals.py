@@ -1,10 +1,9 @@
-"""Proposals from Optuna's TPE.
+"""Which point to train next.
 
-Each comes from a throwaway study, filled from the highest rung that has enough results and seeded from the trial's
-number. So scores compare only at equal budget, and there is no sampler state to store.
+The first ones are spread over the space or lie near the preset, and Optuna gives the rest. Each is seeded from the
+trial's number, so the same journal always leads to the same one.
 """
 
-import math
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -12,22 +11,18 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-
 from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.files import derive_seed
 from qa.settings import Settings
-from tuner.evidence import ranking
 from tuner.history.state import SearchState
-from tuner.history.trial import Trial
 from tuner.plans import limits, stages
+from tuner.plans.neighbours import near, preset_point
+from tuner.plans.study import suggestions
 from tuner.spec.space import Parameter
 
-HISTORY = 64  # TPE sees the best few and an even spread of the rest, so a long search decides as fast as a short one
-TPE_TRIES = {1: 8, 2: 24}  # by rule
-BALANCED_TRIES, ADDED_TRIES, RANDOM_TRIES = 8, 100, 2000
+NEAR_TRIES, BALANCED_TRIES, ADDED_TRIES, RANDOM_TRIES = 8, 8, 100, 2000
+NEAR, FIRST = 0.15, 8  # of each setting's range; the trials of which half begin near the preset
 
 
 class Proposal(NamedTuple):
@@ -72,16 +67,11 @@ def _value_or_draw(values: Settings, rng: random.Random, name: str, parameter: P
 def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
     """Each with whether Optuna proposed it."""
     spec, seed = state.spec, derive_seed(state.spec.seed, "proposal", len(state.trials))
-    if study := _study(state, seed):
-        for _ in range(TPE_TRIES[state.rule]):
-            asked = study.ask()
-            yield spec.sample(partial(_suggest, state, asked)), True
-            # It was passed over. Told that it was bad, TPE looks elsewhere rather than propose it again.
-            if state.rule > 1:
-                study.tell(asked, [math.inf] * len(study.directions))
-            else:
-                study.tell(asked, state=optuna.trial.TrialState.FAIL)
+    for point in suggestions(state, seed):
+        yield point, True
     rng = random.Random(seed)
+    for point in _near_preset(state, rng):
+        yield point, False
     uses = Counter(pair for trial in state.trials if trial.reference is None for pair in trial.point.items())
 
     def least_used(name: str, parameter: Parameter) -> Any:
@@ -94,63 +84,12 @@ def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
         yield spec.sample(lambda name, parameter: parameter.draw(rng)), False
 
 
-def _study(state: SearchState, seed: int) -> optuna.Study | None:
-    """None while the first trials are being spread over the space."""
-    ranked = _ranked(state)
-    if not ranked:
-        return None
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    objectives = 2 if state.spec.objective.tradeoff else 1
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
-    study = optuna.create_study(sampler=sampler, directions=["minimize"] * objectives)
-    places, best = range(len(ranked)), HISTORY // 8
-    shown = [*places[:best], *places[best :: max(1, -(-len(places[best:]) // (HISTORY - best)))]]
-    for place in sorted(shown, key=lambda place: ranked[place].id):
-        trial = ranked[place]
-        values = [place, state.cost(trial)][:objectives]
-        distributions = {name: _distribution(state, state.spec.space[name]) for name in trial.point}
-        params = {
-            name: ladder.index(value) if (ladder := _ladder(state, state.spec.space[name])) else value
-            for name, value in trial.point.items()
-        }
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, values=values))
-    return study
-
-
-def _ranked(state: SearchState) -> list[Trial]:
-    """The highest rung with enough results, best first; behind it, the trials that each lower rung stopped.
-
-    TPE uses only this order. Shown the survivors alone, it would take the regions that lost early for unexplored.
-    """
-    ranked: list[Trial] = []
-    enough = dict.fromkeys(state.spec.rungs, state.spec.options.random_trials)
-    if state.rule > 1 and sum(trial.reference is None for trial in state.trials) >= state.spec.options.random_trials:
-        enough[state.spec.rungs[0]] = 2  # the spread trials have all begun, and need not all be waited for
-    for rung in reversed(state.spec.rungs):
-        results = [trial for trial in ranking.standing(state, rung) if trial.reference is None]
-        if ranked:
-            ranked += ranking.by_quality(state, [trial for trial in results if trial.target == rung], rung)
-        elif len(results) >= enough[rung]:
-            ranked = ranking.by_quality(state, results, rung)
-    return ranked
-
-
-def _ladder(state: SearchState, parameter: Parameter) -> list[Any]:
-    """Listed numbers in order. Optuna is given their places, so that it learns from a value about its neighbours."""
-    return sorted(parameter.values) if state.rule > 1 and parameter.choice and parameter.ordered else []
-
-
-def _distribution(state: SearchState, parameter: Parameter) -> BaseDistribution:
-    if ladder := _ladder(state, parameter):
-        return IntDistribution(0, len(ladder) - 1)
-    if parameter.choice:
-        return CategoricalDistribution(parameter.choice)
-    return (IntDistribution if parameter.int else FloatDistribution)(*parameter.bounds, log=parameter.log)
-
-
-def _suggest(state: SearchState, trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
-    if ladder := _ladder(state, parameter):
-        return ladder[trial.suggest_int(name, 0, len(ladder) - 1)]
-    if parameter.choice:
-        return trial.suggest_categorical(name, parameter.choice)
-    return (trial.suggest_int if parameter.int else trial.suggest_float)(name, *parameter.bounds, log=parameter.log)
+def _near_preset(state: SearchState, rng: random.Random) -> Iterator[Settings]:
+    """The preset itself, and then points near it. A trade-off search is about the whole range of sizes instead."""
+    spec, sampled = state.spec, sum(trial.reference is None for trial in state.trials)
+    if state.rule < 3 or spec.objective.tradeoff or sampled not in range(0, FIRST, 2):
+        return
+    preset, references = preset_point(spec), [spec.config(own) for own in spec.references.values()]
+    for spread in [0.0] * (not sampled) + [NEAR] * NEAR_TRIES:
+        if spec.is_possible(point := near(spec, preset, spread, rng)) and spec.config(point) not in references:
+            yield point

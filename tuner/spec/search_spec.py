@@ -135,9 +135,13 @@ class SearchSpec(Config):
         conditions = self.space[name].when
         if not conditions:
             return True
-        model = self.model_of(point)
-        known = default_settings(model) | self._preset_of(point) | self._layered(point) | {"model.name": model}
+        known = self.settings_at(point)
         return all(known.get(key) in values for key, values in conditions.items())
+
+    def settings_at(self, point: Settings) -> Settings:
+        """Every setting's value at a point that may be incomplete, or impossible."""
+        model = self.model_of(point)
+        return default_settings(model) | self._preset_of(point) | self._layered(point) | {"model.name": model}
 
     def model_of(self, own: Settings) -> str:
         return self._layered(own).get("model.name") or self._preset_of(own).get("model.name", "qanet")

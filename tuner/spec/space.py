@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
@@ -50,7 +51,7 @@ class Parameter(Config):
         """All values of a choice or of an integer range."""
         return self.choice or list(range(self.bounds[0], self.bounds[1] + 1))
 
-    @property
+    @cached_property
     def ordered(self) -> bool:
         """Whether its values are numbers."""
         return all(type(value) in (builtins.int, builtins.float) for value in self.choice or ())
@@ -59,8 +60,27 @@ class Parameter(Config):
         """Of an ordered parameter's value, from 0 for the lowest to 1. Listed values count as evenly spaced."""
         if self.choice:
             return sorted(self.values).index(value) / max(1, len(self.choice) - 1)
-        low, high, value = (math.log(each) if self.log else each for each in (*self.bounds, value))
+        low, high = self.bounds
+        if self.log:
+            low, high, value = math.log(low), math.log(high), math.log(value)
         return (value - low) / (high - low or 1)
+
+    def at(self, position: builtins.float) -> Any:
+        """The value whose position is nearest to this one."""
+        position = min(1.0, max(0.0, position))
+        if self.choice:
+            return sorted(self.choice)[round(position * (len(self.choice) - 1))]
+        low, high = self.bounds
+        value = low * (high / low) ** position if self.log else low + position * (high - low)
+        return min(high, round(value) if self.int else value)
+
+    def nearest(self, value: Any) -> Any:
+        """Of its own values, the one that is most like this; None if there is no telling."""
+        if not self.ordered or type(value) not in (builtins.int, builtins.float):
+            return value if self.holds(value) else None
+        if self.choice:
+            return min(self.choice, key=lambda each: abs(each - value))
+        return min(self.bounds[1], max(self.bounds[0], round(value) if self.int else builtins.float(value)))
 
     def holds(self, value: Any) -> bool:
         if self.choice:

@@ -49,6 +49,18 @@ def test_the_last_trial_goes_on_if_it_is_the_best(rule, promoted):
     assert [trial.id for trial in state.reached[300]] == promoted
 
 
+@pytest.mark.parametrize(("rule", "begun"), [(2, 9), (3, 6)])
+def test_the_leader_of_two_need_not_wait_for_a_third_to_reach_the_last_rung(rule, begun):
+    seen = []
+
+    def score(trial, stop):
+        seen.append((stop, trial.id))
+        return scores(trial.id)
+
+    assert reached(play(RANDOM, score, rule=rule)) == [9, 3, 1]
+    assert len({number for _, number in seen[: seen.index((900, 0))]}) == begun
+
+
 def test_trials_that_tie_are_stopped():
     assert reached(play(RANDOM, lambda trial, stop: scores(1))) == [9, 3, 1]
 
@@ -123,16 +135,18 @@ def distance(trial):
     return abs(math.log10(trial.point["optimizer.lr"]) + 2.5)
 
 
+@pytest.mark.parametrize("rule", [2, 3])
 @pytest.mark.parametrize("objective", ["quality", "tradeoff"])
-def test_tpe_closes_in_on_what_works(objective):
+def test_optuna_closes_in_on_what_works(objective, rule):
     def later_distance(document):
-        state = play(document | {"trials": 40, "objective": objective}, lambda trial, stop: scores(distance(trial)))
+        document = document | {"trials": 40, "objective": objective}
+        state = play(document, lambda trial, stop: scores(distance(trial)), rule=rule)
         return sum(map(distance, state.trials[15:]))
 
     assert later_distance(BASE) < 0.7 * later_distance(RANDOM)
 
 
-@pytest.mark.parametrize("rule", [1, 2])
+@pytest.mark.parametrize("rule", [1, 2, 3])
 def test_extending_gives_new_points_and_a_rerun_gives_the_same(rule):
     document = BASE | {
         "trials": 8,
