@@ -2,8 +2,8 @@
 
     python benchmarks/record_curves.py CORPUS [--configurations N] [--seeds N...] [--table CSV]
 
-The configurations are the search's references, and then its first proposals, which spread evenly over the space. A run
-that the table already has is not trained again, so the command resumes.
+The configurations are the search's first proposals, which spread evenly over the space. A run that the table already
+has is not trained again, so the command resumes.
 """
 
 import argparse
@@ -30,7 +30,6 @@ FRACTIONS = (16, 4, 1)  # of the budget
 
 
 def configurations(spec: SearchSpec, count: int) -> Iterator[Settings]:
-    yield from spec.references.values()
     state = curves.new_search(spec, {})
     for number in range(count):
         point, config, _ = propose(state)
@@ -64,7 +63,7 @@ def train(spec: SearchSpec, config: TrainConfig, corpus: Corpus) -> Iterator[dic
 def add(table: Path, spec: SearchSpec, corpus: Corpus, own: Settings, seed: int) -> None:
     if table.exists() and any((run.point, run.seed) == (own, seed) for run in curves.read(table)):
         return
-    settings = {name: own.get(name) for name in ["preset", *spec.varied]} | {"seed": seed}
+    settings = {name: own[name] for name in spec.varied} | {"seed": seed}
     rows = [settings | row for row in train(spec, spec.config(own | {"seed": seed}), corpus)]
     with table.open("a", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
@@ -77,7 +76,7 @@ def add(table: Path, spec: SearchSpec, corpus: Corpus, own: Settings, seed: int)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--configurations", type=int, default=20)
+    parser.add_argument("--configurations", type=int, default=14)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     options = parser.parse_args()

@@ -27,7 +27,7 @@ profiles:
     optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
     optimizer.lr: 0.006  # about the mean of the preset's decaying rate
     budget: 15_552  # with two thirds of this, most QANets are still at the floor
-    rungs: 2  # a ninth of so short a budget says too little: see docs/early-stopping.md
+    rungs: 2  # an earlier rung says too little at so short a budget: see docs/tuners.md
     eta: 4
     trials: 13
     finishers: 9

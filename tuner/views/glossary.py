@@ -12,7 +12,7 @@ TERMS = {
     "outcome": "A completed trial reached the budget, and a stopped one was left at a rung. "
     "Scores compare only between trials that saw equally many examples.",
     "from": "Who proposed the trial: the search file (reference), a rule that spreads the first trials over the "
-    "settings (spread), or Optuna, which learns from earlier trials (optuna).",
+    "settings or near the preset (spread), or Optuna, which learns from earlier trials (optuna).",
     "F1": "The overlap in words between the model's answer and the right one, from 0 to 100. "
     "Where a question has no answer, abstaining scores 100 and answering scores 0.",
     "EM": "Exact match: the percentage of questions on which the model is exactly right.",
