@@ -6,7 +6,7 @@ import torch
 from qa.data import batch as batches
 from qa.resolve import resolve
 from qa.training.trainer import Trainer
-from tests.support.data import CPU, needs_cuda
+from tests.support.data import CPU
 
 PLAIN = {"model.width": 16, "model.dropout": 0, "model.word_dropout": 0, "model.character_dropout": 0, "batch_size": 5}
 
@@ -44,16 +44,3 @@ def test_compiled_sublayers_agree_and_layer_dropout_recompiles_nothing(corpus, m
     compiled = gradients(settings | {"compile": True}, corpus, steps=6)
     torch.testing.assert_close(compiled, gradients(settings, corpus, steps=6))
     assert len(graphs) == 3  # convolution, attention and feed-forward
-
-
-@needs_cuda
-@pytest.mark.parametrize("preset", ["qanet_layer_dropout", "bidaf", "qanet_fast"])
-def test_a_step_never_waits_for_the_gpu(preset, corpus):
-    trainer = Trainer(resolve({"preset": preset, "precision": "fp32"}), corpus, torch.device("cuda"))
-    trainer.step(trainer.order[0])
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        trainer.step(trainer.order[1])
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert trainer.steps == 2

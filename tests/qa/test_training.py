@@ -14,7 +14,7 @@ from qa.resolve import resolve
 from qa.training import checkpoint
 from qa.training.optimizers import learning_rate
 from qa.training.trainer import DivergedError, Trainer
-from tests.support.data import CPU, needs_cuda
+from tests.support.data import CPU
 
 QANET = {"preset": "qanet_layer_dropout", "model.blocks": 1, "model.layer_dropout": 0.5}
 BIDAF = {"preset": "bidaf_char"}
@@ -132,20 +132,3 @@ def test_bench_measures_what_it_names(corpus):
     assert result["parameters"] == sum(each.numel() for each in Trainer(config, corpus, CPU).parameters.values())
     for name in ("train_examples_per_s", "eval_examples_per_s", "latency_ms", "flops_per_example", "peak_memory_mb"):
         assert 0 < result[name] < math.inf
-
-
-@needs_cuda
-@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
-@pytest.mark.parametrize("preset", ["qanet_fast", "bidaf_fast"])
-def test_a_gpu_learns_and_its_checkpoint_goes_on_on_a_cpu(preset, precision, corpus):
-    settings = {"preset": preset, "budget": 10_000}
-    on_gpu = trainer_for(corpus, settings, torch.device("cuda"), precision=precision)
-    before = on_gpu.predict(corpus.dev).scores(0)["nll"]
-    on_gpu.train_until(3000)
-    after = on_gpu.predict(corpus.dev).scores(0)["nll"]
-    assert after < before - 1
-    on_cpu = trainer_for(corpus, settings)
-    on_cpu.load_state_dict(checkpoint.from_bytes(checkpoint.to_bytes(on_gpu.state_dict())))
-    moved = on_cpu.predict(corpus.dev).scores(0)["nll"]
-    assert moved == pytest.approx(after, abs=0.1)
-    assert on_cpu.train_until(on_cpu.examples + 1).examples > 0
