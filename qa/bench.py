@@ -15,6 +15,7 @@ from qa.runtime.windows import Windows
 from qa.training.trainer import Trainer
 
 _EVEN_STEPS = 8  # batches in a round of timing
+_WHOLE = (2, 5)  # those of them that stand for the end of a run with crops
 _SHORT = 200  # tokens
 
 
@@ -32,6 +33,7 @@ def warmed_up(trainer: Trainer) -> list[Windows]:
     order = trainer.order
     batches = sorted((order[step] for step in range(order.steps_per_epoch)), key=lambda windows: windows.length.max())
     spread = [batches[int((index + 0.5) * len(batches) / _EVEN_STEPS)] for index in range(_EVEN_STEPS)]
+    spread = [windows if index in _WHOLE else trainer.cropped(windows) for index, windows in enumerate(spread)]
     trainer.model.train()
     for windows in reversed(spread):  # the longest first, so that the allocator grows once
         trainer.step(windows)

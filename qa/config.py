@@ -58,6 +58,9 @@ class ReaderConfig(NetworkConfig):
     overlap: bool = False
     word_shape: bool = False
     answerability: bool = False
+    question_words: bool = False
+    question_gate: bool = False
+    conditioned_end: bool = False
     interaction: Literal["flow", "coattention"] = "flow"
     share_encoder: bool = True
 
@@ -98,6 +101,7 @@ class QANetConfig(ReaderConfig):
     residuals: Literal["all", "feed_forward", "none"] = "all"
     layer_norm: bool = True
     final_norm: bool = False
+    passes: int = Field(3, ge=2, le=3)
     share_blocks: bool = False
     share_passes: bool = True
     output: Literal["qanet", "bidaf"] = "qanet"
@@ -169,7 +173,6 @@ class OptimizerConfig(Config):
     schedule: Literal["constant", "linear", "cosine", "late_decay"] = "constant"
 
     def decay_begins(self, budget: int) -> int:
-        """Up to so many examples, a run is the same as one with any larger budget, which can go on from there."""
         return {"constant": budget, "late_decay": int((1 - DECAY_SHARE) * budget)}.get(self.schedule, 0)
 
     def warmup_warning(self, budget: int) -> list[str]:
@@ -222,10 +225,11 @@ class TrainConfig(Config):
     batch_size: PositiveInt = 32
     accumulation: PositiveInt = 1
     average_decay: Rate = 0.9999
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    precision: Literal["auto", "fastest", "fp32", "bf16", "fp16"] = "auto"
     compile: bool = False
     max_context: int = Field(400, ge=8)
     max_answer: PositiveInt | Literal["auto"] = 30
+    crop: int | None = Field(None, ge=8)  # the tokens of a context that are trained on, until the budget's last fifth
     windows: bool = False
     empty_windows: PositiveInt | None = None  # of a question's windows without its answer, the most in one epoch
     seed: NonNegativeInt = 0
@@ -245,6 +249,13 @@ class TrainConfig(Config):
         if self.accumulation > self.batch_size:
             raise ValueError(f"accumulation {self.accumulation} cannot split a batch_size of {self.batch_size}.")
         return self
+
+    def crops_end(self, budget: int) -> int:
+        return int((1 - DECAY_SHARE) * budget) if self.crop else 0
+
+    def ending_begins(self, budget: int) -> int:
+        """Up to so many examples, a run is the same as one with any larger budget, which can go on from there."""
+        return min(self.optimizer.decay_begins(budget), self.crops_end(budget) if self.crop else budget)
 
     @property
     def answer_limit(self) -> int:

@@ -1,6 +1,7 @@
 """The hardware under a run: which device, at what precision, with how much memory."""
 
 import ctypes
+import os
 import platform
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ _NO_MEMORY = (
     "unable to find an engine",  # torch, when no convolution's workspace fits
     "Unable to find a valid cuDNN algorithm",
 )
+_KEPT_KERNELS, _KEPT_IN_BF16, _WATCH_SECONDS = 32, 2048, 0.2
 _GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
@@ -33,23 +35,47 @@ def describe(device: torch.device) -> str:
     return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
 
 
-def dedicate_process(threads: int | None) -> None:
+def idle_cores() -> int:
+    """Of those that this process may use. Threads wait for each other, so one that shares a core holds up all."""
+    import psutil
+
+    busy = psutil.cpu_percent(_WATCH_SECONDS, percpu=True)
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
+    return max(1, round(sum(1 - share / 100 for core, share in enumerate(busy) if core in allowed)))
+
+
+def dedicate_process(threads: int | None, precision: str = "auto") -> None:
     """Process-wide settings for speed. Only commands and workers call this, never an import or the Python API."""
+    # oneDNN keeps a kernel for each shape that it has met. A thousand of them, strewn over the heap, would keep it from
+    # reusing the gaps between them, and a long run's memory would double. In bf16 the shapes are few, and each recurs.
+    kept = _KEPT_IN_BF16 if in_bf16_on_cpu(precision, torch.device("cpu")) else _KEPT_KERNELS
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, str(kept))
     torch.set_flush_denormal(True)  # sharp softmaxes produce them, and each costs a hundred cycles
-    if threads:
-        torch.set_num_threads(threads)
+    torch.set_num_threads(threads or min(torch.get_num_threads(), idle_cores()))
     if _GLIBC:  # keep freed activations for the next step, rather than fault their pages in again
         for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_TOP_PAD, 2**26)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
 def compute_type(precision: str, device: torch.device) -> torch.dtype:
-    """`auto` is bf16 on cards that have it, fp16 on older ones, and fp32 on a CPU."""
-    if precision != "auto":
+    """`auto` is bf16 on cards that have it, fp16 on older ones, and fp32 on a CPU.
+
+    `fastest` is the same, except that it is bf16 on a CPU that has instructions for it.
+    """
+    if precision not in ("auto", "fastest"):
         return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
     if device.type != "cuda":
-        return torch.float32
+        return torch.bfloat16 if precision == "fastest" and cpu_has_bf16() else torch.float32
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+def cpu_has_bf16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def in_bf16_on_cpu(precision: str, device: torch.device) -> bool:
+    return device.type == "cpu" and compute_type(precision, device) == torch.bfloat16
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:

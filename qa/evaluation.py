@@ -21,8 +21,9 @@ from qa.runtime.windows import Tokenized, Windows, cut
 @torch.no_grad()
 def logits_of(network: nn.Module, family: ModelFamily, tokens: Tokenized, windows: Windows) -> Logits:
     device = next(network.parameters()).device
-    batch = family.batch(tokens, windows, device)
-    with autocast(family.config.precision, device), exit_as_error():
+    precision = "auto" if family.config.precision == "fastest" else family.config.precision  # alike on every CPU
+    with autocast(precision, device), exit_as_error():
+        batch = family.batch(tokens, windows, device)
         output = network(batch)
     start, end, answerable = family.decode(output, batch)
     answerable = start.new_zeros(len(start)) if answerable is None else answerable

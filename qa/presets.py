@@ -50,6 +50,17 @@ _FAST: Settings = {
     "epochs": 2,
 }
 
+_QANET_FAST = _QANET | _FAST | {"model.heads": 2, "model.blocks": 1, "model.position_scale": 0.3}
+_QANET_FAST |= {"model.final_norm": True}
+_BIDAF_FAST = _FAST | {"model.name": "bidaf", "model.fusion": True, "model.layers": 1}
+
+_CROPPED: Settings = {
+    "crop": 63,  # with the null token, a shape that needs no padding
+    "model.question_words": True,
+    "model.question_gate": True,
+    "model.conditioned_end": True,
+}
+
 _FINE_TUNE: Settings = {
     "optimizer.name": "adamw",
     "optimizer.lr": 1e-3,
@@ -84,10 +95,12 @@ PAPER_PRESETS: dict[str, Settings] = {
 }
 
 PRESETS: dict[str, Settings] = PAPER_PRESETS | {
-    "qanet_fast": _QANET
-    | _FAST
-    | {"model.heads": 2, "model.blocks": 1, "model.position_scale": 0.3, "model.final_norm": True},
-    "bidaf_fast": {"model.name": "bidaf", "model.fusion": True, "model.layers": 1} | _FAST,
+    "qanet_fast": _QANET_FAST,
+    "bidaf_fast": _BIDAF_FAST,
+    "qanet_cropped": _QANET_FAST
+    | _CROPPED
+    | {"model.passes": 2, "model.embedding_convolutions": 2, "model.position": False},
+    "bidaf_cropped": _BIDAF_FAST | _CROPPED | {"precision": "fastest"},
     "fine_tune": _FINE_TUNE,  # of whichever model `start_from` names
     "transformer": _FINE_TUNE | _TRANSFORMER,
 }

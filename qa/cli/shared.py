@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,15 +12,12 @@ from qa.errors import UserError
 from qa.resolve import resolve
 from qa.settings import flatten, parse_assignments
 
-if TYPE_CHECKING:
-    pass
-
 Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset, a YAML file, or a stored model.")]
 ModelFolder = Annotated[
     str, typer.Argument(metavar="MODEL", help="The output of `qa train`, a search's best/, or a reader on the hub.")
 ]
 Questions = Annotated[Path, typer.Argument(metavar="FILE", help="Questions with their answers.")]
-Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threads; by default one per core.")]
+Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threads; by default one per idle core.")]
 AllowImport = Annotated[
     list[str] | None, typer.Option(metavar="MODULE", help="Let a stored model import this module of your own.")
 ]

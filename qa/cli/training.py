@@ -79,7 +79,7 @@ def train(
     from qa.training import run
     from qa.training.trainer import DivergedError
 
-    dedicate_process(threads)
+    dedicate_process(threads, config.precision)
     try:
         run.train(config, corpus, output, say)
     except DivergedError as error:
@@ -96,7 +96,7 @@ def bench_training(
     from qa.bench import bench
     from qa.device import dedicate_process, default_device
 
-    dedicate_process(threads)
+    dedicate_process(threads, config.precision)
     return bench(config, corpus, default_device())
 
 

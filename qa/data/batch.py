@@ -12,6 +12,7 @@ from qa.runtime.words import Lexicon, WordTokens, word_arrays
 
 # A GPU plans its kernels once per shape, so contexts, questions and distinct words are padded to multiples of these.
 BUCKETS = {"cuda": (32, 16, 256)}
+AUTOCAST_BUCKETS = (16, 8, 256)  # so does a CPU, below fp32
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ def to_device(values: np.ndarray, device: torch.device) -> Tensor:
 
 
 def collate(split: WordTokens, lexicon: Lexicon, windows: Windows, device: torch.device) -> Batch:
-    arrays = word_arrays(split, lexicon, windows, BUCKETS.get(device.type, (1, 1, 1)))
+    on_cpu = AUTOCAST_BUCKETS if torch.is_autocast_enabled("cpu") else (1, 1, 1)
+    arrays = word_arrays(split, lexicon, windows, BUCKETS.get(device.type, on_cpu))
     batch = as_batch({name: to_device(values, device) for name, values in arrays.items()})
     places = split.passage_tokens.offsets[split.passage_of[windows.question]] + windows.offset
     _, first, which = np.unique(places, return_index=True, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Cues that a short run has no time to learn for itself: a word's shape, and how a token overlaps with the other text.
+"""Cues that a short run has no time to learn for itself: a word's shape and role, and its overlap with the other text.
 
 Axes: B examples, C context tokens, Q question tokens, U distinct words, D width.
 """
@@ -11,6 +11,8 @@ from qa.data.batch import Batch, Words
 from qa.runtime.words import ALPHABET, NULL, OWN_CHARACTERS
 
 STEM_LETTERS = 4
+QUESTION_WORDS = ["what", "who", "when", "where", "why", "how", "which", "whose", "many", "much"]
+QUESTION_WORDS += ["not", "n't", "never", "no"]
 SHARPNESS = 16  # of the soft choice of the best sentence
 _CHARACTERS = [chr(code) if code < OWN_CHARACTERS else "文" for code in range(ALPHABET)]  # other scripts: no case
 
@@ -34,6 +36,38 @@ class WordShape(nn.Module):
         return torch.stack(shape, dim=-1) @ self.vectors
 
 
+class Beginnings(nn.Module):
+    """[U]: a number for each word, which it shares with the words that have the same first `letters`, in any case."""
+
+    lower: Tensor
+
+    def __init__(self, letters: int) -> None:
+        super().__init__()
+        self.letters = letters
+        lower = [ord(each.lower()[0]) for each in _CHARACTERS[:OWN_CHARACTERS]] + [*range(OWN_CHARACTERS, ALPHABET)]
+        self.register_buffer("lower", torch.tensor(lower) % ALPHABET, persistent=False)
+
+    def forward(self, characters: Tensor) -> Tensor:
+        places = ALPHABET ** torch.arange(self.letters, device=characters.device)
+        return (self.lower[characters[:, : self.letters]] * places).sum(1)
+
+
+class QuestionWords(nn.Module):
+    """A trained vector for each word that asks or denies. Those few words decide what kind of answer fits."""
+
+    known: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.spelling = Beginnings(1 + max(map(len, QUESTION_WORDS)))
+        characters = [[*map(ord, word.ljust(self.spelling.letters, "\0"))] for word in QUESTION_WORDS]
+        self.register_buffer("known", self.spelling(torch.tensor(characters)), persistent=False)
+        self.vectors = nn.Parameter(0.5 * torch.randn(len(QUESTION_WORDS), width))
+
+    def forward(self, words: Words) -> Tensor:
+        return (self.spelling(words.characters)[:, None] == self.known).to(self.vectors.dtype) @ self.vectors
+
+
 class Overlap(nn.Module):
     """For each token: does the other text have it exactly, by stem, in the same pair of words, or by meaning?
 
@@ -41,12 +75,9 @@ class Overlap(nn.Module):
     best-covered sentence has it. A word missing there is the commonest mark of a question without an answer.
     """
 
-    lower: Tensor
-
     def __init__(self, width: int) -> None:
         super().__init__()
-        lower = [ord(each.lower()[0]) for each in _CHARACTERS[:OWN_CHARACTERS]] + [*range(OWN_CHARACTERS, ALPHABET)]
-        self.register_buffer("lower", torch.tensor(lower) % ALPHABET, persistent=False)
+        self.stems = Beginnings(STEM_LETTERS)
         self.importance = nn.Parameter(torch.zeros(width))
         self.context = nn.Parameter(0.5 * torch.randn(7, width))
         self.question = nn.Parameter(0.5 * torch.randn(6, width))
@@ -72,8 +103,7 @@ class Overlap(nn.Module):
         """[B, C, Q, 4]: the same word; the same stem; part of the same pair of stems; the vectors' cosine."""
         c, q, characters = batch.context.tokens, batch.question.tokens, batch.words.characters
         real = _is_word(batch)[c][:, :, None] & _is_word(batch)[q][:, None, :]
-        places = ALPHABET ** torch.arange(STEM_LETTERS, device=c.device)
-        stems = (self.lower[characters[:, :STEM_LETTERS]] * places).sum(1)
+        stems = self.stems(characters)
         exact = ((c[:, :, None] == q[:, None, :]) & real).float()
         stem = ((stems[c][:, :, None] == stems[q][:, None, :]) & real).float()
         pair = stem[:, 1:, 1:] * stem[:, :-1, :-1]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from qa.config import ReaderConfig
 from qa.data.batch import Batch, Text, Words
 from qa.data.vocabulary import Inputs
-from qa.models.cues import Overlap, WordShape
+from qa.models.cues import Overlap, QuestionWords, WordShape
 from qa.models.dropout import Dropout
 from qa.runtime.words import ALPHABET, NULL
 
@@ -56,6 +56,11 @@ def convolve(x: Tensor, layer: nn.Conv1d) -> Tensor:
     return y.permute(0, 2, 3, 1).squeeze(1)
 
 
+def _narrowed(x: Tensor) -> Tensor:
+    """In the type of a CPU's autocast. Converting it at every layer would take longer than the layer's product."""
+    return x.to(torch.get_autocast_dtype("cpu")) if x.is_cpu and torch.is_autocast_enabled("cpu") else x
+
+
 class Highway(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -83,6 +88,7 @@ class Embedding(nn.Module):
         self.match = nn.Parameter(torch.randn(self.width)) if config.match else None
         self.shape = WordShape(self.width) if config.word_shape else None
         self.overlap = Overlap(self.width) if config.overlap else None
+        self.asking = QuestionWords(self.width) if config.question_words else None
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         word = self.dropout(self.words(batch.words))
@@ -91,12 +97,13 @@ class Embedding(nn.Module):
             joined = self.projection(torch.cat([word, *spelled], dim=-1))
         else:
             joined = torch.cat([self.projection(word), *spelled], dim=-1)
+        joined = joined if self.asking is None else joined + self.asking(batch.words)
         table = self.highway(joined if self.shape is None else joined + self.shape(batch.words))  # [U, D]
         c, q = self._tokens(table, batch.context), self._tokens(table, batch.question)
         if self.overlap is None:
             return c, q
         of_context, of_question = self.overlap(batch, q)
-        return c + of_context, q + of_question
+        return _narrowed(c + of_context), _narrowed(q + of_question)
 
     def _tokens(self, table: Tensor, text: Text) -> Tensor:
         x = F.embedding(text.tokens, table)

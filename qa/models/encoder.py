@@ -29,7 +29,7 @@ class PositionEncoding(nn.Module):
         if torch.jit.is_tracing():  # an export works them out for each length
             return x + self.scale * sinusoids.__wrapped__(length, int(width), x.device)
         table = sinusoids(512 * (1 + length // 512), width, x.device)  # few sizes, so that the cache holds them all
-        return x.add(table[:length], alpha=self.scale)
+        return x.add(table[:length].to(x.dtype) if x.is_cpu else table[:length], alpha=self.scale)
 
 
 def _linear_relu(layer: nn.Linear, x: Tensor) -> Tensor:
@@ -59,6 +59,13 @@ def _last_linear(width: int, residual: bool) -> nn.Linear:
     return layer
 
 
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    if query.device.type != "cpu" or query.dtype != torch.bfloat16:
+        return F.scaled_dot_product_attention(query, key, value, mask)
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT  # the fused kernel's gradient takes several times as long
+    return (scores + mask.to(scores.dtype).log()).softmax(-1) @ value
+
+
 class SelfAttention(nn.Module):
     def __init__(self, config: QANetConfig) -> None:
         super().__init__()
@@ -69,7 +76,7 @@ class SelfAttention(nn.Module):
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         parts = self.query_key_value(x).unflatten(-1, (3, self.heads, -1)).unbind(2)
         query, key, value = (part.transpose(1, 2) for part in parts)  # each [B, heads, T, D / heads]
-        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None, :])
+        attended = attend(query, key, value, mask[:, None, None, :])
         return self.output(attended.transpose(1, 2).flatten(2))
 
 

@@ -33,3 +33,17 @@ class ContextQuestionAttention(nn.Module):
         else:
             b = masked(of_question.max(2).values, c_mask).softmax(1)[:, None, :] @ c  # [B, 1, D]
         return torch.cat([c, a, c * a, c * b], dim=-1)
+
+
+class QuestionGate(nn.Module):
+    """Tells every context token what kind of thing is asked for. Attention tells it only of words that it matches."""
+
+    def __init__(self, question_width: int, width: int) -> None:
+        super().__init__()
+        self.salience = nn.Linear(question_width, 1, bias=False)
+        self.scale_and_shift = nn.Linear(question_width, 2 * width)
+
+    def forward(self, x: Tensor, q: Tensor, q_mask: Tensor) -> Tensor:
+        summary = masked(self.salience(q), q_mask[..., None]).softmax(1).transpose(1, 2).to(q.dtype) @ q  # [B, 1, D]
+        scale, shift = self.scale_and_shift(summary).chunk(2, dim=-1)
+        return torch.addcmul(shift, x, 2 * scale.sigmoid())

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from qa.device import cpu_has_bf16
 from qa.models.dropout import Dropout
-from qa.models.spans import SpanLogits
+from qa.models.spans import SpanLogits, StartCue
 
 
 class BiLSTM(nn.Module):
@@ -32,9 +33,11 @@ class BiLSTM(nn.Module):
 
 
 def _run(lstm: nn.Module, x: Tensor) -> Tensor:
-    """In fp32 under bf16 autocast, which would run cuDNN's LSTM in fp16 while nothing scales the loss."""
+    """Under bf16 autocast, cuDNN's LSTM would run in fp16 while nothing scales the loss, and most CPUs have none."""
     kind = x.device.type
     if kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind) == torch.bfloat16:
+        if kind == "cpu" and cpu_has_bf16():
+            return lstm(x.bfloat16())[0]
         with torch.autocast(kind, enabled=False):
             return lstm(x.float())[0]
     return lstm(x)[0]
@@ -50,13 +53,18 @@ def needs_loss_scaling(model: nn.Module, dtype: torch.dtype, device: torch.devic
 class BiDAFOutput(nn.Module):
     """The start from the attention G and the model M; the end from G and one more BiLSTM over M."""
 
-    def __init__(self, attended_width: int, modelled_width: int, width: int, dropout: float) -> None:
+    def __init__(
+        self, attended_width: int, modelled_width: int, width: int, dropout: float, conditioned: bool = False
+    ) -> None:
         super().__init__()
         self.attended = nn.Linear(attended_width, 2, bias=False)  # a bias would cancel in the softmax
         self.start = nn.Linear(modelled_width, 1, bias=False)
         self.recurrent = BiLSTM(modelled_width, width, dropout)
         self.end = nn.Linear(2 * width, 1, bias=False)
+        self.start_cue = StartCue(modelled_width) if conditioned else None
 
     def forward(self, attended: Tensor, modelled: Tensor, mask: Tensor) -> SpanLogits:
         start, end = self.attended(attended).unbind(-1)
-        return SpanLogits(start + self.start(modelled)[..., 0], end + self.end(self.recurrent(modelled, mask))[..., 0])
+        start = start + self.start(modelled)[..., 0]
+        modelled = modelled if self.start_cue is None else self.start_cue(modelled, start, mask)
+        return SpanLogits(start, end + self.end(self.recurrent(modelled, mask))[..., 0])

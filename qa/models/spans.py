@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from qa.errors import ModelError
 
@@ -19,6 +20,19 @@ class SpanLogits(NamedTuple):
 def masked(scores: Tensor, mask: Tensor) -> Tensor:
     """Scores that a softmax gives no weight outside `mask`. The null token keeps every row finite."""
     return scores.masked_fill(~mask, float("-inf"))
+
+
+class StartCue(nn.Module):
+    """Marks each token with how likely the answer is to start there, so that the end can follow from the start."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.vectors = nn.Parameter(0.5 * torch.randn(2, width))
+
+    def forward(self, x: Tensor, start: Tensor, mask: Tensor) -> Tensor:
+        start = start.float()
+        among_all, against_null = masked(start, mask).softmax(1), (0.5 * (start - start[:, :1])).sigmoid()
+        return x + (2 * torch.stack([among_all, against_null], dim=-1)).to(x.dtype) @ self.vectors
 
 
 def log_probabilities(logits: SpanLogits, mask: Tensor) -> tuple[Tensor, Tensor]:

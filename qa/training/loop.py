@@ -21,7 +21,7 @@ class TrainingLoop(ABC):
     def run(self, stops: Iterable[int]) -> None:
         """Train to each of these numbers of examples in turn, and evaluate there."""
         trainer = self.trainer
-        decay = trainer.config.optimizer.decay_begins(trainer.budget)
+        decay = trainer.config.ending_begins(trainer.budget)
         for stop in stops:
             while trainer.examples < min(stop, trainer.budget):
                 decay_ahead = trainer.examples < decay < trainer.budget

@@ -22,13 +22,14 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon(optim.AdamW):
-    """torch's own Muon takes matrices only, and computes in bf16, which most CPUs have to emulate."""
+    """torch's own Muon takes matrices only, and always computes in bf16, which most CPUs have to emulate."""
 
-    def __init__(self, model: nn.Module, parameters: list[nn.Parameter], **adam: Any) -> None:
+    def __init__(self, model: nn.Module, parameters: list[nn.Parameter], in_bf16: bool = False, **adam: Any) -> None:
         super().__init__(parameters, fused=True, **adam)
         self._step_supports_amp_scaling = (
             False  # so that the scaler, not the fused kernel, skips a step that overflowed
         )
+        self._type = torch.bfloat16 if in_bf16 else torch.float32
         layers = [module for module in model.modules() if isinstance(module, nn.Linear | nn.RNNBase)]
         self._by_shape: dict[torch.Size, list[nn.Parameter]] = {}
         for matrix in dict.fromkeys(each for layer in layers for each in layer.parameters()):
@@ -40,7 +41,7 @@ class Muon(optim.AdamW):
         lr, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
         for shape, matrices in self._by_shape.items():
             if used := [matrix for matrix in matrices if matrix.grad is not None]:
-                updates = orthogonalised(torch.stack([self._take_gradient(matrix) for matrix in used]))
+                updates = orthogonalised(torch.stack([self._take_gradient(matrix) for matrix in used]).to(self._type))
                 for matrix, update in zip(used, updates, strict=True):
                     matrix.mul_(1 - lr * decay).sub_(update, alpha=lr * _ADAM_SIZE * max(shape) ** 0.5)
         return super().step(closure)

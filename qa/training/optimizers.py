@@ -8,13 +8,15 @@ from qa.config import DECAY_SHARE, OptimizerConfig
 from qa.training.muon import Muon
 
 
-def build_optimizer(config: OptimizerConfig, model: nn.Module) -> optim.Optimizer:
+def build_optimizer(config: OptimizerConfig, model: nn.Module, in_bf16: bool = False) -> optim.Optimizer:
     parameters = [each for each in model.parameters() if each.requires_grad]
     if config.name == "adadelta":
         return optim.Adadelta(parameters, config.lr, eps=config.eps, weight_decay=config.weight_decay, foreach=True)
     betas = config.beta1, config.beta2
     if config.name == "muon":
-        return Muon(model, parameters, lr=config.lr, betas=betas, eps=config.eps, weight_decay=config.weight_decay)
+        return Muon(
+            model, parameters, in_bf16, lr=config.lr, betas=betas, eps=config.eps, weight_decay=config.weight_decay
+        )
     adam = optim.Adam if config.name == "adam" else optim.AdamW
     return adam(parameters, config.lr, betas, config.eps, config.weight_decay, fused=True)
 

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from qa import calibration, metrics
-from qa.config import OptimizerConfig, TrainConfig
+from qa.config import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
@@ -85,12 +85,12 @@ def _restore(
     sources |= {REVISION: revision} if revision else {}
     if record := read_record(output):
         old, new = record.config.settings() | record.sources, config.settings() | sources
-        before, decays = trainer.budget_of(record.config), config.optimizer.schedule != "constant"
+        before, decays = trainer.budget_of(record.config), config.optimizer.schedule != "constant" or bool(config.crop)
         lengths = [] if decays and trainer.budget < before else ["budget", "epochs"]
         old |= {name: new[name] for name in ["accumulation", "compile", *lengths]}
         refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")
         if decays and trainer.budget > before and (output / CHECKPOINT).is_file():
-            _go_back_before_decay(output, config.optimizer, before, say)
+            _go_back_before_decay(output, config, before, say)
     if (output / CHECKPOINT).is_file():
         trainer.load_state_dict(_read_state(output / CHECKPOINT))
     if trainer.examples > trainer.budget:
@@ -105,17 +105,18 @@ def _read_state(file: Path) -> dict[str, Tensor]:
         raise UserError(f"{file} is damaged: {error}. Delete it to start again.") from error
 
 
-def _go_back_before_decay(output: Path, optimizer: OptimizerConfig, budget: int, say: Callable[[str], None]) -> None:
-    """The rate has fallen towards the end of the old `budget`, so those steps are no part of a longer run."""
-    seen, decay = checkpoint.examples_of(_read_state(output / CHECKPOINT)), optimizer.decay_begins(budget)
+def _go_back_before_decay(output: Path, config: TrainConfig, budget: int, say: Callable[[str], None]) -> None:
+    """The rate fell or the crops ended late in the old `budget`, so those steps are no part of a longer run."""
+    seen, decay = checkpoint.examples_of(_read_state(output / CHECKPOINT)), config.ending_begins(budget)
     if seen <= decay:
         return
     if (output / BEFORE_DECAY).is_file():
         again = seen - checkpoint.examples_of(_read_state(output / BEFORE_DECAY))
-        say(f"The run goes on from before its learning rate began to fall, so {again:,} examples are trained again.")
+        ending = "crops ended" if config.optimizer.schedule == "constant" else "learning rate began to fall"
+        say(f"The run goes on from before its {ending}, so {again:,} examples are trained again.")
         write_atomically(output / CHECKPOINT, (output / BEFORE_DECAY).read_bytes())
         return
-    cause = f"{BEFORE_DECAY} is missing" if decay else f"A {optimizer.schedule} schedule cannot be extended"
+    cause = f"{BEFORE_DECAY} is missing" if decay else f"A {config.optimizer.schedule} schedule cannot be extended"
     say(f"{cause}, so all {seen:,} examples are trained again. Any model in {output} stays until the new one is done.")
     (output / CHECKPOINT).unlink()
 

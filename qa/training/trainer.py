@@ -17,10 +17,11 @@ from qa.config import TrainConfig
 from qa.custom import exit_as_error
 from qa.data.batch import to_device
 from qa.data.corpus import Corpus
+from qa.data.crops import cropped
 from qa.data.order import BatchOrder
 from qa.data.split import Split
 from qa.data.windows import for_training
-from qa.device import autocast, compute_type
+from qa.device import autocast, compute_type, in_bf16_on_cpu
 from qa.evaluation import predict
 from qa.families import settled_family
 from qa.files import derive_seed
@@ -63,9 +64,10 @@ class Trainer:
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = self.family.build().to(device)
         self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
-        self.optimizer = build_optimizer(config.optimizer, self.model)
+        dtype = compute_type(config.precision, device)
+        self.optimizer = build_optimizer(config.optimizer, self.model, in_bf16_on_cpu(config.precision, device))
         self.average = WeightAverage(self.model, config.average_decay)
-        scaled = needs_loss_scaling(self.model, compute_type(config.precision, device), device)
+        scaled = needs_loss_scaling(self.model, dtype, device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=scaled)
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
@@ -89,12 +91,20 @@ class Trainer:
         began, cpu_began, seen = time.perf_counter(), time.thread_time(), self.examples
         self.model.train()
         while self.examples < min(examples, self.budget):
-            self.step(self.order[self.steps][: self.budget - self.examples])
+            self.step(self._next_batch())
             if time.perf_counter() - began >= seconds:
                 break
         if not math.isfinite(self.loss):  # the one place that waits for a GPU
             raise DivergedError(f"The loss is {self.loss} after {self.examples:,} examples.")
         return Stretch(self.examples - seen, time.perf_counter() - began, time.thread_time() - cpu_began)
+
+    def _next_batch(self) -> Windows:
+        windows = self.order[self.steps][: self.budget - self.examples]
+        return self.cropped(windows) if self.examples < self.config.crops_end(self.budget) else windows
+
+    def cropped(self, windows: Windows) -> Windows:
+        size, seed = self.config.crop, derive_seed(self.config.seed, "crop", self.steps)
+        return cropped(self._train, windows, size, seed) if size else windows
 
     def predict(
         self, split: Split, questions: np.ndarray | None = None, after_batch: Callable[[], None] = lambda: None
@@ -129,8 +139,8 @@ class Trainer:
         for rows in np.array_split(np.arange(len(windows)), self._parts(windows)):
             self.family.seed(self.model, seed)  # every part skips the same sublayers
             part = windows[rows]
-            batch = self.family.batch(self._train, part, self.device)
             with autocast(self.config.precision, self.device), exit_as_error():
+                batch = self.family.batch(self._train, part, self.device)
                 output = self.model(batch)
             start, end = to_device(part.start, self.device), to_device(part.end, self.device)
             loss = self.family.loss(output, batch, start, end).sum() / len(windows)

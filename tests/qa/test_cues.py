@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from qa.models.cues import Overlap, WordShape
+from qa.models.cues import QUESTION_WORDS, Overlap, QuestionWords, WordShape
 from qa.training.muon import Muon, orthogonalised
 from tests.support.data import batch_of, encode, example
 
@@ -34,6 +34,14 @@ def test_word_shape(tokenizer, corpus):
     layer.vectors.copy_(torch.eye(6))
     flags = layer(batch.words)[batch.context.tokens[0, 1:], :5].int().tolist()
     assert ["".join(map(str, row)) for row in flags] == ["10000", "11000", "00110", "00100", "00001", "00000"]
+
+
+@torch.no_grad()
+def test_question_words_are_whole_words_in_any_case(tokenizer, corpus):
+    batch, layer = batch_for("Rope", "WHO whose Whoever didn't note no", tokenizer, corpus), QuestionWords(1)
+    layer.vectors.copy_(1 + torch.arange(len(QUESTION_WORDS))[:, None])
+    found = layer(batch.words)[batch.question.tokens[0, 1:], 0].int().tolist()
+    assert [["-", *QUESTION_WORDS][each] for each in found] == ["who", "whose", "-", "-", "n't", "-", "no"]
 
 
 @pytest.mark.parametrize("shape", [(3, 16, 64), (3, 64, 16)])

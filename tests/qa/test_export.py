@@ -46,8 +46,8 @@ def test_each_family_exports_and_answers_alike(kind, trained, dataset, qa_comman
         assert text == ("Vel 😀 carried rope. " * 99)[start:end] != ""
 
 
-@pytest.mark.parametrize("preset", ["bidaf_char", "qanet_layer_dropout", "le_simple"])
-def test_the_papers_models_export_for_contexts_of_any_length(preset, corpus, qa_command, tmp_path):
+@pytest.mark.parametrize("preset", ["bidaf_char", "qanet_layer_dropout", "le_simple", "qanet_cropped"])
+def test_models_export_for_contexts_of_any_length(preset, corpus, qa_command, tmp_path):
     blocks = {} if preset == "bidaf_char" else {"model.blocks": 1}
     config = resolve({"preset": preset, "model.width": 8, "budget": 8, "max_context": 2000} | blocks)
     run.train(config, corpus, tmp_path / "model", lambda line: None)

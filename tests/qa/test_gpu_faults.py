@@ -19,7 +19,8 @@ from tests.support.data import CPU
 CUDA = torch.device("cuda")
 
 
-def test_under_bf16_the_lstm_computes_in_fp32():
+def test_under_bf16_the_lstm_computes_in_fp32_unless_the_cpu_has_bf16(monkeypatch):
+    monkeypatch.setattr("qa.models.recurrent.cpu_has_bf16", lambda: False)
     lstm, x, mask = BiLSTM(4, 3, 0), torch.randn(2, 5, 4).bfloat16(), torch.ones(2, 5, dtype=torch.bool)
     with torch.autocast("cpu", torch.bfloat16):
         mixed = lstm(x, mask)

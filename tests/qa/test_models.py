@@ -19,7 +19,7 @@ from qa.presets import PRESETS
 from qa.resolve import resolve
 from qa.training import checkpoint
 from qa.training.trainer import Trainer
-from tests.support.data import CPU, batch_of, encode, example, needs_cuda, write_dataset
+from tests.support.data import CPU, batch_of, encode, example, write_dataset
 
 NO_DROPOUT = {"model.dropout": 0, "model.word_dropout": 0, "model.character_dropout": 0}
 SIZES = [pytest.param({"model.width": 16}, id="narrow"), pytest.param({}, id="full", marks=pytest.mark.slow)]
@@ -78,7 +78,8 @@ def test_an_example_scores_the_same_alone_and_in_any_batch(settings, corpus, tok
 def test_accumulation_leaves_the_gradient_unchanged(settings, corpus):
     gradients = []
     for parts in (1, 3):
-        trainer = Trainer(resolve(settings | NO_DROPOUT | {"batch_size": 8, "accumulation": parts}), corpus, CPU)
+        exact = NO_DROPOUT | {"precision": "fp32", "batch_size": 8, "accumulation": parts}
+        trainer = Trainer(resolve(settings | exact), corpus, CPU)
         trainer.model.double()
         trainer.backward(trainer.order[0])
         gradients.append({name: each.grad for name, each in trainer.parameters.items()})
@@ -121,20 +122,19 @@ def test_the_main_presets_memorise_64_examples(preset, size, sixty_four):
     assert exact > 95
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("interaction", ["flow", "coattention"])
 @pytest.mark.parametrize("preset", ["bidaf_char_fusion", "qanet_small"])
-def test_loss_and_gradients_are_finite_at_every_precision(preset, interaction, dtype, device, corpus, tokenizer):
-    model = model_of({"preset": preset, "model.width": 16, "model.interaction": interaction}, corpus).to(device).train()
+def test_loss_and_gradients_are_finite_at_every_precision(preset, interaction, dtype, corpus, tokenizer):
+    model = model_of({"preset": preset, "model.width": 16, "model.interaction": interaction}, corpus).train()
     examples = [example("Old Town is small.", "Why", "small"), example("Rope", "What did the ship carry?")]
     split = encode(examples, tokenizer, corpus.vocabulary)
-    batch, start, end = batch_of(split, corpus.vocabulary, [0, 1], torch.device(device))
+    batch, start, end = batch_of(split, corpus.vocabulary, [0, 1])
     # oneDNN has no half-precision LSTM on many processors.
     with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None):
-        with torch.autocast(device, dtype, enabled=dtype != torch.float32):
+        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
             logits = model(batch)
-        loss = training_loss(logits, batch.context.mask, start.to(device), end.to(device)).sum()
+        loss = training_loss(logits, batch.context.mask, start, end).sum()
         loss.backward()
     assert logits.start.dtype == dtype
     assert loss.isfinite()

@@ -21,6 +21,9 @@ COMMON = {
     "model.overlap": True,
     "model.word_shape": True,
     "model.answerability": True,
+    "model.question_words": True,
+    "model.question_gate": True,
+    "model.conditioned_end": True,
     "model.interaction": "coattention",
     "model.share_encoder": False,
 }
@@ -45,6 +48,7 @@ SWITCHES = {
         "model.residuals": "feed_forward",
         "model.layer_norm": False,
         "model.final_norm": True,
+        "model.passes": 2,
         "model.share_blocks": True,
         "model.share_passes": False,
         "model.output": "bidaf",
@@ -61,7 +65,7 @@ OPTIMIZER = {
     "optimizer.warmup": 0,
     "optimizer.schedule": "cosine",
 }
-TRAINING = {"batch_size": 3, "average_decay": 0.0, "max_context": 40, "seed": 1, "precision": "bf16"}
+TRAINING = {"batch_size": 3, "average_decay": 0.0, "max_context": 40, "crop": 8, "seed": 1, "precision": "bf16"}
 CASES = [(model, *pair) for model, switches in SWITCHES.items() for pair in switches.items()]
 CASES += [("qanet", *pair) for pair in (OPTIMIZER | TRAINING).items()]
 
@@ -122,4 +126,5 @@ def test_sharing_saves_exactly_the_shared_weights(corpus):
     block = count(blocks=3) - count()
     assert count(blocks=5, share_blocks=True) == count(blocks=1)
     assert count(share_passes=False) - count() == 2 * 2 * block
+    assert count(share_passes=False, passes=2) - count() == 2 * block
     assert count(share_encoder=False, embedding_convolutions=2) - count(embedding_convolutions=2) == block

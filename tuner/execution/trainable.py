@@ -25,7 +25,7 @@ def trainable(config: dict[str, Any]) -> None:
 
     job: Job = config["job"]
     restore_home()
-    dedicate_process(max(1, int(job.request.cpus)))
+    dedicate_process(max(1, int(job.request.cpus)), job.config.precision)
     report(None)  # the worker is sound; from here on, a failure is the trial's
     card = ray.get_gpu_ids()[0] if job.request.gpus else None
     finished = run_attempt(job, report, place_of(ray.get_runtime_context().get_node_id(), card))

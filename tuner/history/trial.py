@@ -94,7 +94,7 @@ class Trial:
     @property
     def undecayed(self) -> set[int]:
         """The checkpoints that a run with a larger budget would have had too. One is stored as the decay begins."""
-        decay = self.config.optimizer.decay_begins(self.config.budget or 0)
+        decay = self.config.ending_begins(self.config.budget or 0)
         last = min((each for each in self.checkpoints if each >= decay), default=decay) if decay else 0
         return {each for each in self.checkpoints if each <= last}
 

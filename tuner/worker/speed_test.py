@@ -21,7 +21,7 @@ def time_steps(
     config: TrainConfig, corpus: Corpus, request: Request, assets: dict[str, bytes] | None = None
 ) -> SpeedTest | str:
     """Returns what went wrong, if anything did."""
-    devices.dedicate_process(max(1, int(request.cpus)))
+    devices.dedicate_process(max(1, int(request.cpus)), config.precision)
     device = devices.default_device() if request.gpus else torch.device("cpu")
     devices.reset_peak_memory(device)
     try:
