@@ -89,7 +89,7 @@ def _peer(dealt: list[Seeds], spec: SearchSpec, name: str, seed: int, compute: f
 
 def judge(runs: list[Run], repeats: int) -> dict:
     by_point: dict[str, Seeds] = {}
-    for run in (run for run in runs if "preset" not in run.point):
+    for run in runs:
         by_point.setdefault(str(run.point), []).append(run)
     configurations = [seeds for seeds in by_point.values() if len(seeds) >= 3]
     spec = curves.default_search({})

@@ -26,8 +26,6 @@ from tuner.history.events import Created
 from tuner.plans.proposals import propose
 from tuner.spec.search_spec import SearchSpec
 
-FRACTIONS = (16, 4, 1)  # of the budget
-
 
 def configurations(spec: SearchSpec, count: int) -> Iterator[Settings]:
     state = curves.new_search(spec, {})
@@ -41,7 +39,7 @@ def train(spec: SearchSpec, config: TrainConfig, corpus: Corpus) -> Iterator[dic
     """A row for each stop, scored on the questions that a search would use there."""
     trainer, trained = Trainer(config, corpus, default_device()), 0.0
     questions = question_sets(corpus, spec.options)
-    for stop in (spec.budget // fraction for fraction in FRACTIONS):
+    for stop in spec.rungs:
         rows, began = questions[spec.questions_at(stop)], time.process_time()
         trainer.train_until(stop)
         paused = time.process_time()
@@ -76,7 +74,7 @@ def add(table: Path, spec: SearchSpec, corpus: Corpus, own: Settings, seed: int)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--configurations", type=int, default=14)
+    parser.add_argument("--configurations", type=int, default=12)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     options = parser.parse_args()

@@ -77,7 +77,10 @@ def shown(value: float | None) -> str:
 def markdown(board: Scoreboard, tables: list[str]) -> str:
     def cell(method: str, own: list[str]) -> str:
         value, low, high = (each and f"{each:,.0f}" for each in median([board.repeats(t, method) for t in own]))
-        return f"{value} ({low}–{high or ''})" if value else f"over {board.limits[method]:,.0f}"
+        if value:
+            return f"{value} ({low}–{high or ''})"
+        at_least = median([np.minimum(board.repeats(table, method), board.limits[method]) for table in own])[0]
+        return f"over {at_least:,.0f}"
 
     columns = {table.split("-", 1)[1]: [table] for table in tables} | {"All": tables}
     lines = [["Method", "Repeats", *columns], ["---", *["--:"] * (len(columns) + 1)]]
@@ -103,6 +106,7 @@ def plot(board: Scoreboard, path: Path) -> None:
                 shares = 100 * np.arange(1, len(spent) + 1) / len(spent)
                 axes.step(spent, shares, where="post", color=colour, label=NAMES[method])
             axes.set(xscale="log", xlabel=titles[kind][0], ylabel="% of searches at the target", title=titles[kind][1])
+            axes.xaxis.set_major_formatter("{x:,.0f}")
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
         figure.savefig(path, dpi=120)
 

@@ -22,17 +22,18 @@ profiles:
     references: [bidaf_char_fusion, qanet_small, qanet_medium, qanet_original, qanet_layer_dropout]
 
   cpu:
-    preset: qanet_fast
+    preset: qanet_cropped
+    precision: auto  # at these widths, bf16 would not make QANet faster
     model.word_dropout: 0.0  # no example is seen twice
     optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
-    optimizer.lr: 0.006  # about the mean of the preset's decaying rate
-    budget: 15_552  # with two thirds of this, most QANets are still at the floor
+    optimizer.lr: 0.008  # a little under the preset's, which decays from the start
+    budget: 15_552
     rungs: 2  # an earlier rung says too little at so short a budget: see docs/tuners.md
     eta: 4
     trials: 13
     finishers: 9
     race: 3
-    references: {bidaf: bidaf_fast}
+    references: {bidaf: bidaf_cropped}
     space:
       model.width: [8, 16, 32, 64]
       model.heads: [1, 2, 4]
