@@ -10,6 +10,7 @@ from torch import Tensor
 
 from qa import calibration, metrics
 from qa.config import TrainConfig
+from qa.cross_fitting import cross_fit
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
@@ -174,6 +175,8 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
     if corpus.info.abstains:
         fitted = found.scores(threshold)
         say(f"With a no-answer threshold fitted on them: EM {fitted['exact']:.2f}  F1 {fitted['f1']:.2f}")
+        fair = cross_fit(found, corpus.dev.passage_of, abstains=True).metrics[metrics.FITTED_F1]
+        say(f"With each paragraph's threshold fitted on other paragraphs: F1 {fair:.2f}")
     say(f"Peak memory {scores[metrics.PEAK_MEMORY]:,.0f} MB. The model is in {output}.")
     return scores
 
