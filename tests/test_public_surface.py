@@ -20,6 +20,8 @@ def released(request):
 def test_every_name_takes_what_it_took_and_needs_nothing_more(released):
     now = surface.names()
     for name, then in released["names"].items():
+        if name.endswith(".smart_apply"):  # not ours: transformers adds it to every torch module, once it has built one
+            continue
         positional = [each for each in then if not each.startswith("*")]
         assert now[name][: len(positional)] == positional, name
         assert set(then) <= set(now[name]), name

@@ -121,8 +121,10 @@ def test_each_mark_says_what_it_is_and_leads_to_its_settings(finished, searches)
 
 def test_the_filter_narrows_the_table_and_the_curves(finished, searches):
     state = searches["finished"].state
-    wanted = [each for each in state.trials if each.config.model.width == 8 and state.outcome(each, False) == "stopped"]
-    finished.fill("#filter", "stopped width=8")
+    stopped = [each for each in state.trials if state.outcome(each, False) == "stopped"]
+    width = stopped[0].config.model.width
+    wanted = [each for each in stopped if each.config.model.width == width]
+    finished.fill("#filter", f"stopped width={width}")
     assert sorted(shown_trials(finished)) == sorted(trial.name for trial in wanted) != []
     curves = finished.eval_on_selector("#curves .plot", "plot => plot.data.map(each => [each.curveOf, each.x.length])")
     assert {number for number, _ in curves} == {trial.id for trial in wanted}
