@@ -69,8 +69,9 @@ def cuda_tests(folder: Path) -> dict[str, Any]:
 
 
 def _trainer(folder: Path, settings: dict[str, Any]) -> Trainer:
-    dedicate_process(1)
-    return Trainer(resolve(settings | {"budget": 10**9}), Packed(folder), default_device())
+    config = resolve(settings | {"budget": 10**9})
+    dedicate_process(1, config.precision)
+    return Trainer(config, Packed(folder), default_device())
 
 
 def epoch(folder: Path, settings: dict[str, Any], seconds: float) -> dict[str, Any]:

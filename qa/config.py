@@ -18,8 +18,12 @@ from qa.runtime.tokens import PACKAGES
 from qa.settings import Config, Settings, flatten
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
-DECAY_SHARE = 0.2  # of the budget, at its end, over which `late_decay` takes the rate to zero
+DECAY_SHARE = 0.2  # of the budget, at its end, over which `late_decay` takes the rate to zero, and nothing is cropped
 FACTORY_PATTERN = r"^[^\W\d]\w*(\.\w+)*:\w+$"
+
+
+def _last_part_begins(budget: int) -> int:
+    return int((1 - DECAY_SHARE) * budget)
 
 
 class NetworkConfig(Config):
@@ -173,7 +177,7 @@ class OptimizerConfig(Config):
     schedule: Literal["constant", "linear", "cosine", "late_decay"] = "constant"
 
     def decay_begins(self, budget: int) -> int:
-        return {"constant": budget, "late_decay": int((1 - DECAY_SHARE) * budget)}.get(self.schedule, 0)
+        return {"constant": budget, "late_decay": _last_part_begins(budget)}.get(self.schedule, 0)
 
     def warmup_warning(self, budget: int) -> list[str]:
         if self.warmup <= budget:
@@ -251,7 +255,7 @@ class TrainConfig(Config):
         return self
 
     def crops_end(self, budget: int) -> int:
-        return int((1 - DECAY_SHARE) * budget) if self.crop else 0
+        return _last_part_begins(budget) if self.crop else 0
 
     def ending_begins(self, budget: int) -> int:
         """Up to so many examples, a run is the same as one with any larger budget, which can go on from there."""

@@ -86,7 +86,8 @@ def _restore(
     sources |= {REVISION: revision} if revision else {}
     if record := read_record(output):
         old, new = record.config.settings() | record.sources, config.settings() | sources
-        before, decays = trainer.budget_of(record.config), config.optimizer.schedule != "constant" or bool(config.crop)
+        before = trainer.budget_of(record.config)
+        decays = config.ending_begins(before) < before
         lengths = [] if decays and trainer.budget < before else ["budget", "epochs"]
         old |= {name: new[name] for name in ["accumulation", "compile", *lengths]}
         refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")

@@ -7,7 +7,7 @@ from qa.files import stable_hash
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.ranking import share_tokeniser
 from tuner.spec import labels
-from tuner.views.table import Table, alone_cells, cost_cells, spread
+from tuner.views.table import Table, alone_cells, cost_cells, interval_cells, spread
 
 _PAPERS_DEV = "b3ce8c329d10803e"  # of the ids of the 6,078 questions that both reports use
 _PUBLISHED = [
@@ -48,11 +48,11 @@ def differences(comparison: Comparison) -> Table:
     rows = []
     for a, b in combinations(comparison.ranked, 2):
         for metric in ("F1", "EM", *["NLL"] * share_tokeniser([a.trial, b.trial])):
-            interval, form = comparison.between(a, b, metric), "+.3f" if metric == "NLL" else "+.2f"
+            interval = comparison.between(a, b, metric)
             better = a if (interval.mean > 0) == (metric != "NLL") else b
             rows.append(
                 {"model": a.trial.name, "against": b.trial.name, "metric": metric}
-                | dict(zip(("difference", "95% low", "95% high"), (format(x, form) for x in interval), strict=True))
+                | interval_cells(interval, metric)
                 | {"verdict": f"{better.trial.name} is better" if interval.clear else "no clear difference"}
             )
     return Table(rows, list(rows[0]) if rows else [])

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from qa import metrics
+from tuner.evidence.intervals import Interval
 from tuner.history.events import Timed
 from tuner.spec.objective import Objective
 
@@ -51,6 +52,11 @@ def spread(values: Sequence[float], form: str) -> str:
 
 def score_cells(measured: Mapping[str, float]) -> dict[str, str]:
     return {label: format(measured[name], form) for label, (name, form) in SCORES.items() if name in measured}
+
+
+def interval_cells(interval: Interval, heading: str) -> dict[str, str]:
+    form = "+.3f" if heading == "NLL" else "+.2f"
+    return dict(zip(("difference", "95% low", "95% high"), (format(each, form) for each in interval), strict=True))
 
 
 def cost_cells(objective: Objective, measured: Mapping[str, float]) -> dict[str, str]:

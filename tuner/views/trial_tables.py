@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterable
 
 from qa import metrics
-from tuner.evidence import ranking
+from tuner.evidence import effects, ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.views.describe import name_of
-from tuner.views.table import SCORES, Table, alone_cells, cost_cells, score_cells, spread
+from tuner.views.table import SCORES, Table, alone_cells, cost_cells, interval_cells, score_cells, spread
 
 MAX_ROWS = 40
 ESTIMATE, ABSTAINS, SPEED, SHARED_SPEED = "estimated F1", "abstains %", "speed", "shared speed"
@@ -156,6 +156,18 @@ def means(state: SearchState) -> Table:
         *ALONE,
     ]
     return Table.of(rows, columns)
+
+
+def variants(state: SearchState) -> Table:
+    """What each named variant of a grid changes, in the columns of a confirmation's differences."""
+    headings = {metric: label for label, (metric, _) in SCORES.items()}
+    rows = [
+        {"name": variant.name, "against": variant.against, "metric": headings[metric]}
+        | interval_cells(change, headings[metric])
+        for variant in effects.variants(state)
+        for metric, change in variant.changes.items()
+    ]
+    return Table(rows, list(rows[0]) if rows else [])
 
 
 def front_members(state: SearchState) -> list[Candidate]:

@@ -7,7 +7,7 @@ import pytest
 
 from qa import metrics
 from tests.support.searches import evaluated, play, scores
-from tuner.evidence import answer, ranking
+from tuner.evidence import answer, effects, ranking
 from tuner.evidence.decision import decide
 from tuner.history.events import Ended, Started
 from tuner.views.results import status_json
@@ -146,3 +146,29 @@ def test_a_grid_does_not_take_a_shared_seeds_luck_for_an_effect():
 
     blocks = decide(play(grid, score)).effects[0]
     assert (blocks.setting, blocks.change.clear) == ("model.blocks", False)
+
+
+VARIANTS = {"plan": "grid", "budget": 900, "references": {"full": {}, "same": {"model.heads": 1}, "less": "bidaf"}}
+
+
+def ablated(seeds, draw=0):
+    def score(trial, stop):
+        luck = random.Random(f"{draw} {trial.id}").gauss(0, 0.3)
+        f1 = {"full": 60, "same": 60, "less": 57}[trial.reference] + luck
+        return scores((100 - f1) / 10, f1)
+
+    return effects.variants(play(VARIANTS | {"seeds": seeds}, score))
+
+
+def test_each_variant_of_a_grid_is_compared_with_the_first():
+    same, less = ablated(seeds=3)
+    assert [(each.name, each.against) for each in (same, less)] == [("same", "full"), ("less", "full")]
+    assert less.changes[metrics.FITTED_F1].clear and not same.changes[metrics.FITTED_F1].clear
+    assert less.changes[metrics.FITTED_F1].mean == pytest.approx(-3, abs=0.6)
+    assert less.changes[metrics.NLL].mean == pytest.approx(0.3, abs=0.06)
+    assert ablated(seeds=1) == []
+
+
+def test_a_variant_that_changes_nothing_is_seldom_called_different():
+    wrong = sum(ablated(2, draw)[0].changes[metrics.FITTED_F1].clear for draw in range(100))
+    assert wrong <= 10

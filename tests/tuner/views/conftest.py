@@ -1,3 +1,4 @@
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -38,8 +39,9 @@ def searches(corpus, tmp_path_factory):
         "failed": failed,
         "grid": made_up.search(root / "grid", corpus, made_up.GRID | named, truth=made_up.all_alike)[0],
         "running": made_up.search(root / "running", corpus, events=30)[0],
-        "finished": made_up.search(root / "finished", corpus)[0],
     }
+    time.sleep(1)  # MLflow's views are ordered by the second in which a search began, and this one must be the latest
+    folders["finished"] = made_up.search(root / "finished", corpus)[0]
     found = {}
     for kind, folder in folders.items():
         state, live = Journal(folder).state, kind == "running"

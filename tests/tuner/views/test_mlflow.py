@@ -105,21 +105,21 @@ def test_the_runs_are_rebuilt_from_the_folders(ui, searches):
     [winner] = [run for run in runs(ui.store, searches["finished"].folder.path) if run["name"] == "bidaf"]
     assert len([name for name, *_ in winner["metrics"] if name == "train/loss"]) > 50
     assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
-    latest = max(range(5), key=lambda number: board.key([*searches.values()][number].state.record))
-    assert [line.split()[-1] for line in _latest_links(ui.base, ui.port)[1:]] == ui.links[2 * latest : 2 * latest + 2]
+    assert [line.split()[-1] for line in _latest_links(ui.base, ui.port)[1:]] == ui.links[8:10]  # of the fifth search
 
 
 def test_a_newcomer_is_led_from_the_experiment_to_the_leaderboard(page, ui, searches):
     page.get_by_role("link", name="search", exact=True).first.click()
     page.locator("a[target]:text-is('leaderboard')").first.wait_for()
-    latest = max(searches.values(), key=lambda search: board.key(search.state.record))
+    latest = searches["finished"]
     assert (link(page, "leaderboard"), link(page, "answer")) == (
         pages_of(ui, latest).leaderboard,
         pages_of(ui, latest).answer,
     )
     visit(page, ui, link(page, "leaderboard"), ".ag-row")
+    page.wait_for_selector(".ag-header-cell:has-text('speed')")
     row = page.evaluate(GRID)[1]  # beside the panel that MLflow opens on a first visit
-    assert row.keys() >= {"outcome", "fitted F1", "fitted EM", "speed"} or latest is searches["failed"]
+    assert row.keys() >= {"outcome", "fitted F1", "fitted EM", "speed"}
     page.locator("button:has-text(': leaderboard')").click()
     for kind in made_up.KINDS:
         page.wait_for_selector(f"[role^=menuitem]:has-text('{kind}: leaderboard')")

@@ -117,7 +117,7 @@ def test_names_questions_and_contexts_stay_text(tmp_path):
     assert "_<b>" not in page
     assert page.count(html.escape(ODD)) > 5
     assert "Published" not in page
-    for name in ("ablation", "held_out", "dev", "costs", "differences"):
+    for name in ("ablation", "variants", "held_out", "dev", "costs", "differences"):
         assert f"'{ODD}" in [
             cell for row in csv.reader(io.StringIO(folder.read(f"tables/{name}.csv").decode())) for cell in row
         ]

@@ -46,6 +46,7 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
 
 def _exported(findings: Findings) -> dict[str, Table]:
     tables = {"ablation": trial_tables.means(findings.state)} if findings.state.spec.grid else {}
+    tables["variants"] = trial_tables.variants(findings.state)
     if comparison := findings.comparison:
         tables["held_out"] = confirmation.scores(comparison, all_of_dev=False)
         tables["costs"] = confirmation.costs(comparison)

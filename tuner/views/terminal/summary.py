@@ -6,7 +6,16 @@ from tuner.history.state import SearchState
 from tuner.views import describe, glossary, stages
 from tuner.views.results import BEST
 from tuner.views.table import SCORES, alone_cells, score_cells, table
-from tuner.views.trial_tables import ALONE, MAX_ROWS, front, identity_cells, leaderboard, means, setting_columns
+from tuner.views.trial_tables import (
+    ALONE,
+    MAX_ROWS,
+    front,
+    identity_cells,
+    leaderboard,
+    means,
+    setting_columns,
+    variants,
+)
 
 _CRITERIA = {"f1": "F1", "nll": "dev NLL, since no F1 is clearly above that of always abstaining"}
 
@@ -17,6 +26,7 @@ def summary(state: SearchState, live: bool) -> list[str]:
         stages.history(state),
         _leaderboard(state, live),
         _means(state) if state.spec.grid else [],
+        _variants(state),
         _race(state, live),
         _front(state) if state.spec.objective.tradeoff else [],
         _speeds(state) if state.spec.options.time_alone == "all" else [],
@@ -47,6 +57,11 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
 def _means(state: SearchState) -> list[str]:
     found = means(state)
     return ["Mean ± standard deviation over seeds:", *table(*found)] if found.rows else []
+
+
+def _variants(state: SearchState) -> list[str]:
+    found = variants(state)
+    return ["Each named configuration minus the first, with 95% intervals:", *table(*found)] if found.rows else []
 
 
 def _repeats(state: SearchState, live: bool) -> list[str]:
