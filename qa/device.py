@@ -20,7 +20,7 @@ _NO_MEMORY = (
     "unable to find an engine",  # torch, when no convolution's workspace fits
     "Unable to find a valid cuDNN algorithm",
 )
-_KEPT_KERNELS, _KEPT_IN_BF16, _WATCH_SECONDS = 32, 2048, 0.2
+_KEPT_KERNELS, _KEPT_IN_BF16, _WATCH_SECONDS = 32, 1024, 0.2
 _GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 

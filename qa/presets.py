@@ -61,6 +61,16 @@ _CROPPED: Settings = {
     "model.conditioned_end": True,
 }
 
+_BIDAF_CROPPED = _BIDAF_FAST | _CROPPED | {"precision": "fastest"}
+_LONG: Settings = {
+    "model.width": 96,
+    "model.dropout": 0.1,
+    "model.word_dropout": 0.15,
+    "batch_size": 96,  # with the smaller rate, so that the noise of the steps does not hold the loss up
+    "optimizer.lr": 7e-3,
+    "epochs": 6.5,
+}
+
 _FINE_TUNE: Settings = {
     "optimizer.name": "adamw",
     "optimizer.lr": 1e-3,
@@ -100,7 +110,8 @@ PRESETS: dict[str, Settings] = PAPER_PRESETS | {
     "qanet_cropped": _QANET_FAST
     | _CROPPED
     | {"model.passes": 2, "model.embedding_convolutions": 2, "model.position": False},
-    "bidaf_cropped": _BIDAF_FAST | _CROPPED | {"precision": "fastest"},
+    "bidaf_cropped": _BIDAF_CROPPED,
+    "bidaf_long": _BIDAF_CROPPED | _LONG,
     "fine_tune": _FINE_TUNE,  # of whichever model `start_from` names
     "transformer": _FINE_TUNE | _TRANSFORMER,
 }

@@ -14,7 +14,9 @@ profiles:
       model.blocks: [1, 3, 5, 7]
 
   cpu:
-    preset: qanet_fast
+    preset: qanet_cropped
+    model.width: 32
+    model.word_dropout: 0.0  # no example is seen twice
     budget: 18_432
     seeds: 2
     space:

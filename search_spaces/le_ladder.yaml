@@ -19,11 +19,21 @@ profiles:
     eval_every: 130_000
     seeds: 3
 
-  cpu:
-    model.width: 64
+  cpu:  # Le's layers, with the cues and the optimiser of qanet_cropped: without those, no step would pass the floor
+    model:
+      width: 32
+      match: true
+      overlap: true
+      word_shape: true
+      answerability: true
+      question_words: true
+      position_scale: 0.3
+    optimizer: {name: muon, lr: 0.005, weight_decay: 0.05, warmup: 1000, schedule: linear}
+    crop: 63
+    windows: true
+    max_answer: auto
     budget: 16_000
-    seeds: 1
-    memory_per_trial_gb: 3
+    seeds: 2
 
   smoke:
     model.width: 16

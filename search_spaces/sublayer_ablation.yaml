@@ -17,9 +17,12 @@ profiles:
     seeds: 3
 
   cpu:
-    preset: qanet_fast
+    preset: qanet_cropped
+    model.width: 32
+    model.word_dropout: 0.0  # no example is seen twice
+    model.position: true
     budget: 18_432
-    seeds: 2
+    seeds: 3
 
   smoke:
     preset: qanet_fast

@@ -1,4 +1,4 @@
-# What does sharing weights cost and save: across blocks, across the three passes, between context and question?
+# What does sharing weights cost and save: across blocks, across the passes, between context and question?
 
 plan: grid
 
@@ -17,7 +17,9 @@ profiles:
     seeds: 3
 
   cpu:
-    preset: qanet_fast
+    preset: qanet_cropped
+    model.width: 32
+    model.word_dropout: 0.0  # no example is seen twice
     model.blocks: 2
     budget: 18_432
     seeds: 2
