@@ -61,12 +61,17 @@ _CROPPED: Settings = {
     "model.conditioned_end": True,
 }
 
+_QANET_CROPPED = _QANET_FAST | _CROPPED
+_QANET_CROPPED |= {"model.passes": 2, "model.embedding_convolutions": 2, "model.position": False}
 _BIDAF_CROPPED = _BIDAF_FAST | _CROPPED | {"precision": "fastest"}
+
+# Over an epoch or more, the noise of small batches at a high rate holds the loss up. The longer the run, the more so.
+_STEADY: Settings = {"batch_size": 64, "optimizer.lr": 8e-3}
 _LONG: Settings = {
     "model.width": 96,
     "model.dropout": 0.1,
     "model.word_dropout": 0.15,
-    "batch_size": 96,  # with the smaller rate, so that the noise of the steps does not hold the loss up
+    "batch_size": 96,
     "optimizer.lr": 7e-3,
     "epochs": 6.5,
 }
@@ -107,9 +112,8 @@ PAPER_PRESETS: dict[str, Settings] = {
 PRESETS: dict[str, Settings] = PAPER_PRESETS | {
     "qanet_fast": _QANET_FAST,
     "bidaf_fast": _BIDAF_FAST,
-    "qanet_cropped": _QANET_FAST
-    | _CROPPED
-    | {"model.passes": 2, "model.embedding_convolutions": 2, "model.position": False},
+    "qanet_cropped": _QANET_CROPPED,
+    "qanet_steady": _QANET_CROPPED | _STEADY | {"model.share_passes": False},
     "bidaf_cropped": _BIDAF_CROPPED,
     "bidaf_long": _BIDAF_CROPPED | _LONG,
     "fine_tune": _FINE_TUNE,  # of whichever model `start_from` names

@@ -69,7 +69,8 @@ def next_steps(folder: Folder, state: SearchState, live: bool, place: str) -> li
         steps.append(Step("Settle the verdict", _tuner("resume", place, "--set", f"{option[0]}={option[1]}")))
     if state.concluded and not any(cost.of_training for cost in state.spec.objective.to_measure):
         steps.append(Step("Train twice as long", _tuner("resume", place, "--set", f"budget={2 * state.spec.budget}")))
-    return [*steps, _going_on(state, place), browse]
+    going_on = _going_on(state, place)
+    return [*steps, *[going_on] * all(step.command != going_on.command for step in steps), browse]
 
 
 def _going_on(state: SearchState, place: str) -> Step:
