@@ -21,6 +21,7 @@ _NO_MEMORY = (
     "Unable to find a valid cuDNN algorithm",
 )
 _KEPT_KERNELS, _KEPT_IN_BF16, _WATCH_SECONDS = 32, 1024, 0.2
+_SMALL_PROCESS = 1400 * 2**20
 _GLIBC = platform.libc_ver()[0] == "glibc"
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
@@ -85,6 +86,14 @@ def autocast(precision: str, device: torch.device) -> torch.autocast:
 
 def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(each in str(error) for each in _NO_MEMORY)
+
+
+def release_heap_gaps() -> None:
+    """The many kernels of bf16 leave more and more of them. Taking memory again is slow, so a small heap keeps it."""
+    import psutil
+
+    if _GLIBC and psutil.Process().memory_info().rss > _SMALL_PROCESS:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def reset_peak_memory(device: torch.device) -> None:

@@ -21,7 +21,7 @@ from qa.data.crops import cropped
 from qa.data.order import BatchOrder
 from qa.data.split import Split
 from qa.data.windows import for_training
-from qa.device import autocast, compute_type, in_bf16_on_cpu
+from qa.device import autocast, compute_type, in_bf16_on_cpu, release_heap_gaps
 from qa.evaluation import predict
 from qa.families import settled_family
 from qa.files import derive_seed
@@ -33,6 +33,7 @@ from qa.training.average import WeightAverage
 from qa.training.optimizers import build_optimizer, learning_rate
 
 LOSS_HORIZON = 2000  # examples that the running loss looks back on
+RELEASE_STEPS = 4  # between two looks at the heap, in bf16 on a CPU
 
 
 class DivergedError(ArithmeticError):
@@ -64,10 +65,10 @@ class Trainer:
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = self.family.build().to(device)
         self.parameters = {name: each for name, each in self.model.named_parameters() if each.requires_grad}
-        dtype = compute_type(config.precision, device)
-        self.optimizer = build_optimizer(config.optimizer, self.model, in_bf16_on_cpu(config.precision, device))
+        self._cpu_bf16 = in_bf16_on_cpu(config.precision, device)
+        self.optimizer = build_optimizer(config.optimizer, self.model, self._cpu_bf16)
         self.average = WeightAverage(self.model, config.average_decay)
-        scaled = needs_loss_scaling(self.model, dtype, device)
+        scaled = needs_loss_scaling(self.model, compute_type(config.precision, device), device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=scaled)
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
@@ -92,6 +93,8 @@ class Trainer:
         self.model.train()
         while self.examples < min(examples, self.budget):
             self.step(self._next_batch())
+            if self._cpu_bf16 and self.steps % RELEASE_STEPS == 0:
+                release_heap_gaps()
             if time.perf_counter() - began >= seconds:
                 break
         if not math.isfinite(self.loss):  # the one place that waits for a GPU
