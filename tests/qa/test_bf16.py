@@ -6,7 +6,7 @@ import torch
 
 from qa import device
 from qa.resolve import resolve
-from qa.training.trainer import Trainer
+from qa.training.trainer import RELEASE_STEPS, Trainer
 from tests.support.data import CPU
 
 
@@ -39,3 +39,12 @@ def test_answers_are_the_same_on_every_cpu(corpus, monkeypatch):
         for precision in ("fastest", "fp32")
     )
     assert np.array_equal(fastest.margins, plain.margins)
+
+
+@pytest.mark.parametrize(("precision", "releases"), [("bf16", 2), ("fp32", 0)])
+def test_only_bf16_gives_the_heaps_gaps_back(corpus, monkeypatch, precision, releases):
+    calls = []
+    monkeypatch.setattr("qa.training.trainer.release_heap_gaps", lambda: calls.append(None))
+    trainer = trainer_of(corpus, "qanet_cropped", precision)
+    trainer.train_until(2 * RELEASE_STEPS * trainer.config.batch_size)
+    assert len(calls) == releases
