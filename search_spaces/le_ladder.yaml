@@ -19,7 +19,7 @@ profiles:
     eval_every: 130_000
     seeds: 3
 
-  cpu:  # Le's layers, with the cues and the optimiser of qanet_cropped: without those, no step would pass the floor
+  cpu:  # Le's layers, with the cues and the optimiser of qanet_cropped, so that a short run learns more
     model:
       width: 32
       match: true
