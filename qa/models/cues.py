@@ -90,17 +90,17 @@ class Overlap(nn.Module):
     def cues(self, batch: Batch, question: Tensor) -> tuple[Tensor, Tensor]:
         """[B, C, 7] and [B, Q, 6]: the four kinds of match, how often it repeats, and the cues of sentences."""
         matches = self._matches(batch)
-        stem = matches[..., 1]
+        stem = matches[1]
         repeats = stem.sum(1)  # of each question word, in the context
         rare = (stem / repeats[:, None, :].clamp(min=1)).amax(2)
         covered, best, in_best = self._sentences(batch, question, stem)
         return (
-            torch.cat([matches.amax(2), torch.stack([rare, 2 * covered, best], dim=-1)], dim=-1),
-            torch.cat([matches.amax(1), torch.stack([repeats.log1p() / 2, in_best], dim=-1)], dim=-1),
+            torch.stack([*(each.amax(2) for each in matches), rare, 2 * covered, best], dim=-1),
+            torch.stack([*(each.amax(1) for each in matches), repeats.log1p() / 2, in_best], dim=-1),
         )
 
-    def _matches(self, batch: Batch) -> Tensor:
-        """[B, C, Q, 4]: the same word; the same stem; part of the same pair of stems; the vectors' cosine."""
+    def _matches(self, batch: Batch) -> list[Tensor]:
+        """Each [B, C, Q]: the same word; the same stem; part of the same pair of stems; the vectors' cosine."""
         c, q, characters = batch.context.tokens, batch.question.tokens, batch.words.characters
         real = _is_word(batch)[c][:, :, None] & _is_word(batch)[q][:, None, :]
         stems = self.stems(characters)
@@ -109,16 +109,17 @@ class Overlap(nn.Module):
         pair = stem[:, 1:, 1:] * stem[:, :-1, :-1]
         pair = torch.maximum(F.pad(pair, (1, 0, 1, 0)), F.pad(pair, (0, 1, 0, 1)))
         unit = F.normalize(batch.words.vectors, dim=-1)
-        near = torch.maximum((unit[c] @ unit[q].transpose(1, 2)).float() * real, exact)
-        return torch.stack([exact, stem, pair, near], dim=-1)
+        near = torch.maximum((F.embedding(c, unit) @ F.embedding(q, unit).transpose(1, 2)).float() * real, exact)
+        return [exact, stem, pair, near]
 
     def _sentences(self, batch: Batch, question: Tensor, stem: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The share of the question in each token's sentence; how near that is to the best; what the best one has."""
         c, q, characters = batch.context.tokens, batch.question.tokens, batch.words.characters
         is_stop = (characters[:, 1] == 0) & torch.stack([characters[:, 0] == ord(mark) for mark in ".?!"]).any(0)
         sentence = is_stop[c].long().cumsum(1) - is_stop[c].long()
-        together = (sentence[:, :, None] == sentence[:, None, :]) & _is_word(batch)[c][:, :, None]  # [B, C, C]
-        in_sentence = (together.float() @ stem).float().clamp(max=1)  # [B, C, Q]
+        sentence = sentence[:, :, None].expand_as(stem)
+        by_sentence = torch.zeros_like(stem).scatter_add(1, sentence, stem).clamp(max=1)
+        in_sentence = by_sentence.gather(1, sentence) * _is_word(batch)[c][:, :, None]  # [B, C, Q]
         weight = (question @ self.importance).float().sigmoid() * _is_word(batch)[q]
         covered = (in_sentence * weight[:, None, :]).sum(2) / (weight.sum(1, keepdim=True) + 1e-3)
         best = (SHARPNESS * (covered - covered.amax(1, keepdim=True))).exp() * _is_word(batch)[c]

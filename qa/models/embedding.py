@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from qa.config import ReaderConfig
 from qa.data.batch import Batch, Text, Words
 from qa.data.vocabulary import Inputs
+from qa.models.convolution import convolve
 from qa.models.cues import Overlap, QuestionWords, WordShape
 from qa.models.dropout import Dropout
 from qa.runtime.words import ALPHABET, NULL
@@ -46,14 +47,6 @@ class CharacterCNN(nn.Module):
     def forward(self, characters: Tensor) -> Tensor:
         x = self.dropout(self.table(characters))  # [U, 16, 64]
         return convolve(x, self.convolution).max(1).values.relu()
-
-
-def convolve(x: Tensor, layer: nn.Conv1d) -> Tensor:
-    """A convolution along T of [B, T, D]. As a channels-last image of height 1, it needs no transposed copy."""
-    image = x.unsqueeze(1).permute(0, 3, 1, 2)
-    padding = (0, int(layer.padding[0]))
-    y = F.conv2d(image, layer.weight.unsqueeze(2), layer.bias, padding=padding, groups=layer.groups)
-    return y.permute(0, 2, 3, 1).squeeze(1)
 
 
 def _narrowed(x: Tensor) -> Tensor:

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from qa.config import QANetConfig
+from qa.models.convolution import convolve
 from qa.models.dropout import Dropout
-from qa.models.embedding import convolve
 
 
 @functools.lru_cache(maxsize=16)
@@ -62,8 +62,10 @@ def _last_linear(width: int, residual: bool) -> nn.Linear:
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
     if query.device.type != "cpu" or query.dtype != torch.bfloat16:
         return F.scaled_dot_product_attention(query, key, value, mask)
-    scores = (query * query.shape[-1] ** -0.5) @ key.mT  # the fused kernel's gradient takes several times as long
-    return (scores + mask.to(scores.dtype).log()).softmax(-1) @ value
+    examples, heads, _, width = query.shape  # in bf16, the fused kernel's gradient takes several times as long
+    query, key, value = (each.flatten(0, 1) for each in (query, key, value))
+    hidden = mask.to(query.dtype).log().expand(-1, heads, -1, -1).flatten(0, 1)
+    return (torch.baddbmm(hidden, query, key.mT, alpha=width**-0.5).softmax(-1) @ value).unflatten(0, (examples, heads))
 
 
 class SelfAttention(nn.Module):
