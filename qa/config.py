@@ -234,6 +234,7 @@ class TrainConfig(Config):
     max_context: int = Field(400, ge=8)
     max_answer: PositiveInt | Literal["auto"] = 30
     crop: int | None = Field(None, ge=8)  # the tokens of a context that are trained on, until the budget's last fifth
+    name_swaps: Rate = 0.0  # the share of answerable training questions that are drawn to be made unanswerable
     windows: bool = False
     empty_windows: PositiveInt | None = None  # of a question's windows without its answer, the most in one epoch
     seed: NonNegativeInt = 0
@@ -252,6 +253,12 @@ class TrainConfig(Config):
     def _check_batch(self) -> Self:
         if self.accumulation > self.batch_size:
             raise ValueError(f"accumulation {self.accumulation} cannot split a batch_size of {self.batch_size}.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_swaps(self) -> Self:
+        if self.name_swaps and not self.model.reads_vectors:
+            raise ValueError(f"name_swaps exchanges whole words, and a {self.model.name} reads pieces of words.")
         return self
 
     def crops_end(self, budget: int) -> int:

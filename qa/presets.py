@@ -76,6 +76,8 @@ _LONG: Settings = {
     "epochs": 6.5,
 }
 
+_SWAPPED: Settings = {"name_swaps": 0.25, "batch_size": 144, "epochs": 9}
+
 _FINE_TUNE: Settings = {
     "optimizer.name": "adamw",
     "optimizer.lr": 1e-3,
@@ -116,6 +118,7 @@ PRESETS: dict[str, Settings] = PAPER_PRESETS | {
     "qanet_steady": _QANET_CROPPED | _STEADY | {"model.share_passes": False},
     "bidaf_cropped": _BIDAF_CROPPED,
     "bidaf_long": _BIDAF_CROPPED | _LONG,
+    "bidaf_swapped": _BIDAF_CROPPED | _LONG | _SWAPPED,
     "fine_tune": _FINE_TUNE,  # of whichever model `start_from` names
     "transformer": _FINE_TUNE | _TRANSFORMER,
 }

@@ -20,6 +20,7 @@ from qa.data.corpus import Corpus
 from qa.data.crops import cropped
 from qa.data.order import BatchOrder
 from qa.data.split import Split
+from qa.data.swaps import NameSwaps
 from qa.data.windows import for_training
 from qa.device import autocast, compute_type, in_bf16_on_cpu, release_heap_gaps
 from qa.evaluation import predict
@@ -28,7 +29,7 @@ from qa.files import derive_seed
 from qa.models.recurrent import needs_loss_scaling
 from qa.predictions import Predictions
 from qa.runtime.decoding import CPU_TOKENS
-from qa.runtime.windows import Windows
+from qa.runtime.windows import Tokenized, Windows
 from qa.training.average import WeightAverage
 from qa.training.optimizers import build_optimizer, learning_rate
 
@@ -61,6 +62,7 @@ class Trainer:
         self._train = self.family.prepare(corpus.train)
         windows = for_training(self._train, config.max_context, config.windows, without)
         self.order = BatchOrder(windows, config.batch_size, config.seed, config.empty_windows)
+        self._swaps = NameSwaps(corpus.train, corpus.vocabulary) if config.name_swaps else None
         self.budget = self.budget_of(config)
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = self.family.build().to(device)
@@ -138,12 +140,13 @@ class Trainer:
         self.optimizer.zero_grad()
         seed = derive_seed(self.config.seed, self.steps)
         torch.manual_seed(seed)
+        tokens, windows = self._swapped(windows)
         total = torch.zeros((), device=self.device)
         for rows in np.array_split(np.arange(len(windows)), self._parts(windows)):
             self.family.seed(self.model, seed)  # every part skips the same sublayers
             part = windows[rows]
             with autocast(self.config.precision, self.device), exit_as_error():
-                batch = self.family.batch(self._train, part, self.device)
+                batch = self.family.batch(tokens, part, self.device)
                 output = self.model(batch)
             start, end = to_device(part.start, self.device), to_device(part.end, self.device)
             loss = self.family.loss(output, batch, start, end).sum() / len(windows)
@@ -151,6 +154,11 @@ class Trainer:
                 self.scaler.scale(loss).backward()
             total += loss.detach()
         return total
+
+    def _swapped(self, windows: Windows) -> tuple[Tokenized, Windows]:
+        if self._swaps is None:
+            return self._train, windows
+        return self._swaps.apply(windows, self.config.name_swaps, derive_seed(self.config.seed, "swap", self.steps))
 
     def _parts(self, windows: Windows) -> int:
         """A CPU gains nothing from more than `CPU_TOKENS` at once, and long batches would set its peak memory."""
