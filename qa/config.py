@@ -228,6 +228,7 @@ class TrainConfig(Config):
     epochs: PositiveFloat = 30
     batch_size: PositiveInt = 32
     accumulation: PositiveInt = 1
+    lanes: int = Field(1, ge=1, le=16)  # parts of a batch that a CPU trains side by side
     average_decay: Rate = 0.9999
     precision: Literal["auto", "fastest", "fp32", "bf16", "fp16"] = "auto"
     compile: bool = False
@@ -259,6 +260,12 @@ class TrainConfig(Config):
     def _check_swaps(self) -> Self:
         if self.name_swaps and not self.model.reads_vectors:
             raise ValueError(f"name_swaps exchanges whole words, and a {self.model.name} reads pieces of words.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_lanes(self) -> Self:
+        if self.lanes > 1 and (self.compile or self.precision == "fp16" or not isinstance(self.model, ReaderConfig)):
+            raise ValueError(f"lanes is {self.lanes}: more than one needs a BiDAF or QANet, without compile or fp16.")
         return self
 
     def crops_end(self, budget: int) -> int:

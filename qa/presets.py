@@ -76,7 +76,7 @@ _LONG: Settings = {
     "epochs": 6.5,
 }
 
-_SWAPPED: Settings = {"name_swaps": 0.25, "batch_size": 144, "epochs": 9}
+_SWAPPED: Settings = {"name_swaps": 0.25, "batch_size": 144, "lanes": 2, "epochs": 9}
 
 _FINE_TUNE: Settings = {
     "optimizer.name": "adamw",

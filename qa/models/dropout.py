@@ -14,6 +14,7 @@ class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
+        self.generator: torch.Generator | None = None  # on a CPU, in place of torch's global one
 
     def forward(self, x: Tensor, onto: Tensor | None = None, scale: float = 1.0) -> Tensor:
         """dropout(x), or `onto` + `scale` · dropout(x) in one pass."""
@@ -21,7 +22,7 @@ class Dropout(nn.Module):
             x = F.dropout(x, self.rate) if self.training and self.rate else x
             return x if onto is None else onto.add(x, alpha=scale)
         cutoff = min(round(self.rate * _LEVELS), _LEVELS - 1)
-        seed = int(torch.randint(2**62, ()))  # so that torch.manual_seed governs this mask too
+        seed = int(torch.randint(2**62, (), generator=self.generator))  # so that torch's seed governs this mask too
         bits = np.random.SFC64(seed).random_raw(-(-x.numel() // 4)).view(np.uint16)[: x.numel()]
         keep = torch.from_numpy((bits >= cutoff).view(np.uint8)).view(x.shape)
         return _Kept.apply(x, keep, scale * _LEVELS / (_LEVELS - cutoff), onto)

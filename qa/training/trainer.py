@@ -31,6 +31,7 @@ from qa.predictions import Predictions
 from qa.runtime.decoding import CPU_TOKENS
 from qa.runtime.windows import Tokenized, Windows
 from qa.training.average import WeightAverage
+from qa.training.lanes import Lanes
 from qa.training.optimizers import build_optimizer, learning_rate
 
 LOSS_HORIZON = 2000  # examples that the running loss looks back on
@@ -44,7 +45,7 @@ class DivergedError(ArithmeticError):
 class Stretch(NamedTuple):
     examples: int
     seconds: float
-    cpu_seconds: float  # those in which the training thread had a core
+    cpu_seconds: float  # those in which the training thread, or the lane that it waited for, had a core
 
 
 class Trainer:
@@ -72,6 +73,7 @@ class Trainer:
         self.average = WeightAverage(self.model, config.average_decay)
         scaled = needs_loss_scaling(self.model, compute_type(config.precision, device), device)
         self.scaler = torch.amp.GradScaler(device.type, enabled=scaled)
+        self._lanes = Lanes(self.model, config.lanes) if config.lanes > 1 and device.type == "cpu" else None
         self.steps = self.examples = 0
         self._loss = torch.zeros((), device=device)
         if config.compile:  # the average, copied above, stays eager
@@ -91,7 +93,7 @@ class Trainer:
 
     def train_until(self, examples: int, seconds: float = math.inf) -> Stretch:
         """Train whole batches until `examples` or the budget is reached, or `seconds` have passed."""
-        began, cpu_began, seen = time.perf_counter(), time.thread_time(), self.examples
+        began, cpu_began, seen = time.perf_counter(), self._cpu_seconds(), self.examples
         self.model.train()
         while self.examples < min(examples, self.budget):
             self.step(self._next_batch())
@@ -101,7 +103,10 @@ class Trainer:
                 break
         if not math.isfinite(self.loss):  # the one place that waits for a GPU
             raise DivergedError(f"The loss is {self.loss} after {self.examples:,} examples.")
-        return Stretch(self.examples - seen, time.perf_counter() - began, time.thread_time() - cpu_began)
+        return Stretch(self.examples - seen, time.perf_counter() - began, self._cpu_seconds() - cpu_began)
+
+    def _cpu_seconds(self) -> float:
+        return time.thread_time() + (self._lanes.cpu_seconds() if self._lanes else 0)
 
     def _next_batch(self) -> Windows:
         windows = self.order[self.steps][: self.budget - self.examples]
@@ -141,15 +146,22 @@ class Trainer:
         seed = derive_seed(self.config.seed, self.steps)
         torch.manual_seed(seed)
         tokens, windows = self._swapped(windows)
-        total = torch.zeros((), device=self.device)
-        for rows in np.array_split(np.arange(len(windows)), self._parts(windows)):
-            self.family.seed(self.model, seed)  # every part skips the same sublayers
-            part = windows[rows]
+        parts = [windows[rows] for rows in np.array_split(np.arange(len(windows)), self._parts(windows))]
+
+        def loss_of(model: nn.Module, number: int) -> Tensor:
+            self.family.seed(model, seed)  # every part skips the same sublayers
+            part = parts[number]
             with autocast(self.config.precision, self.device), exit_as_error():
                 batch = self.family.batch(tokens, part, self.device)
-                output = self.model(batch)
+                output = model(batch)
             start, end = to_device(part.start, self.device), to_device(part.end, self.device)
-            loss = self.family.loss(output, batch, start, end).sum() / len(windows)
+            return self.family.loss(output, batch, start, end).sum() / len(windows)
+
+        if self._lanes:
+            return self._lanes.backward(loss_of, len(parts), seed)
+        total = torch.zeros((), device=self.device)
+        for number in range(len(parts)):
+            loss = loss_of(self.model, number)
             with exit_as_error():
                 self.scaler.scale(loss).backward()
             total += loss.detach()
@@ -163,7 +175,8 @@ class Trainer:
     def _parts(self, windows: Windows) -> int:
         """A CPU gains nothing from more than `CPU_TOKENS` at once, and long batches would set its peak memory."""
         needed = math.ceil(len(windows) * windows.length.max() / CPU_TOKENS) if self.device.type == "cpu" else 1
-        return min(max(self.config.accumulation, needed), len(windows))
+        lanes = len(self._lanes) if self._lanes else 1
+        return min(lanes * math.ceil(max(self.config.accumulation, needed) / lanes), len(windows))
 
     def state_dict(self) -> dict[str, Tensor]:
         """Everything that training has changed, as flat named tensors on the CPU."""
