@@ -19,7 +19,7 @@ profiles:
     eval_every: 130_000
     seeds: 3
 
-  cpu:  # Le's layers, with the cues and the optimiser of qanet_cropped, so that a short run learns more
+  cpu:  # Le's layers, with qanet_cropped's cues and its optimiser at half the rate, so that a short run learns more
     model:
       width: 32
       match: true

@@ -78,7 +78,7 @@ def test_an_example_scores_the_same_alone_and_in_any_batch(settings, corpus, tok
 def test_accumulation_leaves_the_gradient_unchanged(settings, corpus):
     gradients = []
     for parts in (1, 3):
-        exact = NO_DROPOUT | {"precision": "fp32", "batch_size": 8, "accumulation": parts}
+        exact = NO_DROPOUT | {"precision": "fp32", "batch_size": 8, "accumulation": parts, "lanes": 1}
         trainer = Trainer(resolve(settings | exact), corpus, CPU)
         trainer.model.double()
         trainer.backward(trainer.order[0])

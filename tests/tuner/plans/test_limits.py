@@ -3,12 +3,15 @@
 import pytest
 
 from qa import metrics
+from qa.resolve import resolve
 from tests.support import inline
 from tests.support.commands import status
 from tuner.evidence.decision import decide
 from tuner.history.events import Measured
 from tuner.scheduling.jobs import Finished
 from tuner.scheduling.packing import Node
+from tuner.spec.costs import COSTS
+from tuner.spec.objective import Objective
 from tuner.views.terminal.summary import summary
 
 SEARCH = inline.SEARCH | {"trials": 4, "rungs": 1, "budget": 32, "space": {"model.size": [2, 3, 4, 400, 800]}}
@@ -70,3 +73,10 @@ def test_nothing_runs_beside_a_measurement_and_one_that_dies_rules_out_one_shape
         dispatcher.ended(job, Finished("died", "Its worker died."))
         [job] = iter(dispatcher.next_job, None)
         assert len(job.to_measure) == 4
+
+
+@pytest.mark.parametrize("change", [{"crop": 63}, {"lanes": 2}, {"batch_size": 8}])
+@pytest.mark.parametrize(("cost", "shared"), [("train_seconds", False), ("latency_ms", True)])
+def test_a_change_to_training_alone_is_measured_again_only_for_a_cost_of_training(change, cost, shared):
+    objective = Objective(True, COSTS[cost], {}, 1.0)
+    assert (objective.shape_of(resolve({})) == objective.shape_of(resolve(change))) == shared
