@@ -1,6 +1,7 @@
 """Speed of presets on real lengths, as a Markdown table. On a machine with a GPU it measures that.
 
-    python benchmarks/speed.py [PRESET]... [--data SRC] [--vectors SRC] [--threads N] [--together N] [--set KEY=VALUE]...
+    python benchmarks/speed.py [PRESET]... [--data SRC] [--vectors SRC] [--threads N] [--together N]
+        [--set KEY=VALUE]...
 
 Each preset runs in a process of its own, between two measurements of the machine's matrix-product rate. With
 --together, so many processes share the device, and the speeds are their totals.
