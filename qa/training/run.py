@@ -89,7 +89,7 @@ def _restore(
         before = trainer.budget_of(record.config)
         decays = config.ending_begins(before) < before
         lengths = [] if decays and trainer.budget < before else ["budget", "epochs"]
-        old |= {name: new[name] for name in ["accumulation", "compile", *lengths]}
+        old |= {name: new[name] for name in ["accumulation", "lanes", "compile", *lengths]}
         refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")
         if decays and trainer.budget > before and (output / CHECKPOINT).is_file():
             _go_back_before_decay(output, config, before, say)
@@ -146,7 +146,9 @@ class _Run(TrainingLoop):
 
     def trained(self, stretch: Stretch) -> None:
         trainer, speed = self.trainer, stretch.examples / stretch.seconds
-        left = timedelta(seconds=round((trainer.budget - trainer.examples) / speed))
+        read = trainer.tokens_between(trainer.examples - stretch.examples, trainer.examples)
+        unread = trainer.tokens_between(trainer.examples, trainer.budget)
+        left = timedelta(seconds=round(stretch.seconds * unread / read))
         self.say(f"{trainer.examples:>10,} examples  loss {trainer.loss:.2f}  {speed:,.0f} examples/s  {left} left")
 
     def evaluate(self, stop: int) -> None:

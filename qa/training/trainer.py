@@ -82,6 +82,12 @@ class Trainer:
     def budget_of(self, config: TrainConfig) -> int:
         return (config.budget or math.ceil(config.epochs * self.order.epoch_size)) if config.train else 0
 
+    def tokens_between(self, first: int, last: int) -> float:
+        """The context tokens that are read, on average, between two counts of examples. Time follows them."""
+        lengths = self.order.windows.length
+        crops = max(0, min(last, self.config.crops_end(self.budget)) - first)
+        return float(crops * lengths.clip(0, self.config.crop).mean() + (last - first - crops) * lengths.mean())
+
     def start_from(self, weights: bytes, file: object) -> None:
         """Replace the random start with the weights of a stored or pretrained model."""
         for model in (self.model, self.average.model):

@@ -10,6 +10,7 @@ import torch
 from qa.errors import UserError
 from qa.resolve import resolve
 from qa.training.lanes import Lanes
+from qa.training.run import train
 from qa.training.trainer import Trainer
 from tests.support.data import CPU
 
@@ -83,3 +84,10 @@ def test_the_lanes_time_counts_as_the_runs_cpu_time(corpus, monkeypatch):
 def test_what_cannot_run_in_lanes_is_refused(settings):
     with pytest.raises(UserError, match="lanes is 2"):
         resolve(settings | {"lanes": 2})
+
+
+def test_a_run_can_go_on_with_fewer_lanes(corpus, tmp_path):
+    said = []
+    for settings in ({"lanes": 2, "budget": 14}, {"lanes": 1, "budget": 28}):
+        train(resolve(SMALL | {"preset": "bidaf"} | settings), corpus, tmp_path, said.append)
+    assert "Resuming at 14 examples." in said

@@ -1,11 +1,14 @@
 """Short stretches of a context, around its answer."""
 
+from datetime import timedelta
+
 import numpy as np
 import pytest
 
 from qa.data.crops import cropped
 from qa.resolve import resolve
 from qa.runtime.windows import cut
+from qa.training.run import train
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, encode, example
 
@@ -39,3 +42,18 @@ def test_the_last_fifth_of_a_run_reads_whole_contexts(corpus, monkeypatch):
     trainer.train_until(40)
     assert longest == [12] * 8 + [trainer.order[step].length.max() for step in (8, 9)]
     assert min(longest[8:]) > 12
+
+
+def test_the_time_left_allows_for_the_slower_last_fifth(corpus, tmp_path, monkeypatch):
+    def a_second_for_each_token(trainer, examples, seconds):
+        done = train_until(trainer, min(examples, trainer.examples + 8))
+        tokens = 12 if trainer.examples <= 32 else trainer.order.windows.length.mean()
+        took.append(done.examples * tokens)
+        return done._replace(seconds=took[-1])
+
+    train_until, took, said = Trainer.train_until, [], []
+    monkeypatch.setattr(Trainer, "train_until", a_second_for_each_token)
+    settings = {"preset": "qanet_cropped", "model.width": 8, "crop": 12, "batch_size": 4, "budget": 40}
+    train(resolve(settings), corpus, tmp_path, said.append)
+    left = [line.split()[-2] for line in said if line.endswith(" left")]
+    assert left == [str(timedelta(seconds=round(sum(took[done:])))) for done in range(1, 6)]
