@@ -264,8 +264,14 @@ class TrainConfig(Config):
 
     @model_validator(mode="after")
     def _check_lanes(self) -> Self:
-        if self.lanes > 1 and (self.compile or self.precision == "fp16" or not isinstance(self.model, ReaderConfig)):
-            raise ValueError(f"lanes is {self.lanes}: more than one needs a BiDAF or QANet, without compile or fp16.")
+        conflicts = {
+            "compile": self.compile,
+            "fp16": self.precision == "fp16",
+            f"the model {self.model.name}": not isinstance(self.model, ReaderConfig),
+        }
+        for name, found in conflicts.items():
+            if found and self.lanes > 1:
+                raise ValueError(f"lanes is {self.lanes}, and {name} needs a single lane. Add --set lanes=1.")
         return self
 
     def crops_end(self, budget: int) -> int:

@@ -64,6 +64,8 @@ def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str]
                 else f", or it has over {config.max_context} tokens (--set windows=true keeps those)"
             )
             say(f"{left_out:,} questions are left out: the answer is not in the context{hint}.")
+        if config.name_swaps and not corpus.info.abstains:
+            say("name_swaps is ignored: every training question has an answer, so the model will always answer.")
         for line in config.optimizer.warmup_warning(trainer.budget):
             say(line)
         if trainer.examples:

@@ -63,7 +63,8 @@ class Trainer:
         self._train = self.family.prepare(corpus.train)
         windows = for_training(self._train, config.max_context, config.windows, without)
         self.order = BatchOrder(windows, config.batch_size, config.seed, config.empty_windows)
-        self._swaps = NameSwaps(corpus.train, corpus.vocabulary) if config.name_swaps else None
+        swapping = config.name_swaps and corpus.info.abstains
+        self._swaps = NameSwaps(corpus.train, corpus.vocabulary) if swapping else None
         self.budget = self.budget_of(config)
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.model = self.family.build().to(device)

@@ -80,9 +80,12 @@ def test_the_lanes_time_counts_as_the_runs_cpu_time(corpus, monkeypatch):
     assert trainer.train_until(7).cpu_seconds == 1
 
 
-@pytest.mark.parametrize("settings", [{"preset": "transformer"}, {"compile": True}, {"precision": "fp16"}])
-def test_what_cannot_run_in_lanes_is_refused(settings):
-    with pytest.raises(UserError, match="lanes is 2"):
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"preset": "transformer"}, "transformer"), ({"compile": True}, "compile"), ({"precision": "fp16"}, "fp16")],
+)
+def test_what_cannot_run_in_lanes_is_refused(settings, cause):
+    with pytest.raises(UserError, match=f"lanes is 2, and .*{cause} needs a single lane. Add --set lanes=1"):
         resolve(settings | {"lanes": 2})
 
 

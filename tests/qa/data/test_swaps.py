@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import torch
 
+from qa.config import CorpusConfig
+from qa.data.prepare import prepare
 from qa.data.swaps import NameSwaps
 from qa.data.vocabulary import Vocabulary
 from qa.errors import UserError
 from qa.resolve import resolve
 from qa.runtime.windows import cut
+from qa.training.run import train
 from qa.training.trainer import Trainer
-from tests.support.data import CPU, encode, example
+from tests.support.data import CPU, encode, example, write_dataset
 
 CONTEXT = "The Iraqi ship Velda left Iraq in 1802 with rope , and the ship Orca left the port in 1810 ."
 ALIKE = [["Velda", "Orca"], ["1802", "1810"], ["Iraq", "Iraqi"], ["The"], ["rope", "ship"], ["Nowhere"]]
@@ -69,6 +72,17 @@ def test_swaps_change_training_and_a_restored_run_makes_the_same_ones(corpus):
         each.train_until(96)
     assert whole.loss == restored.loss != plain.loss
     assert all(map(torch.equal, whole.model.parameters(), restored.model.parameters()))
+
+
+def test_a_model_that_will_always_answer_gets_no_swaps(tmp_path):
+    examples = [example(CONTEXT, "What did Velda carry", "rope", id=str(number)) for number in range(8)]
+    write_dataset(tmp_path / "data", examples, [example("Orca carried tea .", "What did Orca carry", "tea")])
+    corpus, said = prepare(tmp_path / "data", "none", CorpusConfig())[0], []
+    for share in (0, 0.9):
+        settings = {"preset": "bidaf_fast", "model.width": 8, "name_swaps": share}
+        train(resolve(settings), corpus, tmp_path / str(share), said.append)
+    assert sum("name_swaps is ignored" in line for line in said) == 1
+    assert len({(tmp_path / name / "weights.safetensors").read_bytes() for name in ("0", "0.9")}) == 1
 
 
 def test_a_transformer_is_refused():
