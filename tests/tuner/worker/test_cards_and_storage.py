@@ -70,7 +70,7 @@ def test_the_step_that_tries_a_card_runs_both_models():
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         cards.real_step(torch.device("cpu"))
     launched = " ".join({event.name for event in profile.events()})
-    assert all(kernel in launched for kernel in ("lstm", "convolution_backward", "attention"))
+    assert all(kernel in launched for kernel in ("lstm", "DepthwiseBackward", "attention"))
 
 
 def test_a_node_says_what_is_wrong_with_its_versions_and_its_storage(tmp_path):
