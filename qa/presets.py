@@ -76,7 +76,13 @@ _LONG: Settings = {
     "epochs": 6.5,
 }
 
-_SWAPPED: Settings = {"name_swaps": 0.25, "batch_size": 144, "lanes": 2, "epochs": 9}
+_SWAPPED: Settings = {
+    "name_swaps": 0.35,
+    "batch_size": 144,
+    "lanes": 2,
+    "epochs": 10.25,
+    "optimizer.weight_decay": 0.08,
+}
 
 _FINE_TUNE: Settings = {
     "optimizer.name": "adamw",
