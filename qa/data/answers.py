@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from qa.data.example import Answer, Example
+from qa.data.identity import QUOTES, folded
 from qa.languages import UNSPACED
 
 Span = tuple[int, int]  # in characters; the end is not included
 
 _MARKERS = ("ANSWERNOTFOUND", "CANNOTANSWER")  # SubjQA's and QuAC's; both also append theirs to each context
 _MISSING_VALUES = ("nan", "<na>")  # as pandas prints them
-_QUOTES = "\"'`´‘’‚‛“”„‟‹›«»′″ʼ「」『』"
-_ALIKE = str.maketrans(dict.fromkeys(_QUOTES, "'") | dict.fromkeys("‐‑‒–—−", "-"))
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
 
 
@@ -73,7 +72,7 @@ def find(answer: Answer, context: str) -> Span | None:
 
 def _forms(text: str) -> list[str]:
     """As it is; without quotes around it; and without the `.0` that pandas gives to a whole number."""
-    return list(dict.fromkeys([text, text.strip(_QUOTES), re.sub(r"^(\d+)\.0$", r"\1", text)]))
+    return list(dict.fromkeys([text, text.strip(QUOTES), re.sub(r"^(\d+)\.0$", r"\1", text)]))
 
 
 def _occurrences(text: str, context: str) -> Iterator[int]:
@@ -96,14 +95,14 @@ def _splits_word(context: str, at: int) -> bool:
 
 def _loose(text: str, context: str) -> list[Span]:
     """The whole words that equal the text, apart from case, spacing, the kind of quote or dash, and Unicode form."""
-    wanted, (folded, starts, ends) = _fold(text), _folded(context)
-    spans = [(starts[at], ends[at + len(wanted) - 1]) for at in _occurrences(wanted, folded)]
+    wanted, (plain, starts, ends) = folded(text), _by_letter(context)
+    spans = [(starts[at], ends[at + len(wanted) - 1]) for at in _occurrences(wanted, plain)]
     # Folding the span again rules out a match that ends within a letter, such as `e` in `é`.
-    return [span for span in spans if _is_whole(span, context) and _fold(context[span[0] : span[1]]) == wanted]
+    return [span for span in spans if _is_whole(span, context) and folded(context[span[0] : span[1]]) == wanted]
 
 
 @functools.lru_cache(maxsize=4)  # a passage's questions come together
-def _folded(text: str) -> tuple[str, list[int], list[int]]:
+def _by_letter(text: str) -> tuple[str, list[int], list[int]]:
     """The folded text, and for each of its characters the start and end of the letter that it came from."""
     parts, starts, ends = [], [], []
     for start, end in _letters(text):
@@ -119,10 +118,4 @@ def _letters(text: str) -> Iterator[Span]:
     return zip(starts, [*starts[1:], len(text)], strict=False)
 
 
-def _fold(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text.translate(_ALIKE)).casefold())
-    kept = (each for each in plain.translate(_ALIKE) if unicodedata.category(each) not in ("Cc", "Cf"))  # invisible
-    return "".join("".join(kept).split())
-
-
-_fold_letter = functools.lru_cache(maxsize=2**16)(_fold)
+_fold_letter = functools.lru_cache(maxsize=2**16)(folded)
