@@ -9,12 +9,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 from qa.errors import UserError
 from qa.files import staged, write_atomically
 
 _URI_OPTIONS = {"endpoint_override", "region", "scheme", "allow_bucket_creation"}
+_KEYS = "Put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 
 
 class Folder(ABC):
@@ -93,15 +94,16 @@ class Bucket(Folder):
     """Keys come from each process's environment, so they are never part of this object."""
 
     def __init__(self, uri: str) -> None:
-        parts = urlsplit(uri)
-        if "@" in uri or parse_qs(parts.query, keep_blank_values=True).keys() - _URI_OPTIONS:
+        place, _, query = uri.partition("?")
+        options = dict(parse_qsl(query, keep_blank_values=True))
+        if "@" in place + unquote(query) or options.keys() - _URI_OPTIONS:
             raise UserError(
-                f"A bucket's URI takes no keys, and no options but {', '.join(sorted(_URI_OPTIONS))}. "
-                "Put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+                f"A bucket's URI takes no keys, no password, and no options but {', '.join(sorted(_URI_OPTIONS))}. "
+                f"{_KEYS}"
             )
         super().__init__(uri, uri)
-        self._root = f"{parts.netloc}{parts.path}".rstrip("/")
-        self._options = {name: values[-1] for name, values in parse_qs(parts.query).items()}
+        self._root = place.partition("#")[0].removeprefix("s3://").rstrip("/")
+        self._options = {name: value for name, value in options.items() if value}
 
     @cached_property
     def _files(self) -> Any:
@@ -110,7 +112,8 @@ class Bucket(Folder):
         options: dict[str, Any] = dict(self._options)
         options["allow_bucket_creation"] = options.get("allow_bucket_creation") in ("true", "1")
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        options.setdefault("endpoint_override", endpoint)
+        if "@" in (options.setdefault("endpoint_override", endpoint) or ""):
+            raise UserError(f"The endpoint in AWS_ENDPOINT_URL or AWS_ENDPOINT_URL_S3 takes no password. {_KEYS}")
         if not options["endpoint_override"] and "region" not in options:
             options["region"] = fs.resolve_s3_region(self._root.partition("/")[0])
         return fs.S3FileSystem(connect_timeout=5, request_timeout=60, **options)

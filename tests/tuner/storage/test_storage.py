@@ -13,11 +13,29 @@ from tuner.storage import lease
 from tuner.storage.folder import open_folder
 
 
-@pytest.mark.parametrize("uri", ["s3://key:hunter2@bucket/a", "s3://k:hun/ter2@b", "s3://bucket/a?secret_key=hunter2"])
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "s3://key:hunter2@bucket/a",
+        "s3://k:hun/ter2@b",
+        "s3://k:[hunter2]@b",
+        "s3://bucket/a?secret_key=hunter2",
+        "s3://bucket/a?endpoint_override=bob:hunter2@127.0.0.1:1",
+        "s3://bucket/a?endpoint_override=http%3A%2F%2Fbob%3Ahunter2%40127.0.0.1%3A1",
+        "s3://bucket/a?endpoint_override=bob:hunter2%40127.0.0.1:1&endpoint_override=127.0.0.1:1",
+    ],
+)
 def test_keys_in_a_uri_are_refused_and_not_repeated(uri):
     with pytest.raises(UserError, match="takes no keys") as refusal:
         open_folder(uri)
     assert "ter2" not in str(refusal.value)
+
+
+def test_a_password_in_the_endpoints_variable_is_refused_and_not_repeated(monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://bob:hunter2@127.0.0.1:1")
+    with pytest.raises(UserError, match="takes no password") as refusal:
+        open_folder("s3://bucket/a").list()
+    assert "hunter2" not in str(refusal.value)
 
 
 @pytest.fixture
