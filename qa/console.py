@@ -3,12 +3,14 @@
 import io
 import re
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from qa.errors import ModelError, UserError
+from qa.files import NO_ROOM, cache_dir
 
 Data = Annotated[
     str | None,
@@ -25,6 +27,7 @@ Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, by its dotted name.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an output that this command did not write.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -63,6 +66,17 @@ def require_page(flag: str, path: Path) -> None:
         raise UserError(f"{flag} {path} must name a file that ends in .html.")
 
 
+def explained(error: OSError) -> str:
+    """For a full disk, with the folder and a remedy."""
+    if error.errno not in NO_ROOM:
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    folder = Path(error.filename).absolute().parent if error.filename else None
+    where = folder or f"the output's folder, the cache ({cache_dir()}) or {tempfile.gettempdir()}"
+    cached = folder and folder.is_relative_to(cache_dir())
+    other = "set QA_CACHE to a folder on another disk" if cached else "write to another disk"
+    return f"There is no space left in {where}. Free some there, or {other}, and repeat the command."
+
+
 def run(app: typer.Typer, name: str) -> None:
     """Exit with 2 for the user's mistake and with 1 for a failure of the machine, each with one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -78,6 +92,6 @@ def run(app: typer.Typer, name: str) -> None:
     except ModelError as error:
         fail(error, 1)
     except (PermissionError, FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-        fail(f"{error.filename}: {error.strerror}." if error.filename else error, 2)
+        fail(explained(error), 2)
     except OSError as error:
-        fail(error, 1)
+        fail(explained(error), 1)

@@ -1,5 +1,6 @@
 """Atomic writes and versioned manifests, shared by every stored format."""
 
+import errno
 import hashlib
 import json
 import os
@@ -15,6 +16,7 @@ from filelock import FileLock
 from qa.errors import UserError
 
 T = TypeVar("T")
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def cache_dir() -> Path:
@@ -43,6 +45,10 @@ def staged(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield temporary
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            error.filename = str(path)  # a failed write names no file
+        raise
     finally:
         if temporary.is_dir():
             shutil.rmtree(temporary)
@@ -62,6 +68,30 @@ def new_folder(path: Path) -> Iterator[Path]:
         temporary.mkdir()
         yield temporary
         temporary.replace(path.resolve())
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """An empty folder to fill. Only when it is whole do its files take their places in `folder`, beside any others."""
+    existed = folder.is_dir()
+    with staged(folder / "new" if existed else folder) as temporary:
+        temporary.mkdir()
+        yield temporary
+        if not existed:
+            temporary.rename(folder)
+            return
+        for file in sorted(temporary.rglob("*"), key=lambda file: file.suffix == ".json"):  # manifests last
+            if file.is_file():
+                target = folder / file.relative_to(temporary)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                _keep_permissions(target, file)
+                file.replace(target)
+
+
+def _keep_permissions(old: Path, new: Path) -> None:
+    with suppress(OSError):  # there is no old file, or the file system has no permissions
+        shutil.copymode(old, new)
+        os.chown(new, -1, old.stat().st_gid)
 
 
 def cached_folder(path: Path, fill: Callable[[Path], None]) -> Path:
@@ -91,6 +121,7 @@ def open_cached(path: Path, fill: Callable[[Path], None], open_folder: Callable[
 def write_atomically(path: Path, data: bytes) -> None:
     with staged(path) as temporary:
         with temporary.open("wb") as file:
+            _keep_permissions(path, temporary)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
