@@ -4,7 +4,7 @@
     python -m benchmarks.card FOLDER [--preset NAME] [--set KEY=VALUE]...    on the GPU's machine, in a clone
 
 It runs the CUDA tests, times an epoch with and without `compile`, and times one, two and four trials on the card. Each
-result is a line of JSON, printed as soon as it is known. docs/gpus.md lists the packages that it needs.
+result is a line of JSON, printed as soon as it is known. docs/hardware.md lists the packages that it needs.
 """
 
 import argparse

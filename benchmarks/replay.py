@@ -4,7 +4,7 @@
 
 A tuning table has a row for each `config` and `step`. The target is a finished run in its best 1%, or, if it has a
 `cost`, 95% of its front's hypervolume. Our own curves, which are the default, are judged by the model that a search
-recommends instead. docs/tuners.md has the method and the results.
+recommends instead. docs/measurements.md has the method and the results.
 """
 
 import argparse

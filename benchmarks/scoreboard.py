@@ -1,4 +1,4 @@
-"""The repeats that replay.py has recorded, as the table and the chart of docs/tuners.md.
+"""The repeats that replay.py has recorded, as the table and the chart of docs/measurements.md.
 
 python benchmarks/scoreboard.py [--record CSV] [--plot PNG]
 """

@@ -3,7 +3,7 @@
     python benchmarks/simulate.py [--searches N] [--spread] [--set KEY=VALUE]...
 
 Each search is played twice: as it is, and under rule 1 with as many trials as the same compute allows. worlds.py has
-the truths, and docs/answers.md the results.
+the truths, and docs/measurements.md the results.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# A whole cluster on one machine: Ray, MLflow on PostgreSQL, and S3 storage. See docs/containers.md.
+# A whole cluster on one machine: Ray, MLflow on PostgreSQL, and S3 storage. See docs/hardware.md.
 name: qa-tuner
 
 x-ours: &ours

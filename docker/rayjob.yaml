@@ -1,4 +1,4 @@
-# A search as a KubeRay job, on GPU pods that come and go with the work. See docs/containers.md.
+# A search as a KubeRay job, on GPU pods that come and go with the work. See docs/hardware.md.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A search under Slurm, on one node or several. With the project's environment active (see docs/slurm.md):
+# A search under Slurm, on one node or several. With the project's environment active (see docs/hardware.md):
 #   sbatch --nodes=2 --gpus-per-node=4 --cpus-per-task=16 --mem=64G --time=4:00:00 \
 #       docker/search.sbatch qanet_size_tradeoff --profile gpu --output runs/size
 # The arguments are those of `python -m tuner search`. Two minutes before the time limit, the trials store their

@@ -1,4 +1,4 @@
-"""Reading comprehension with BiDAF and QANet. The names in `__all__` are public (docs/api.md); submodules are not."""
+"""Reading comprehension with BiDAF and QANet. Only the names in `__all__` are public (docs/shipping.md)."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -28,7 +28,7 @@ profiles:
     optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
     optimizer.lr: 0.008  # a little under the preset's, which decays from the start
     budget: 15_552
-    rungs: 2  # an earlier rung says too little at so short a budget: see docs/tuners.md
+    rungs: 2  # an earlier rung says too little at so short a budget: see docs/measurements.md
     eta: 4
     trials: 13
     finishers: 9

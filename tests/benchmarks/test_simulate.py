@@ -1,4 +1,4 @@
-"""A quick, seeded run of the simulation behind docs/answers.md. The real plan chooses the trials."""
+"""A quick, seeded run of the simulation behind docs/measurements.md. The real plan chooses the trials."""
 
 import json
 import statistics

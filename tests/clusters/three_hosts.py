@@ -1,4 +1,4 @@
-"""`python -m tests.clusters.three_hosts`: the commands of docs/clusters.md, through a cut link and a dead head."""
+"""`python -m tests.clusters.three_hosts`: the commands of docs/hardware.md, through a cut link and a dead head."""
 
 import json
 import os
@@ -31,7 +31,7 @@ WEED += " -volume.max=50 -master.volumeSizeLimitMB=64"
 
 def manual():
     """Each block of commands, by the comment on its first line."""
-    return dict(re.findall(r"```sh\n# (.*?)\n(.*?)```", (ROOT / "docs/clusters.md").read_text(), re.DOTALL))
+    return dict(re.findall(r"```sh\n# (.*?)\n(.*?)```", (ROOT / "docs/hardware.md").read_text(), re.DOTALL))
 
 
 def answers(url):

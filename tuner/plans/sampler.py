@@ -2,7 +2,7 @@
 
 It learns from the order of the scores, so a wild one misleads it no more than a poor one. It leans towards the preset,
 less and less as results come in (Hvarfner et al. 2022). A trade-off search has a second process for the cost, and
-improves the area under the front. docs/tuners.md compares it with other samplers.
+improves the area under the front. docs/measurements.md compares it with other samplers.
 """
 
 import random

@@ -1,47 +1,60 @@
-"""The words that the views use, explained for a reader who has not seen the manual."""
+"""The one glossary. The report shows these terms, and a test holds docs/glossary.md to them."""
 
 SPEED = "in training examples a second, measured so that other trials do not slow it."
 
 TERMS = {
-    "trial": "One configuration of a model, trained on one random seed.",
-    "reference": "A model that is named in the search file and always trained in full, to compare the others with.",
-    "QANet": "A reading model built from convolutions and self-attention. BiDAF is an older, recurrent one.",
+    "configuration": "One value for each training setting, such as width 32 with two heads and one block.",
+    "trial": "One configuration, trained on one random seed.",
+    "reference": "A configuration that is named in the search file and always trained in full, to compare the others "
+    "with.",
     "budget": "The number of training examples that a trial sees if it is never stopped.",
-    "examples": "The number of training examples after which the trial was last scored.",
     "rung": "A number of examples at which the trials are compared. The best go on, and the others are stopped.",
+    "examples": "The number of training examples after which the trial was last scored.",
     "outcome": "A completed trial reached the budget, and a stopped one was left at a rung. "
     "Scores compare only between trials that saw equally many examples.",
     "from": "Who proposed the trial: the search file (reference), a rule that spreads the first trials over the "
-    "settings or near the preset (spread), or Optuna, which learns from earlier trials (optuna).",
+    "settings (spread), or Optuna, which learns from earlier trials (optuna).",
+    "stage": "The part of a search that follows a change to its budget, space or references.",
     "F1": "The overlap in words between the model's answer and the right one, from 0 to 100. "
-    "Where a question has no answer, abstaining scores 100 and answering scores 0.",
+    "Where a question has no answer, giving none scores 100 and giving one scores 0.",
     "EM": "Exact match: the percentage of questions on which the model is exactly right.",
-    "fitted F1": "F1 when the model abstains by a threshold that was fitted on other paragraphs. Fitted EM is the same "
-    "for EM. A stored model has such a threshold, so this is the F1 that the answer speaks of.",
-    "estimated F1": "The F1 that a configuration is expected to have on a new seed, judging by all runs together.",
-    "abstains %": "The percentage of questions that the model declines to answer.",
+    "abstain": "To reply that the passage does not answer the question.",
     "floor": "The F1 of a model that abstains on every question. A score near the floor shows no learning.",
+    "threshold": "How much likelier than “no answer” its best answer must be for a model not to abstain.",
+    "fitted F1": "F1 with a threshold that was fitted on other paragraphs than those being scored. A stored model has "
+    "such a threshold, so this is the F1 that the answer speaks of. Fitted EM is the same for EM.",
+    "estimated F1": "The F1 that a configuration is expected to have on a new seed, judging by all runs together.",
     "span F1": "F1 on the questions that have an answer, when the model is made to answer them all.",
     "NLL": "Negative log-likelihood: the loss on the dev questions, which are not trained on. Lower is better. "
     "It ranks young models, whose F1 is still near the floor. It does not compare between tokenisers.",
-    "front": "The configurations that no other beats on both quality and cost.",
-    "race": "Further runs of the finalists, on fresh seeds, to tell a real lead from a lucky one.",
-    "verdict": "How sure the choice is. Clear: it is ahead of every other. Tied: the best are equal, and this is the "
-    "cheapest. Leading: it is the best guess. None: no model beats the floor.",
+    "selection questions": "The dev questions that a search chooses by. The others are held out to confirm its answer.",
     "95% interval": "The range in which the true value probably lies. If a difference's interval includes zero, "
     "luck could explain it.",
+    "margin": "The difference in F1 that is too small to matter. It is 1.0 unless the search file sets it.",
+    "front": "The configurations that no other beats on both quality and cost.",
+    "choice": "The model that a search recommends.",
+    "contender": "A configuration that is still in the running to be the choice.",
+    "race": "Further runs of the contenders, on fresh seeds, to tell a real lead from a lucky one.",
+    "verdict": "How sure the choice is. Clear means that it is ahead of every other. Tied means that the best are "
+    "proven to be within the margin, and it is the cheapest of them. Leading means that it is the best guess. "
+    "None means that no model beats the floor.",
     "MFLOPs": "Millions of arithmetic operations that the model needs for one question.",
-    "speed": f"It is {SPEED} On a CPU, only the time in which the trial had its core counts. "
-    "On a GPU, the trial had the card to itself.",
+    "speed": f"It is {SPEED}",
     "shared speed": "Training examples a second by the wall clock, beside whatever else was running. "
-    "It says how long the search took, and does not compare between trials.",
+    "It does not compare between trials.",
     "alone": "Timed for a moment after the search, with nothing else running: examples a second in training (train/s), "
     "and questions a second in answering (infer/s).",
-    "Iyer and Le": "The authors of two Stanford course reports, whose models the presets follow: Ray Iyer's "
-    "“Comparing Approaches to Question-Answering on SQuAD 2.0” and Timothy Le's “QANet Analysis”. "
-    "They are what “the papers” means.",
+    "QANet": "A reading model built from convolutions and self-attention. BiDAF is an older, recurrent one.",
+    "Iyer and Le": "The authors of “the papers”, two Stanford course reports whose models the presets follow: "
+    "Ray Iyer's “Comparing Approaches to Question-Answering on SQuAD 2.0” and Timothy Le's “QANet Analysis”.",
 }
-_ALSO = {"fitted EM": "fitted F1", "train/s alone": "alone", "infer/s alone": "alone", "by": "Iyer and Le"}
+_ALSO = {
+    "abstains %": "abstain",
+    "fitted EM": "fitted F1",
+    "train/s alone": "alone",
+    "infer/s alone": "alone",
+    "by": "Iyer and Le",
+}
 
 
 def meaning(heading: str) -> str | None:
