@@ -38,18 +38,18 @@ class Observation(NamedTuple):
     score: float
 
 
-def _terms(parameter: Parameter, value: Any) -> list[float]:
+def _terms(name: str, parameter: Parameter, point: Settings) -> list[float]:
     """One setting's columns, each scaled by its prior. They are zero where the setting does not apply."""
     if not parameter.ordered:
-        return [SLOPE / math.sqrt(2) * (value == each) for each in parameter.values]
-    if value is None:
+        return [SLOPE / math.sqrt(2) * (name in point and point[name] == each) for each in parameter.values]
+    if name not in point:
         return [0.0, 0.0]
-    place = parameter.position(value)
+    place = parameter.position(point[name])
     return [SLOPE * (place - 0.5), BEND * 4 * place * (1 - place)]
 
 
 def _row(space: Mapping[str, Parameter], point: Settings | None) -> list[float]:
-    terms = [term for name, each in space.items() for term in _terms(each, (point or {}).get(name))]
+    terms = [term for name, each in space.items() for term in _terms(name, each, point or {})]
     return [MEAN * (point is not None), *terms]
 
 
