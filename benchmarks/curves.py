@@ -10,7 +10,7 @@ from qa.data.summary import CorpusInfo
 from qa.settings import Settings, parse_yaml
 from tuner.commands.request import SearchRequest
 from tuner.history.events import Evaluated
-from tuner.history.record import RULE_VERSION, QuestionSet, SearchRecord
+from tuner.history.record import QuestionSet, SearchRecord
 from tuner.history.state import SearchState
 from tuner.spec.search_spec import SearchSpec
 
@@ -65,9 +65,7 @@ def default_search(overrides: Settings) -> SearchSpec:
     return SearchRequest("qanet_size_tradeoff", "cpu", None, None, overrides).spec_for([])
 
 
-def new_search(spec: SearchSpec, questions: dict[str, QuestionSet], rule: int = RULE_VERSION) -> SearchState:
+def new_search(spec: SearchSpec, questions: dict[str, QuestionSet]) -> SearchState:
     """A search that has no folder, and that nothing has happened to yet."""
     corpus = CorpusInfo.model_construct()
-    return SearchState(
-        SearchRecord(rule_version=rule, id="0", created=0, spec=spec, corpus=corpus, questions=questions)
-    )
+    return SearchState(SearchRecord(id="0", created=0, spec=spec, corpus=corpus, questions=questions))

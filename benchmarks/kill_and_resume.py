@@ -18,8 +18,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
 SEARCH = """
-model: trivial_model:Trivial
+model: tests.support.models:trivial
 optimizer.warmup: 0
 budget: 2304
 random_trials: 4
@@ -33,21 +34,23 @@ space:
 
 class Run:
     def __init__(self, root: Path, name: str, *settings: str) -> None:
-        self.root, self.folder, self.steps = root, root / name, root / f"{name}.steps"
+        self.root, self.folder, self.steps = root, root / name, root / f"{name}-control" / "steps"
         self.flags = [word for setting in settings for word in ("--set", setting)]
+        self.steps.parent.mkdir()
         self.steps.touch()
 
     def start(self) -> subprocess.Popen:
         new = ["search", "search.yaml", "--profile", "smoke", "--output", self.folder, *self.flags]
         command = ["resume", self.folder] if (self.folder / "search.json").exists() else new
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.resolve()), "STEP_LOG": str(self.steps)}
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "TEST_CONTROL": str(self.steps.parent)}
         environment["MLFLOW_TRACKING_URI"] = "sqlite:///mlflow.db"
         return subprocess.Popen(
             [sys.executable, "-m", "tuner", *command], cwd=self.root, env=environment, stdout=subprocess.DEVNULL
         )
 
     def trained(self) -> int:
-        return sum(map(int, self.steps.read_text().split()))
+        """The model logs a line for each step: its label, the examples and its process."""
+        return sum(map(int, self.steps.read_text().split()[1::3]))
 
     def events(self, *kinds: str) -> list[dict]:
         events = [json.loads(path.read_bytes()) for path in sorted(self.folder.glob("journal/[0-9]*.json"))]

@@ -43,7 +43,7 @@ class _TableSpec(SearchSpec):
         return TrainConfig()
 
 
-def ours(ledger: Ledger, rule: int = curves.RULE_VERSION) -> None:
+def ours(ledger: Ledger) -> None:
     """The table's loss takes the place of NLL, and its cost that of FLOPs. The other options are the defaults."""
     table, rows = ledger.table, {}
     objective = "quality" if table.costs is None else "tradeoff"
@@ -74,4 +74,4 @@ def ours(ledger: Ledger, rule: int = curves.RULE_VERSION) -> None:
             trial=trial.id, stop=stop, examples=stop, questions="all", metrics=measured, threshold=0, accumulation=1
         )
 
-    play(curves.new_search(spec, {"all": QuestionSet(count=1, floor=100)}, rule), become, run)
+    play(curves.new_search(spec, {"all": QuestionSet(count=1, floor=100)}), become, run)

@@ -1,9 +1,8 @@
 """F1 against latency for several readers, on the same questions and one core, one question at a time.
 
-    python benchmarks/readers.py DEV.json NAME=MODEL... [--release DIR] [--plain HUB_NAME] [--chart FILE.png]
+    python benchmarks/readers.py DEV.json NAME=MODEL... [--chart FILE.png]
 
-A MODEL is a stored model, an exported folder or a name on the hub. `--release` also runs the first one with the code in
-another checkout. `--plain` also runs a reader from the hub in a plain `transformers` loop. Each has its own process.
+A MODEL is a stored model, an exported folder or a name on the hub. Each has its own process.
 """
 
 import argparse
@@ -20,34 +19,7 @@ import numpy as np
 Ask = Callable[[str, str], str]
 
 
-def plain_loop(name: str) -> Ask:
-    """As `transformers` documents it: windows of 384 pieces, and the likeliest span of at most 30 against none."""
-    import torch
-    from transformers import AutoModelForQuestionAnswering, AutoTokenizer
-
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForQuestionAnswering.from_pretrained(name)
-    cutting = {"truncation": "only_second", "max_length": 384, "stride": 128, "return_overflowing_tokens": True}
-
-    @torch.no_grad()
-    def ask(context: str, question: str) -> str:
-        inputs = tokenizer(question.strip(), context, **cutting, padding=True, return_tensors="pt")
-        output = model(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"])
-        best, text = 0.0, ""
-        for row, (start, end) in enumerate(zip(output.start_logits, output.end_logits, strict=True)):
-            own = torch.tensor([part == 1 for part in inputs.sequence_ids(row)])
-            allowed = (own[:, None] & own[None, :]).triu().tril(29)
-            scores = (start[:, None] + end[None, :] - start[0] - end[0]).masked_fill(~allowed, -torch.inf)
-            if scores.max() > best:
-                best, (first, last) = scores.max(), divmod(int(scores.argmax()), len(own))
-                text = context[inputs.token_to_chars(row, first).start : inputs.token_to_chars(row, last).end]
-        return text
-
-    return ask
-
-
 def open_reader(kind: str, model: str) -> Ask:
-    if kind == "plain":
-        return plain_loop(model)
     if kind == "export":
         sys.modules["torch"] = None
         sys.path.insert(0, model)
@@ -69,7 +41,7 @@ def answer(kind: str, model: str) -> None:
     print(json.dumps([found, psutil.Process().memory_info().rss / 2**20]))
 
 
-def measure(name: str, kind: str, model: str, code: Path, examples: list) -> dict:
+def measure(name: str, kind: str, model: str, examples: list) -> dict:
     from qa.intervals import over_questions
     from qa.metrics import match
 
@@ -77,7 +49,7 @@ def measure(name: str, kind: str, model: str, code: Path, examples: list) -> dic
     printed = subprocess.check_output(
         [sys.executable, __file__, "--answer", kind, model],
         input=json.dumps([(each.context, each.question) for each in examples]).encode(),
-        env=os.environ | single | {"PYTHONPATH": str(code), "USE_HUB_KERNELS": "0"},
+        env=os.environ | single | {"USE_HUB_KERNELS": "0"},
     )
     found, memory = json.loads(printed)
     texts, times = zip(*found, strict=True)
@@ -131,20 +103,13 @@ def main() -> None:
     parser.add_argument("dev", type=Path)
     parser.add_argument("readers", nargs="+", metavar="NAME=MODEL")
     parser.add_argument("--questions", type=int, default=500)
-    parser.add_argument("--release", type=Path)
-    parser.add_argument("--plain")
     parser.add_argument("--chart", type=Path)
-    asked, here = parser.parse_args(), Path(__file__).resolve().parents[1]
+    asked = parser.parse_args()
     examples = sorted(read_examples(asked.dev), key=lambda each: stable_hash("sample", each.id))[: asked.questions]
     readers = [each.split("=", 1) for each in asked.readers]
-    if asked.release:
-        measure(f"{readers[0][0]}, at the release", "model", readers[0][1], asked.release.resolve(), examples)
     rows = [
-        measure(name, "export" if is_exported(Path(model)) else "model", model, here, examples)
-        for name, model in readers
+        measure(name, "export" if is_exported(Path(model)) else "model", model, examples) for name, model in readers
     ]
-    if asked.plain:
-        measure(f"{asked.plain}, in a plain loop", "plain", asked.plain, here, examples)
     if asked.chart:
         draw(rows, len(examples), asked.chart)
 

@@ -45,7 +45,7 @@ def _unseen(seeds: Seeds, seen: int) -> float:
     return statistics.fmean(run.final["fitted_f1"] for run in seeds[seen:])
 
 
-def _ours(dealt: list[Seeds], spec: SearchSpec, seed: int, rule: int) -> tuple[float, float]:
+def _ours(dealt: list[Seeds], spec: SearchSpec, seed: int) -> tuple[float, float]:
     """The recommended model's score, and the compute spent."""
     ledger = Ledger(_table(dealt, spec.rungs, "fitted_f1"), seed, np.inf, None)
     rows, seen = {}, Counter()
@@ -72,7 +72,7 @@ def _ours(dealt: list[Seeds], spec: SearchSpec, seed: int, rule: int) -> tuple[f
         spec.questions_at(rung): QuestionSet(count=int(first.rows[rung]["questions"]), floor=first.rows[rung]["floor"])
         for rung in spec.rungs
     }
-    state = curves.new_search(spec.replaced(shared=spec.shared | {"seed": seed}), questions, rule)
+    state = curves.new_search(spec.replaced(shared=spec.shared | {"seed": seed}), questions)
     own_plan.play(state, become, run)
     choice = decide(state).trial.id
     return _unseen(dealt[rows[choice]], 1 + seen[choice]), ledger.spent
@@ -102,7 +102,7 @@ def judge(runs: list[Run], repeats: int) -> dict:
     for seed in range(repeats):
         rng = np.random.default_rng(seed)
         dealt = [[seeds[place] for place in rng.permutation(len(seeds))] for seeds in configurations]
-        score, compute = _ours(dealt, spec, seed, curves.RULE_VERSION)
+        score, compute = _ours(dealt, spec, seed)
         scores["ours"].append(score)
         spent.append(compute)
         for name in PEERS:

@@ -11,7 +11,6 @@ import argparse
 import json
 import math
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import curves
@@ -23,9 +22,6 @@ import scoreboard
 import tables
 from tables import Ledger, Over, Table
 
-OURS = {"ours": own_plan.ours, "ours_rule_2": partial(own_plan.ours, rule=2)}
-ON_REQUEST = ("ours_rule_2", *peers.SLOW)
-
 
 def compute_to_target(table: Table, method: peers.Method, seed: int, limit: float) -> float:
     ledger = Ledger(table, seed, limit, table.target())
@@ -36,8 +32,8 @@ def compute_to_target(table: Table, method: peers.Method, seed: int, limit: floa
 
 def on_tuning_table(options: argparse.Namespace) -> dict:
     table, name = tables.read(options.table), options.table.name.split(".")[0]
-    methods = OURS | (peers.FOR_QUALITY if table.costs is None else peers.FOR_THE_FRONT)
-    chosen = options.methods or [method for method in methods if method not in ON_REQUEST]
+    methods = {"ours": own_plan.ours} | (peers.FOR_QUALITY if table.costs is None else peers.FOR_THE_FRONT)
+    chosen = options.methods or [method for method in methods if method not in peers.SLOW]
     if unknown := set(chosen) - methods.keys():
         raise SystemExit(f"There is no method {min(unknown)} for this table. There are: {', '.join(methods)}.")
     board = scoreboard.Scoreboard(options.record)
@@ -56,7 +52,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--repeats", "--orders", type=int, default=30)
-    parser.add_argument("--methods", nargs="+", help=f"by default, all but {', '.join(ON_REQUEST)}")
+    parser.add_argument("--methods", nargs="+", help=f"by default, all but {', '.join(peers.SLOW)}")
     parser.add_argument("--limit", type=float, default=math.inf, help="the compute at which a repeat gives up")
     parser.add_argument("--record", type=Path, help="keep each repeat in this file, and skip those that it has")
     options = parser.parse_args()

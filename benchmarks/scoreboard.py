@@ -14,7 +14,6 @@ import numpy as np
 RECORD = Path(__file__).with_name("tuners.csv")
 NAMES = {
     "ours": "Ours",
-    "ours_rule_2": "Ours under rule 2 (TPE)",
     "random": "Random search",
     "ray_asha": "Ray's ASHA",
     "ray_asha_nll": "Ray's ASHA, on NLL",
@@ -100,8 +99,7 @@ def plot(board: Scoreboard, path: Path) -> None:
     with drawing.style():
         figure, panels = drawing.panels(2, height=3.6)
         for axes, (kind, tables) in zip(panels, board.groups().items(), strict=True):
-            methods = [method for method in board.methods(tables) if method != "ours_rule_2"]
-            for method, colour in zip(methods, marks.COLOURS, strict=False):
+            for method, colour in zip(board.methods(tables), marks.COLOURS, strict=False):
                 spent = np.sort(np.concatenate([board.repeats(table, method) for table in tables]))
                 shares = 100 * np.arange(1, len(spent) + 1) / len(spent)
                 axes.step(spent, shares, where="post", color=colour, label=NAMES[method])

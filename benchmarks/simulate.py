@@ -2,40 +2,35 @@
 
     python benchmarks/simulate.py [--searches N] [--spread] [--set KEY=VALUE]...
 
-Each search is played twice: as it is, and under rule 1 with as many trials as the same compute allows. worlds.py has
-the truths, and docs/measurements.md the results.
+worlds.py has the truths, and docs/measurements.md the results.
 """
 
 import argparse
 import json
 import statistics
 from collections import Counter
-from pathlib import Path
 
 from curves import default_search, new_search
-from worlds import SCORES, SEARCHED, World, worlds
+from worlds import SCORES, World, worlds
 
 from qa import metrics
 from qa.settings import Settings, parse_assignments
 from tuner import plans
 from tuner.evidence.decision import decide
-from tuner.history.record import RULE_VERSION
 from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.scheduling.progress import EVALUATION_COST
 from tuner.spec.search_spec import SearchSpec
 
 SIZES = ("model.width", "model.blocks")
-RULE_1 = {"race": 0, "finishers": 0, "trials": 1000}  # compute, not `trials`, ends it
 
 
-def play(
-    world: World, spec: SearchSpec, seed: int, rule: int, seconds: float = float("inf")
-) -> tuple[SearchState, float]:
-    """One trial at a time. Once `seconds` are spent, no new trial begins, but promotions go on."""
+def play(world: World, spec: SearchSpec, seed: int) -> tuple[SearchState, float]:
+    """One trial at a time. Gives the finished search, and the CPU seconds that it would have taken."""
     questions = {"sample": world.first.questions, "selection": world.last.questions}
-    state = new_search(spec.replaced(shared=spec.shared | {"seed": seed}), questions, rule)
+    state = new_search(spec.replaced(shared=spec.shared | {"seed": seed}), questions)
     spent = 0.0
-    while step := plans.next_step(state, lambda trial: trial is not None or spent < seconds):  # noqa: B023
+    while step := plans.next_step(state):
         state.apply(step)
         trial = state.all_trials[step.trial]
         for stop in [stop for stop in state.stops_of(trial) if stop not in trial.results]:
@@ -51,18 +46,17 @@ def true_score(world: World, own: Settings, metric: str = metrics.FITTED_F1, las
 
 
 def judge(world: World, overrides: Settings, searches: int) -> dict[str, object]:
-    spec, old_spec = default_search(overrides), default_search(overrides | RULE_1)
+    spec = default_search(overrides)
     everyone = [spec.config(own).settings() for _, own in spec.expand_grid()]
     best, typical = max(true_score(world, own) for own in everyone), everyone[-1]
 
-    def lost(state: SearchState) -> float:
-        return max(0.0, best - spec.objective.margin - true_score(world, decide(state).trial.config.settings()))
+    def lost(trial: Trial) -> float:
+        return max(0.0, best - spec.objective.margin - true_score(world, trial.config.settings()))
 
     covered: dict[str, list[bool]] = {"effects": [], "early_effects": [], "estimates": []}
-    verdicts, losses, old_losses, compute, old_compute, answered = Counter(), [], [], [], [], []
+    verdicts, losses, blind_losses, compute, answered = Counter(), [], [], [], []
     for seed in range(searches):
-        state, seconds = play(world, spec, seed, RULE_VERSION)
-        old, old_seconds = play(world, old_spec, seed, rule=1, seconds=seconds)
+        state, seconds = play(world, spec, seed)
         decision = decide(state)
         for each in decision.effects:
             last = each.examples == spec.budget
@@ -79,18 +73,16 @@ def judge(world: World, overrides: Settings, searches: int) -> dict[str, object]
         sizes = [each for each in decision.effects if each.examples == spec.budget and each.setting in SIZES]
         answered.append(len(costs) >= 3 and max(costs) >= 3 * min(costs) and any(each.change.clear for each in sizes))
         verdicts[decision.verdict] += 1
-        for values, value in zip(
-            (losses, old_losses, compute, old_compute), (lost(state), lost(old), seconds, old_seconds), strict=True
-        ):
-            values.append(value)
+        losses.append(lost(decision.trial))
+        blind_losses += map(lost, state.reached[spec.budget])
+        compute.append(seconds)
     return {
         "coverage": {name: round(statistics.fmean(values), 3) for name, values in covered.items()},
         "verdicts": {name: verdicts[name] / searches for name in ("clear", "tied", "leading", "none")},
         "front_and_effect": statistics.fmean(answered),
         "f1_lost": round(statistics.fmean(losses), 3),
-        "f1_lost_by_rule_1": round(statistics.fmean(old_losses), 3),
+        "f1_lost_by_any_finisher": round(statistics.fmean(blind_losses), 3),
         "cpu_seconds": round(statistics.fmean(compute)),
-        "cpu_seconds_of_rule_1": round(statistics.fmean(old_compute)),
     }
 
 
@@ -99,10 +91,9 @@ def main() -> None:
     parser.add_argument("--searches", type=int, default=200)
     parser.add_argument("--spread", action="store_true", help="do without Optuna, which is much faster")
     parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--table", type=Path, default=SEARCHED)
     options = parser.parse_args()
     overrides = parse_assignments(options.set) | ({"random_trials": 1000} if options.spread else {})
-    found = {name: judge(world, overrides, options.searches) for name, world in worlds(options.table).items()}
+    found = {name: judge(world, overrides, options.searches) for name, world in worlds().items()}
     print(json.dumps(found, indent=1))
 
 

@@ -125,8 +125,8 @@ def _cost_columns(own: Settings) -> np.ndarray:
     return np.r_[sizes(own), others(own)[1]]
 
 
-def worlds(searched_table: Path) -> dict[str, World]:
-    curves, searched = read(CURVES), read(searched_table)
+def worlds() -> dict[str, World]:
+    curves, searched = read(CURVES), read(SEARCHED)
 
     def at(rows: Rows, share: float) -> Rows:
         return [row for row in rows if row["examples"] == share * max(each["examples"] for each in rows)]

@@ -27,9 +27,9 @@ def test_equal_models_are_seldom_called_clear(found):
     assert found["nothing matters"]["front_and_effect"] < 0.3 < 0.8 < found["recorded"]["front_and_effect"]
 
 
-def test_the_choice_loses_at_most_half_of_what_rule_1_loses_with_as_much_compute(found):
+def test_the_choice_loses_a_small_part_of_what_a_finisher_taken_blindly_would(found):
     def mean(figure):
         return statistics.fmean(world[figure] for world in found.values())
 
-    assert mean("cpu_seconds") <= mean("cpu_seconds_of_rule_1")
-    assert mean("f1_lost") <= mean("f1_lost_by_rule_1") / 2 > 0
+    assert mean("f1_lost") <= 0.05
+    assert mean("f1_lost") < mean("f1_lost_by_any_finisher") / 5
