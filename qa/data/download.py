@@ -62,7 +62,7 @@ class Download:
         try:
             retrying(self._append_rest, partial)
         except faults as error:
-            kept = " The next try goes on from where this one stopped." * bool(partial.stat().st_size)
+            kept = " The next try goes on from where this one stopped." if partial.stat().st_size else ""
             raise UnavailableError(f"{self.url} cannot be downloaded ({type(error).__name__}).{kept}") from error
         algorithm, _, wanted = self.checksum.partition(":")
         with partial.open("rb") as file:
@@ -77,7 +77,8 @@ class Download:
 
         with smart_open.http.open(self.url, "rb", timeout=30) as source, partial.open("ab") as file:
             try:
-                source.seek(file.tell())
+                if file.tell():
+                    source.seek(file.tell())
             except io.UnsupportedOperation:  # this server only ever sends a whole file
                 file.truncate(0)
                 return self._append_rest(partial)

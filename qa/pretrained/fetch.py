@@ -82,7 +82,7 @@ def _snapshot(name: str, revision: str | None, patterns: tuple[str, ...]) -> Pat
         return Path(
             snapshot_download(name, revision=revision, allow_patterns=[*patterns], local_files_only=is_offline())
         )
-    except (OSError, errors.HFValidationError) as error:
+    except Exception as error:  # the hub's library passes on whatever its HTTP and storage clients raise
         cause = error.__cause__ or error
         status = getattr(getattr(cause, "response", None), "status_code", None)
         if is_offline():

@@ -1,4 +1,4 @@
-"""Downloads from a server on loopback that drops its connections."""
+"""Downloads from a server on loopback that drops its connections, and from a hub that fails."""
 
 import hashlib
 import random
@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from qa import UserError
+from qa.config import Pretrained
 from qa.data import download
+from qa.pretrained.fetch import fetch
 
 CONTENT = random.Random(0).randbytes(3_000_000)
 
@@ -24,6 +26,8 @@ class Dropping(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(CONTENT) - first))
         if ranged:
             self.send_header("Content-Range", f"bytes {first}-{len(CONTENT) - 1}/{len(CONTENT)}")
+        if self.server.ranges is None:
+            self.send_header("Accept-Ranges", "none")
         self.end_headers()
         drops = self.server.ranges or len(self.server.starts) == 1
         self.wfile.write(CONTENT[first:][: 1_000_000 if drops else None])
@@ -46,11 +50,11 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("ranges", [True, False])
+@pytest.mark.parametrize("ranges", [True, False, None], ids=["ranges", "ranges ignored", "ranges declined"])
 def test_a_dropped_download_is_completed(ranges, server):
     server.ranges = ranges
     assert server.file.fetch().read_bytes() == CONTENT
-    assert (max(server.starts) > 1_500_000) == ranges
+    assert (max(server.starts) > 1_500_000) == bool(ranges)
 
 
 def test_a_later_command_goes_on_where_an_earlier_one_gave_up(server, monkeypatch):
@@ -58,3 +62,33 @@ def test_a_later_command_goes_on_where_an_earlier_one_gave_up(server, monkeypatc
     with pytest.raises(UserError, match="goes on from where this one stopped"):
         server.file.fetch()
     assert server.file.fetch().read_bytes() == CONTENT  # two tries would not do from the start
+
+
+class Failing(Dropping):
+    """As a proxy, it refuses. As a hub, it hangs up, or answers with a web page."""
+
+    def do_CONNECT(self):
+        self.send_error(407)
+
+    def do_GET(self):
+        if self.server.fault == "page":
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"<html>Log in</html>")
+
+    do_HEAD = do_GET
+
+
+@pytest.mark.parametrize("fault", ["proxy", "hang-up", "page"])
+def test_a_fault_on_the_way_to_the_hub_is_one_message(fault, server, monkeypatch, request):
+    hub = pytest.importorskip("huggingface_hub", reason="needs the extra `transformer`")
+    server.RequestHandlerClass, server.fault, address = Failing, fault, f"127.0.0.1:{server.server_port}"
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.setenv(name, "" if fault == "proxy" else "127.0.0.1")
+    monkeypatch.setenv("https_proxy", f"http://{address}")
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"{'https' if fault == 'proxy' else 'http'}://{address}")
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    hub.close_session()  # it has read the proxies
+    request.addfinalizer(hub.close_session)
+    with pytest.raises(UserError, match="it cannot be downloaded"):
+        fetch(Pretrained("owner/encoder", None))
