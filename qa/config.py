@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from qa.languages import plain_code
 from qa.runtime.tokens import PACKAGES
 from qa.settings import Config, Settings, flatten
 
@@ -211,6 +212,11 @@ class CorpusConfig(Config):
     split_seed: NonNegativeInt = 0
     folds: int = Field(0, ge=0, le=10)  # in which a single file is scored whole, if it is too small to spare a dev set
     columns: ColumnsConfig = ColumnsConfig()
+
+    @field_validator("language")
+    @classmethod
+    def _plain_language(cls, value: str) -> str:
+        return plain_code(value)
 
     @field_validator("folds")
     @classmethod

@@ -5,7 +5,7 @@ import re
 import string
 import sys
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from qa.errors import UserError
 
@@ -18,6 +18,10 @@ UNSPACED = re.compile(f"[{_HAN}{_KANA}{_THAI}]")  # one character of a script th
 _UNSPACED_RUN = re.compile(f"[{_HAN}{_KANA}{_THAI}\u3001-\u303f\uff01-\uff5e]{{7,}}")
 _TELLING_SCRIPTS = {"th": _THAI, "ja": _KANA}
 UNSPACED_LANGUAGES = {"zh": "Chinese", "ja": "Japanese", "th": "Thai"}
+_TAG = re.compile(r"([a-z]{2,3})([-_][a-z0-9]+)*")
+_OTHER_CODES = {"no": "nb", "nor": "nb", "vie": "vi", "cmn": "zh", "arb": "ar"}  # which spaCy's own list lacks
+# Over a tenth of the words of English prose, and rare in other languages.
+_ONLY_ENGLISH = re.compile("the|and|that|with|from|this|it|are|were|does|did|what|who|when|where|which|why|how")
 
 
 def _words(names: str) -> re.Pattern[str]:
@@ -55,12 +59,41 @@ def answer_words(text: str, language: str = ENGLISH) -> list[str]:
     return text.split()
 
 
-def language_code(name: str) -> str:
-    """The language of a tag such as `de` or `zh-Hans`."""
-    found = re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", name.strip().lower())
-    if not found:
-        raise UserError(f"The language is {name!r}. Give its code, such as {', '.join(PUBLISHED_RULES)}.")
-    return found[1]
+def plain_code(tag: str) -> str:
+    """The language of a tag such as `de-CH` or `no`, by a code that spaCy knows. Other text stays as it is."""
+    found = _TAG.fullmatch(tag.strip().lower())
+    return _OTHER_CODES.get(found[1], found[1]) if found else tag
+
+
+def language_code(tag: str) -> str:
+    """The one code by which a language is scored: `de`, also for `deu` or `de-CH`."""
+    code = plain_code(tag)
+    if not _TAG.fullmatch(code):
+        raise UserError(f"The language is {tag!r}. Give its code, such as {', '.join(PUBLISHED_RULES)}.")
+    if len(code) == 2:
+        return code
+    from spacy.util import find_matching_language
+
+    return find_matching_language(code) or code
+
+
+def scoring_notice(texts: Sequence[str], language: str, option: str) -> str | None:
+    """Whose rules score these passages and questions, if that may surprise. `option` is how to choose others."""
+    if language not in UNSPACED_LANGUAGES and (found := unspaced_language(texts)):
+        return (
+            f"The text seems to be in {UNSPACED_LANGUAGES[found]}, but is scored by the rules for {language!r}. "
+            f"To score it by its own, add {option}{found}."
+        )
+    if language not in PUBLISHED_RULES:
+        return f"MLQA has no rules for scoring {language!r}, so no word counts as an article."
+    words = re.findall(r"\b[^\W\d]+\b", " ".join(text[:1000] for text in set(texts)).lower())
+    english = [word for word in words if _ONLY_ENGLISH.fullmatch(word)]
+    if language == ENGLISH and len(words) >= 5 and len(english) < len(words) / 50:
+        return (
+            "The text does not seem to be English, but is scored by SQuAD's English rules. "
+            f"To score it by its own, add {option}CODE, with a code such as de or es."
+        )
+    return None
 
 
 def unspaced_language(contexts: Iterable[str]) -> str | None:

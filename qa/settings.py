@@ -12,6 +12,12 @@ from qa import limits
 from qa.errors import UserError, unknown
 
 Settings = dict[str, Any]
+# The settings that hold text, at any depth of a file. YAML would read `no` as false, `007` as 7 and `1e5` as a number.
+_TEXT = re.compile(
+    r"(^|\.)(corpus\.language|corpus\.columns|model\.checkpoint|model\.revision|start_from)(\.|$)"
+    r"|^(profiles\.\w+\.)?(data|vectors)$"
+)
+_NOT_TEXT = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
 class Config(BaseModel):
@@ -24,22 +30,27 @@ ConfigT = TypeVar("ConfigT", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads `1e-3` as a number, and refuses a repeated key where PyYAML would keep the last."""
+    """Reads `1e-3` as a number, keeps keys and text settings as they are typed, and refuses a repeated key."""
 
-    def __init__(self, text: str | bytes) -> None:
+    def __init__(self, text: str | bytes, setting: str) -> None:
         super().__init__(text)
-        self._depth = self._values = 0
+        self._values = 0
+        self._path = [setting]  # the key of each open node, if it has one
         self._sizes: dict[int, int] = {}  # of each finished node, with its aliases written out
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         alias, mark, before = self.check_event(yaml.AliasEvent), self.peek_event().start_mark, self._values
-        self._depth += 1
-        if self._depth > limits.YAML_DEPTH:
+        self._path.append(index.value if isinstance(index, yaml.ScalarNode) else "")
+        if len(self._path) - 1 > limits.YAML_DEPTH:
             raise yaml.MarkedYAMLError(
                 problem=f"nested past the limit of {limits.YAML_DEPTH} levels", problem_mark=mark
             )
         node = super().compose_node(parent, index)
-        self._depth -= 1
+        is_key = isinstance(parent, yaml.MappingNode) and index is None
+        is_text = is_key or _TEXT.search(".".join(filter(None, self._path)))
+        if is_text and isinstance(node, yaml.ScalarNode) and node.tag not in _NOT_TEXT:
+            node = yaml.ScalarNode(self.DEFAULT_SCALAR_TAG, node.value, node.start_mark, node.end_mark)
+        self._path.pop()
         self._values += self._sizes.get(id(node), limits.YAML_VALUES + 1) if alias else 1  # unfinished: it holds itself
         self._sizes[id(node)] = self._values - before
         if self._values > limits.YAML_VALUES:
@@ -64,9 +75,10 @@ _Loader.add_implicit_resolver(
 )
 
 
-def parse_yaml(text: str | bytes, where: object) -> Any:
+def parse_yaml(text: str | bytes, where: object, setting: str = "") -> Any:
+    """`setting` is the name whose value this is, if it is not a whole file."""
     try:
-        return yaml.load(text, _Loader)
+        return _Loader(text, setting).get_single_data()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{where}{line}: {error.problem}.") from error
@@ -86,13 +98,15 @@ def read_yaml(path: Path) -> Settings:
 
 
 def parse_assignments(assignments: Iterable[str]) -> Settings:
-    """`--set KEY=VALUE` flags. Values are YAML."""
+    """`--set KEY=VALUE` flags. Values are YAML, but plain text needs no quotes, even around `#` or `: `."""
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise UserError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        settings[key.strip()] = parse_yaml(value, f"--set {key}")
+        key, value = key.strip(), value.strip()
+        is_plain = _TEXT.search(key) and value not in ("", "null", "~") and not value.startswith((*"[{'", '"'))
+        settings[key] = value if is_plain else parse_yaml(value, f"--set {key}", key)
     return settings
 
 
@@ -153,6 +167,8 @@ def validate(config: type[ConfigT], values: Any, prefix: str = "") -> ConfigT:
             raise UserError(f"{name} must be given.") from None
         if problem["type"] == "value_error":
             raise UserError(str(problem["ctx"]["error"])) from None
+        if problem["type"] == "string_type" and isinstance(problem["input"], int | float):
+            raise UserError(f"{name} is {problem['input']!r}: it should be text, so put it in quotes.") from None
         expected = "input should be `name: value` pairs" if problem["type"] == "model_type" else problem["msg"]
         raise UserError(f"{name} is {problem['input']!r}: {expected[0].lower()}{expected[1:]}.") from None
 

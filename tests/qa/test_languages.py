@@ -10,8 +10,10 @@ import qa
 from qa import metrics
 from qa.config import CorpusConfig
 from qa.data.prepare import prepare
-from qa.languages import unspaced_language
+from qa.languages import language_code, scoring_notice, unspaced_language
+from qa.resolve import load_config
 from qa.runtime.tokens import Tokenizer
+from qa.settings import parse_assignments
 from tests.qa.data.test_exports import AWKWARD
 from tests.support.commands import assert_refused
 from tests.support.data import example, write_dataset, write_squad
@@ -49,6 +51,27 @@ def test_score_takes_a_language_and_says_when_it_needs_one(qa_command):
     assert json.loads(english.out)["f1"] == 50
     assert "add --language zh" in english.err
     assert_refused(qa_command(*command, "--language", "Chinese"), "Give its code")
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"),
+    [*((each, "nb") for each in ("no", "NO", "nor", "nob", "nb-NO")), ("nno", "nn"), ("deu", "de"), ("ger", "de"),
+     ("de_CH", "de"), ("eng", "en"), ("vie", "vi"), ("cmn-Hans", "zh")],
+)  # fmt: skip
+def test_every_code_of_a_language_gives_its_tokeniser_and_its_rules(typed, code, tmp_path):
+    (tmp_path / "a.yaml").write_text(f"preset: bidaf\ncorpus:\n  language: {typed}\n")
+    config = load_config("bidaf", parse_assignments([f"corpus.language={typed}"]))
+    assert config == load_config(tmp_path / "a.yaml")
+    assert language_code(typed) == language_code(config.corpus.language) == code
+    if code != "vi":  # its tokeniser is not installed
+        assert Tokenizer(config.corpus.language).language == code
+
+
+def test_english_rules_on_other_text_are_named():
+    german = ["Das Auto steht in der Garage.", "Was steht dort?"]
+    assert "SQuAD's English rules" in scoring_notice(german, "en", "--language ")
+    assert scoring_notice(german, "de", "--language ") is None
+    assert scoring_notice(["A car stands in a garage.", "What stands there?"], "en", "--language ") is None
 
 
 def test_unspaced_text_is_refused_under_a_language_that_splits_at_spaces(qa_command, tmp_path):
