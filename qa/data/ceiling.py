@@ -8,8 +8,9 @@ import numpy as np
 
 from qa import metrics
 from qa.config import TrainConfig
+from qa.data.answers import find
 from qa.data.corpus import Corpus
-from qa.data.example import Answer, locate
+from qa.data.example import Answer
 from qa.data.split import NO_ANSWER, Split
 from qa.runtime.windows import Tokenized, Windows, cut
 
@@ -51,7 +52,7 @@ def _spans(split: Split, question: int) -> Iterator[tuple[int, int]]:
     passage = split.passage_of[question]
     starts = split.token_starts.row(passage).tolist()
     for text in split.answers[question]:
-        if found := locate(Answer(text), split.contexts[passage]):
+        if found := find(Answer(text), split.contexts[passage]):
             yield max(0, bisect_right(starts, found[0]) - 1), bisect_left(starts, found[1]) - 1
 
 

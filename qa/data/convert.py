@@ -4,22 +4,29 @@ from pathlib import Path
 from typing import Any
 
 from qa.config import CorpusConfig
+from qa.data import upgrade
 from qa.data.example import Example
 from qa.data.partition import folds_for, train_and_dev
-from qa.data.readers import read_examples
+from qa.data.readers import as_questions, read_rows
 from qa.data.readers.columns import Reading
 from qa.errors import UserError, located, unknown
 
 
-def read_part(path: Path, settings: CorpusConfig, part: str | None, remembered: bool = False) -> list[Example]:
-    """All of a file's questions, or one side of the split that these settings make of it."""
+def read_part(
+    path: Path, settings: CorpusConfig, part: str | None, remembered: bool = False, earlier: bool = False
+) -> list[Example]:
+    """All of a file's questions, or one side of its split. `earlier` asks for the sides before format version 3."""
     if part not in (None, "train", "dev"):
         raise unknown("split", str(part), ["train", "dev"])
-    examples = read_examples(path, Reading(settings.columns, remembered))
+    rows = read_rows(path, Reading(settings.columns, remembered))
     with located(path):
-        if part and folds_for(examples, settings):
+        if not part:
+            return as_questions(rows)
+        examples = as_questions(upgrade.numbered(rows) if earlier else rows)
+        if folds_for(examples, settings):
             raise UserError("it is scored in folds, so it has no train and dev sides. Leave --split out.")
-        return train_and_dev(examples, settings.dev_share, settings.split_seed)[part] if part else examples
+        divide = upgrade.train_and_dev if earlier else train_and_dev
+        return divide(examples, settings.dev_share, settings.split_seed)[part]
 
 
 def as_squad(examples: list[Example]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from qa.data.vocabulary import Vocabulary
 from qa.files import read_manifest
 from qa.settings import validate
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Corpus:

@@ -1,43 +1,56 @@
-"""Dividing questions by article, so that no passage is on both sides. A hash decides, so no random stream can."""
+"""Dividing questions so that no passage is on both sides. A hash decides, so no random stream can."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from qa.config import CorpusConfig
 from qa.data.example import Example
+from qa.data.identity import passage_key
 from qa.errors import UserError
-from qa.files import stable_hash
+from qa.files import derive_seed, stable_hash
 
 FEW_DEV_QUESTIONS = 500
 
 
-def set_aside(titles: Sequence[str], contexts: Sequence[str], share: float, *seed: object) -> list[int]:
-    """The questions of whole articles, at most `share` of all. Passages stand in where articles are too large."""
-    by_article = _fill(_articles(titles, contexts), share, seed)
-    return by_article if len(by_article) >= share * len(contexts) / 2 else _fill(contexts, share, seed)
+def train_and_dev(examples: list[Example], share: float, seed: int) -> dict[str, list[Example]]:
+    """A passage's own text decides its side, so it stays there however the rest of the file changes.
+
+    Only where that would leave a side empty does it get the passage that came nearest to it.
+    """
+    keys = [passage_key(example.context) for example in examples]
+    draws = {key: derive_seed("dev", seed, key) / 2**32 for key in set(keys)}
+    if len(draws) < 2:
+        raise UserError("All its questions are about one passage, so it cannot be split into train and dev.")
+    ranked = sorted(draws, key=draws.__getitem__)
+    dev = {ranked[0], *(key for key in ranked[:-1] if draws[key] < share)}
+    return {
+        "train": [example for example, key in zip(examples, keys, strict=True) if key not in dev],
+        "dev": [example for example, key in zip(examples, keys, strict=True) if key in dev],
+    }
 
 
-def deal(titles: Sequence[str], contexts: Sequence[str], folds: int) -> list[int]:
-    """Each question's fold: the largest article first, into the emptiest. With too few articles, by passage."""
-    articles = _articles(titles, contexts)
-    groups = articles if len(set(articles)) >= folds else contexts
-    sizes, fold_of, filled = Counter(groups), {}, [0] * folds
-    for name in sorted(sizes, key=lambda name: (-sizes[name], stable_hash("fold", name))):
-        fold_of[name] = filled.index(min(filled))
-        filled[fold_of[name]] += sizes[name]
-    return [fold_of[name] for name in groups]
+def deal(keys: Sequence[str], folds: int) -> list[int]:
+    """Each question's fold, from its passage's key alone, unless that would put all passages in one."""
+    fold_of = {key: derive_seed("fold", key) % folds for key in set(keys)}
+    if len(set(fold_of.values())) == 1:
+        fold_of[min(keys)] = (fold_of[min(keys)] + 1) % folds
+    return [fold_of[key] for key in keys]
 
 
 def folds_for(examples: list[Example], settings: CorpusConfig) -> int:
     """In how many folds a single file is scored; zero if it is split into train and dev."""
-    passages = len({example.context for example in examples})
     few = len(examples) * settings.dev_share < FEW_DEV_QUESTIONS
-    return min(settings.folds, passages) if few and passages > 1 else 0
+    return settings.folds if few and len({passage_key(example.context) for example in examples}) > 1 else 0
 
 
-def _articles(titles: Sequence[str], contexts: Sequence[str]) -> list[str]:
+def set_aside(titles: Sequence[str], passages: Sequence[str], share: float, *seed: object) -> list[int]:
+    """The questions of whole articles, at most `share` of all. Passages stand in where articles are too large."""
+    by_article = _fill(articles(titles, passages), share, seed)
+    return by_article if len(by_article) >= share * len(passages) / 2 else _fill(passages, share, seed)
+
+
+def articles(titles: Sequence[str], passages: Sequence[str]) -> list[str]:
     first: dict[str, str] = {}
-    return [first.setdefault(context, title) or context for title, context in zip(titles, contexts, strict=True)]
+    return [first.setdefault(passage, title) or passage for title, passage in zip(titles, passages, strict=True)]
 
 
 def _fill(groups: Sequence[str], share: float, seed: Sequence[object]) -> list[int]:
@@ -49,17 +62,3 @@ def _fill(groups: Sequence[str], share: float, seed: Sequence[object]) -> list[i
         if len(chosen) + len(members[name]) <= share * len(groups):
             chosen += members[name]
     return sorted(chosen)
-
-
-def train_and_dev(examples: list[Example], share: float, seed: int) -> dict[str, list[Example]]:
-    contexts = [example.context for example in examples]
-    if len(set(contexts)) < 2:
-        raise UserError("All its questions are about one passage, so it cannot be split into train and dev.")
-    dev = set(set_aside([example.title for example in examples], contexts, share, "dev", seed))
-    if not dev:  # every passage has more than the share
-        smallest = min(dict.fromkeys(contexts), key=contexts.count)
-        dev = {index for index, context in enumerate(contexts) if context == smallest}
-    return {
-        "train": [example for index, example in enumerate(examples) if index not in dev],
-        "dev": [example for index, example in enumerate(examples) if index in dev],
-    }

@@ -1,6 +1,7 @@
 """From sources to a prepared corpus, cached by fingerprint."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import numpy as np
 from qa import languages, metrics
 from qa.checksums import file_checksum
 from qa.config import CorpusConfig
-from qa.data import practice, sources, vectors
-from qa.data.answers import is_repaired, placed
+from qa.data import practice, sources, upgrade, vectors
+from qa.data.answers import is_guessed, is_repaired, placed
 from qa.data.corpus import FORMAT_VERSION, Corpus
 from qa.data.example import Example
+from qa.data.identity import passage_key, question_key
 from qa.data.partition import folds_for, train_and_dev
-from qa.data.readers import read_examples
+from qa.data.readers import as_questions, read_rows
 from qa.data.readers.columns import Reading
 from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
@@ -27,9 +29,7 @@ from qa.runtime.tokens import Tokenizer
 from qa.runtime.words import UNKNOWN, spellings
 from qa.settings import flatten
 
-# Raise it whenever the same sources would give another corpus, and keep the old one for the runs that began on it.
-RECIPE = 2
-LITERAL_RECIPE = 1  # it took answers letter for letter, knew no marks of "no answer", and scored all text as English
+RECIPE = 3  # raise it whenever the same sources would give another corpus, and add the old one to `upgrade`
 LEARNED_WORDS = 30_000
 
 
@@ -57,14 +57,22 @@ def prepare(
     stand_ins = ("practice", "none") if defaults.stand_ins else (None, None)
     questions, notices = sources.find_or_stand_in(sources.find_data, data, defaults.data, stand_ins[0])
     words, more = sources.find_or_stand_in(sources.find_vectors, word_vectors, defaults.vectors, stand_ins[1])
-    recipe = LITERAL_RECIPE if resuming == _fingerprint(LITERAL_RECIPE, questions, words, settings) else RECIPE
+    earlier = [_fingerprint(recipe, questions, words, settings) for recipe in upgrade.EARLIER_RECIPES]
+    fingerprint = name = _fingerprint(RECIPE, questions, words, settings)
+    if resuming in earlier:
+        with suppress(UserError):
+            return Corpus(cache_dir() / "corpora" / resuming), notices + more
+        fingerprint, name = resuming, f"{name}-for-{resuming}"
+        more.append(
+            "The corpus that this run began on is no longer in the cache, so it goes on with one that was prepared "
+            "anew. Its questions keep their sides, but some answers may be placed or scored differently."
+        )
 
     def fill(folder: Path) -> None:
         say(f"Preparing {questions.name} with vectors {words.name}; later runs reuse the result.")
-        _build(recipe, questions, words, settings, folder)
+        _build(fingerprint, questions, words, settings, folder, earlier=resuming in earlier)
 
-    folder = cache_dir() / "corpora" / _fingerprint(recipe, questions, words, settings)
-    return open_cached(folder, fill, Corpus), notices + more
+    return open_cached(cache_dir() / "corpora" / name, fill, Corpus), notices + more
 
 
 def _fingerprint(recipe: int, data: DataSource, words: VectorSource, settings: CorpusConfig) -> str:
@@ -83,25 +91,29 @@ def _open_prepared(folder: Path, word_vectors: str | Path | None, settings: Corp
     return corpus
 
 
-def _build(recipe: int, data: DataSource, words: VectorSource, settings: CorpusConfig, folder: Path) -> None:
-    literal = recipe == LITERAL_RECIPE
-    examples = {
-        name: read_examples(path, Reading(settings.columns, literal=literal)) for name, path in data.files.items()
-    }
-    examples = examples or {name: practice.generate(name) for name in ("train", "dev")}
+def _build(
+    fingerprint: str, data: DataSource, words: VectorSource, settings: CorpusConfig, folder: Path, earlier: bool
+) -> None:
+    """With `earlier`, the questions are divided as they were for a run that began before format version 3."""
     tokenizer = Tokenizer(settings.language)
-    if not literal:
-        for name, path in data.files.items():
-            _refuse_unsplittable(path, examples[name], tokenizer.language)
+    examples = {name: _read(name, paths, settings, earlier) for name, paths in data.files.items()}
+    if not earlier:
+        for name, paths in data.files.items():
+            _refuse_unsplittable(paths[0], examples[name], tokenizer.language)
+    notes = [] if earlier else _leave_dev_out_of_test(examples)
+    examples = examples or {name: practice.generate(name) for name in ("train", "dev")}
     if folds := folds_for(examples.get(sources.WHOLE, []), settings):
         examples = dict.fromkeys(("train", "dev"), examples[sources.WHOLE])
-    elif sources.WHOLE in examples:
-        with located(data.files[sources.WHOLE]):
-            examples = train_and_dev(examples[sources.WHOLE], settings.dev_share, settings.split_seed)
-    seen = {example.context for example in examples["train"]}
-    scoring = languages.ENGLISH if literal else tokenizer.language
+    elif "dev" not in examples:
+        whole = "train" if "train" in examples else sources.WHOLE
+        with located(data.files[whole][0]):
+            divide = upgrade.train_and_dev if earlier else train_and_dev
+            examples = divide(examples.pop(whole), settings.dev_share, settings.split_seed) | examples
+        if whole == "train":
+            notes.append("There is no dev file, so dev is a part of the train file.")
+    seen = {passage_key(example.context) for example in examples["train"]}
     tokenized = {
-        name: TokenizedSplit(split if literal else list(map(placed, split)), tokenizer, scoring)
+        name: TokenizedSplit(list(map(placed, split)), tokenizer, tokenizer.language)
         for name, split in examples.items()
     }
     vocabulary = _vocabulary(words, tokenized, settings.extra_words)
@@ -109,22 +121,48 @@ def _build(recipe: int, data: DataSource, words: VectorSource, settings: CorpusC
     summaries = {}
     for name, tokens in tokenized.items():
         split = tokens.encode(vocabulary)
+        if earlier:
+            split.passages = split.passages.drop_columns("key")
         split.save(folder, name)
         summaries[name] = _summarise(split, examples[name], set() if name == "train" or folds else seen)
     info = CorpusInfo(
         format_version=FORMAT_VERSION,
-        fingerprint=_fingerprint(recipe, data, words, settings),
+        fingerprint=fingerprint,
         data=data.name,
         data_identity=data.identity,
         vectors=words.name,
         generated=not data.files,
         settings=settings,
         splits=summaries,
-        scoring=scoring,
+        scoring=tokenizer.language,
         folds=folds,
+        notes=notes,
         checksums={path.name: file_checksum(path) for path in sorted(folder.iterdir())},
     )
     (folder / sources.CORPUS_MANIFEST).write_bytes(json_bytes(info.model_dump()))
+
+
+def _read(split: str, paths: list[Path], settings: CorpusConfig, earlier: bool) -> list[Example]:
+    rows = [row for path in paths for row in read_rows(path, Reading(settings.columns))]
+    with located(", ".join(map(str, paths))):
+        examples = as_questions(upgrade.numbered(rows) if earlier else rows)
+        if split != "test" and not any(example.answers for example in examples):
+            raise UserError(
+                "no question has an answer, so there is nothing to learn or to score. Fill in the answers, or name "
+                "their column with --set corpus.columns.answer=COLUMN."
+            )
+    return examples
+
+
+def _leave_dev_out_of_test(examples: dict[str, list[Example]]) -> list[str]:
+    """Questions that chose a model cannot also test it. Returns what was done."""
+    if not {"dev", "test"} <= examples.keys():
+        return []
+    in_dev, test = {question_key(each.context, each.question) for each in examples["dev"]}, examples.pop("test")
+    if not (kept := [each for each in test if question_key(each.context, each.question) not in in_dev]):
+        return ["test: it repeats the questions of dev, so it is not used."]
+    examples["test"], repeated = kept, len(test) - len(kept)
+    return [f"test: {repeated:,} of its questions are also in dev, so they are left out of test."] if repeated else []
 
 
 def _refuse_unsplittable(path: Path, examples: list[Example], language: str) -> None:
@@ -157,9 +195,10 @@ def _summarise(split: Split, examples: list[Example], trained_on: set[str]) -> S
     return SplitSummary(
         questions=len(split),
         passages=len(split.passages),
-        passages_in_train=len(trained_on.intersection(example.context for example in examples)),
+        passages_in_train=len(trained_on.intersection(map(passage_key, split.contexts))),
         unanswerable=int((split.answer_first == NO_ANSWER).sum()),
         repaired=sum(map(is_repaired, examples)),
+        guessed=sum(map(is_guessed, examples)),
         not_found=[split.ids[index] for index in np.flatnonzero(split.answer_first == NOT_FOUND)],
         median_tokens=int(np.median(split.passage_tokens.lengths)),
         longest_tokens=int(split.passage_tokens.lengths.max()),

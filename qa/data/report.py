@@ -6,7 +6,7 @@ from qa.config import TrainConfig
 from qa.data.ceiling import ceiling, out_of_reach, with_answer_limit
 from qa.data.corpus import Corpus
 from qa.data.partition import FEW_DEV_QUESTIONS
-from qa.languages import PUBLISHED_RULES
+from qa.languages import scoring_notice
 from qa.presets import PAPER_PRESETS
 from qa.resolve import resolve
 from qa.start import start_key
@@ -14,6 +14,7 @@ from qa.start import start_key
 FEW_TRAINING_QUESTIONS = 10_000
 LOW_COVERAGE = 50  # percent of tokens
 NOTABLE_LOSS = 1.0  # F1
+SAMPLE = 1000  # passages and questions, to tell their language
 
 
 def describe(corpus: Corpus, config: TrainConfig) -> list[str]:
@@ -27,8 +28,6 @@ def describe(corpus: Corpus, config: TrainConfig) -> list[str]:
     )
     if config.max_answer == "auto":
         lines += _paper_ceilings(corpus, settled)
-    if info.scoring not in PUBLISHED_RULES:
-        lines.append(f"MLQA has no rules for scoring {info.scoring!r}, so no word counts as an article.")
     if not info.abstains:
         lines.append("Every training question has an answer, so a model trained on this will never abstain.")
     return lines + warnings(corpus, config)
@@ -62,6 +61,9 @@ def warnings(corpus: Corpus, config: TrainConfig) -> list[str]:
             f"The vectors {info.vectors} know only {train.vector_coverage:.0f}% of the training tokens. "
             "Give --vectors for this language, or --vectors none to learn them."
         )
+    texts = corpus.dev.contexts[:SAMPLE] + corpus.dev.questions["text"][:SAMPLE].to_pylist()
+    if notice := scoring_notice(texts, info.scoring, "--set corpus.language="):
+        lines.append(notice)
     return info.warnings() + lines + limit_warnings(corpus, config)
 
 
@@ -72,7 +74,7 @@ def limit_warnings(corpus: Corpus, config: TrainConfig) -> list[str]:
     if dev.ceiling_f1 - 100 * never_abstaining / dev.questions - best >= NOTABLE_LOSS:
         cut_off = out_of_reach(corpus.dev, config.answer_limit, config.max_context)
         longest = int((corpus.dev.answer_last - corpus.dev.answer_first + 1)[cut_off].max())
-        remedies = [f"--set max_answer={longest}"] * (longest > config.answer_limit)
+        remedies = [f"--set max_answer={longest}"] if longest > config.answer_limit else []
         if len(out_of_reach(corpus.dev, longest, config.max_context)):
             remedies.append(f"--set max_context={3 * longest}")  # windows overlap by a third
         lines.append(

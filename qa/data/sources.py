@@ -2,7 +2,7 @@
 
 import importlib.util
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +10,7 @@ from typing import TypeVar
 from qa.data import download, practice
 from qa.data.readers import READERS, layout_suffix
 from qa.data.vocabulary import VOCABULARY_FILES
-from qa.errors import UserError, unknown
+from qa.errors import UserError, located, unknown
 from qa.files import file_hash, stable_hash
 from qa.model_info import is_stored_model, read_verified
 
@@ -18,14 +18,19 @@ CORPUS_MANIFEST = "corpus.json"
 WHOLE = "whole"  # in place of a split's name: one file, yet to be split
 DEFAULT_DATA = "squad2"
 DEFAULT_VECTORS = "en_core_web_md"
-_SPLIT_NAMES = {"train": {"train", "training"}, "dev": {"dev", "valid", "validation", "val"}, "test": {"test"}}
+_SPLIT_NAMES = {
+    "train": {"train", "training", "trainval"},
+    "dev": {"dev", "valid", "validation", "val"},
+    "test": {"test"},
+}
+_SHARD = re.compile(r"\d+-of-(\d+)(-[0-9a-f]{8,})?|(?<!\d)00\d+")
 
 
 @dataclass(frozen=True)
 class DataSource:
     name: str
     identity: str
-    files: dict[str, Path] = field(default_factory=dict)  # by split; none for the generated corpus
+    files: dict[str, list[Path]] = field(default_factory=dict)  # each split's shards; none if it is generated
 
 
 @dataclass(frozen=True)
@@ -53,40 +58,57 @@ def find_data(name: str | Path) -> DataSource:
     if name == "practice":
         return DataSource("practice", f"practice-{practice.VERSION}")
     if name == "squad2":
-        label, files = "squad2", {split: file.fetch() for split, file in download.SQUAD2.items()}
+        label, files = "squad2", {split: [file.fetch()] for split, file in download.SQUAD2.items()}
     else:
         label, files = Path(name).expanduser().resolve().name, _local_files(name)
-    return DataSource(label, stable_hash({split: file_hash(path) for split, path in files.items()}), files)
+    hashes = {split: " ".join(map(file_hash, paths)) for split, paths in files.items()}
+    return DataSource(label, stable_hash(hashes), files)
 
 
-def _local_files(name: str | Path) -> dict[str, Path]:
+def _local_files(name: str | Path) -> dict[str, list[Path]]:
     path = Path(name).expanduser()
     if not path.exists():
         raise UserError(f"--data {name} does not exist. Give squad2, practice, a file, or a folder of them.")
-    return _split_files(path) if path.is_dir() else {WHOLE: path}
+    return _split_files(path) if path.is_dir() else {WHOLE: [path]}
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
-    visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~"))]
-    candidates = [path for path in visible if path.is_file() and layout_suffix(path) in READERS]
-    exported = [path for path in candidates if layout_suffix(path) != ".xlsx"]
-    if _named("train", exported) and _named("dev", exported):  # then a workbook beside them is what they came from
-        candidates = exported
-    files = {}
-    for split in _SPLIT_NAMES:
-        found = _named(split, candidates)
-        if len(found) > 1:
-            raise UserError(f"{folder} has several {split} files: {', '.join(path.name for path in found)}. Keep one.")
-        if found:
-            files[split] = found[0]
-        elif split != "test":
-            prepared = f" As a prepared corpus, it lacks {CORPUS_MANIFEST}." * (folder / "dev.words.arrow").exists()
-            raise UserError(f"{folder} has no {split} file, such as {split}.json or {split}.csv.{prepared}")
-    return files
+def _split_files(folder: Path) -> dict[str, list[Path]]:
+    """The folder's own files; failing those, the ones a level down, where published data sets keep them."""
+    for pattern in ("*", "*/*"):
+        names = [path.relative_to(folder) for path in sorted(folder.glob(pattern)) if path.is_file()]
+        visible = [name for name in names if not any(part.startswith((".", "~")) for part in name.parts)]
+        found = _by_split(name for name in visible if layout_suffix(name) in READERS)
+        exported = _by_split(name for name in visible if layout_suffix(name) in READERS.keys() - {".xlsx"})
+        if {"train", "dev"} <= exported.keys() or exported.keys() == found.keys():
+            found = exported  # a workbook beside them is what they came from
+        if "train" in found:
+            with located(folder):
+                return {split: [folder / name for name in _shards(split, each)] for split, each in found.items()}
+    if (folder / "dev.words.arrow").exists():
+        raise UserError(f"{folder} has no train file. As a prepared corpus, it lacks {CORPUS_MANIFEST}.")
+    raise UserError(f"{folder} has no train file, such as train.json or train.csv.")
 
 
-def _named(split: str, paths: list[Path]) -> list[Path]:
-    return [path for path in paths if _SPLIT_NAMES[split] & set(re.split("[^a-z]+", path.name.lower()))]
+def _by_split(names: Iterable[Path]) -> dict[str, list[Path]]:
+    """A file belongs to the first split that it names, so `train_val.csv` is train alone."""
+    found: dict[str, list[Path]] = {split: [] for split in _SPLIT_NAMES}
+    for name in names:
+        words = set(re.split("[^a-z]+", str(name).lower()))
+        if split := next((split for split, known in _SPLIT_NAMES.items() if words & known), None):
+            found[split].append(name)
+    return {split: each for split, each in found.items() if each}
+
+
+def _shards(split: str, names: list[Path]) -> list[Path]:
+    """Several files are one split if their names differ only in a shard's number."""
+    if len({_SHARD.sub(r"#\1", str(name)) for name in names}) > 1:
+        raise UserError(
+            f"it has several {split} files: {', '.join(map(str, names))}. If they are parts of one, name them as "
+            f"{split}-1-of-{len(names)}{layout_suffix(names[0])} and so on. Otherwise move the others away."
+        )
+    if (shard := _SHARD.search(names[0].name)) and shard[1] and int(shard[1]) != len(names):
+        raise UserError(f"{names[0]} is one of {int(shard[1])} shards, but it has {len(names)} of them.")
+    return names
 
 
 def find_vectors(name: str | Path) -> VectorSource:

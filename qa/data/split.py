@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from qa.data.answers import find
 from qa.data.arrow import lists, map_table, numbers, ragged, write_table
-from qa.data.example import Example, locate
+from qa.data.example import Example
+from qa.data.identity import passage_key
 from qa.data.vocabulary import Vocabulary
 from qa.languages import ENGLISH
 from qa.runtime.tokens import Tokenizer
@@ -92,6 +94,7 @@ class TokenizedSplit:
             {
                 "title": [examples[indices[0]].title for indices in asked.values()],
                 "text": pa.array(asked, pa.large_string()),
+                "key": list(map(passage_key, asked)),
                 "tokens": lists(passage_tokens),
                 "starts": lists(passage_starts),
             }
@@ -136,6 +139,6 @@ def covering(span: tuple[int, int], starts: np.ndarray, ends: np.ndarray) -> tup
 def _align(example: Example, starts: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
     """The first and last token of the first answer that is in the context."""
     for answer in example.answers or ():
-        if (span := locate(answer, example.context)) and (found := covering(span, starts, ends))[0] >= 0:
+        if (span := find(answer, example.context)) and (found := covering(span, starts, ends))[0] >= 0:
             return found
     return (NO_ANSWER, NO_ANSWER) if example.answers == () else (NOT_FOUND, NOT_FOUND)

@@ -15,6 +15,7 @@ class SplitSummary(Config):
     passages_in_train: int  # of dev or test
     unanswerable: int
     repaired: int  # answers found by their text, not at their stated offset
+    guessed: int = 0  # those of them that had no offset, and several possible places
     not_found: list[str]  # ids whose answers are not in their context
     median_tokens: int
     longest_tokens: int
@@ -27,7 +28,8 @@ class SplitSummary(Config):
         return [
             f"{name}: {self.questions:,} questions ({self.unanswerable:,} unanswerable) on {self.passages:,} "
             f"passages of {self.median_tokens:,} tokens (median; longest {self.longest_tokens:,})",
-            f"  {self.repaired:,} offsets repaired; {self.vector_coverage:.1f}% of tokens in the vocabulary; "
+            f"  {self.repaired:,} offsets repaired, {self.guessed:,} of them guessed among several places; "
+            f"{self.vector_coverage:.1f}% of tokens in the vocabulary; "
             f"always abstaining scores {self.abstain_floor:.2f} F1",
         ]
 
@@ -43,6 +45,7 @@ class CorpusInfo(Config):
     splits: dict[str, SplitSummary]
     scoring: str = ENGLISH  # the language whose rules score it
     folds: int = 0  # if any, train and dev are the same questions, and each is scored by a model that has not seen it
+    notes: list[str] = []  # on what was done with the files
     checksums: dict[str, str] = {}  # of the other files, by name
 
     @property
@@ -82,13 +85,17 @@ class CorpusInfo(Config):
             for name, split in self.splits.items()
             if len(ids := split.wordless) >= NOTABLE_SHARE * split.questions
         ]
-        blank = ["test: no question has an answer, so it is not used."] * ("test" in self.splits and not self.has_test)
-        folded = [
-            f"There are too few questions to spare a dev set, so all {self.splits['dev'].questions:,} are scored, in "
-            f"{self.folds} folds: each by a model that was not trained on its article. The stored model has seen all."
-            for _ in range(bool(self.folds))
-        ]
-        return folded + shared + lost + wordless + blank
+        lines = self.notes + shared + lost + wordless
+        if self.folds:
+            lines.insert(
+                0,
+                f"There are too few questions to spare a dev set, so all {self.splits['dev'].questions:,} are scored, "
+                f"in {self.folds} folds: each by a model that was not trained on its passage. "
+                "The stored model has seen all.",
+            )
+        if "test" in self.splits and not self.has_test:
+            lines.append("test: no question has an answer, so it is not used.")
+        return lines
 
 
 def listed(ids: list[str]) -> str:

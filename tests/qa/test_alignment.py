@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa import SpanLogits, UserError
-from qa.data.example import Answer, Example, locate
+from qa.data.example import Example
 from qa.data.readers import read_examples
 from qa.data.split import NOT_FOUND
 from qa.data.subsets import sample_of, without_held_out
@@ -50,15 +50,6 @@ def test_any_answer_is_covered_by_the_fewest_tokens(tokenizer, corpus, before, a
     touched = [at for at, start in enumerate(starts) if set(range(start, start + len(words[at]))) & set(inside)]
     split = encode([example(context, answer=answer, start=len(before))], tokenizer, corpus.vocabulary)
     assert (split.answer_first[0], split.answer_last[0]) == ((touched[0], touched[-1]) if touched else (NOT_FOUND,) * 2)
-
-
-def test_a_wrong_offset_finds_the_nearest_occurrence():
-    context = "rope and salt and rope"
-    assert [locate(Answer("rope", start), context) for start in (None, -3, 1, 17, 19, 99)] == [(0, 4)] * 3 + [
-        (18, 22)
-    ] * 3
-    assert locate(Answer(" salt", 8), context) == (9, 13)
-    assert locate(Answer("wool", 0), context) is None
 
 
 def test_first_token_last_token_and_no_answer_are_three_labels(tokenizer, corpus):

@@ -8,7 +8,6 @@ import torch
 
 from qa.config import CorpusConfig
 from qa.data.order import BatchOrder
-from qa.data.partition import deal
 from qa.data.prepare import prepare
 from qa.data.subsets import folds_of
 from qa.data.windows import for_training
@@ -23,17 +22,6 @@ CONFIG = resolve({"preset": "bidaf_fast", "model.width": 4, "budget": 200, "batc
 @pytest.fixture(scope="module")
 def folded(dataset):
     return prepare(dataset / "dev.json", "none", CorpusConfig(folds=3))[0]
-
-
-def test_folds_keep_articles_whole_and_are_about_equal():
-    titles = [*"aaaabbbccd"]
-    assert Counter(zip(titles, deal(titles, [*map(str, range(10))], 3), strict=True)) == {
-        ("a", 0): 4,
-        ("b", 1): 3,
-        ("c", 2): 2,
-        ("d", 2): 1,
-    }
-    assert sorted(deal(["a"] * 3, [*"xyz"], 3)) == [0, 1, 2]
 
 
 def test_only_a_small_single_file_is_scored_in_folds(folded, dataset, monkeypatch):

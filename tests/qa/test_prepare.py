@@ -37,6 +37,7 @@ def data(tmp_path):
 def test_the_report_counts_repairs_and_losses(data):
     faulty = [example("a red rope", answer="rope", start=5, id="shifted"), example("salt", "?", "wool", 0, id="lost")]
     write_squad(data / "train.json", EXAMPLES + faulty)
+    write_squad(data / "dev.json", [example("wool", answer="wool")])
     info = prepare(data, "none", SETTINGS)[0].info
     train = info.splits["train"]
     assert (train.questions, train.unanswerable, train.repaired, train.not_found) == (4, 1, 1, ["lost"])

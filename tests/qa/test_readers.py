@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from qa import UserError, limits
 from qa.config import CorpusConfig
 from qa.data.example import Answer, Example
-from qa.data.partition import train_and_dev
+from qa.data.identity import question_key
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.settings import read_yaml
-from tests.support.data import SHARED, example, needs_shared, squad, write_dataset
+from tests.support.data import SHARED, example, needs_shared, squad
 
 EXAMPLES = [
     example('Café "Vel"; rope, salt\tand\nrope.', "What, again?", "rope", 27, id="1"),
@@ -136,12 +136,28 @@ def test_any_text_survives_any_layout(tmp_path_factory, before, question, after,
 
 def test_rows_without_ids_offsets_or_answers(tmp_path):
     assert read(tmp_path, "a.csv", "context,question,answer\nsalt 12,How many?,12\n") == [
-        Example("row-1", "salt 12", "How many?", (Answer("12"),))
+        Example(question_key("salt 12", "How many?"), "salt 12", "How many?", (Answer("12"),))
     ]
     assert read(tmp_path, "b.csv", "context,question\nsalt,What?\n", labelled=False)[0].answers is None
     assert read(tmp_path, "c.jsonl", '{"id": 7, "context": "salt", "question": "?", "answers": ["salt"]}')[0].id == "7"
     repeated = "id,context,question,answer,answer_start\n1,sea salt,What?,salt,4.0\n1,sea salt,What?,sea salt,0.0\n"
     assert [each.answers for each in read(tmp_path, "d.csv", repeated)] == [(Answer("salt", 4), Answer("sea salt", 0))]
+
+
+@pytest.mark.parametrize("given_id", ["", "70"])
+def test_an_id_that_is_missing_or_shared_follows_from_the_question_and_its_passage(given_id, tmp_path):
+    rows = ["sea salt,What?,salt", "rope,What?,rope", "sea salt,Whence?,sea", "Sea salt ,what?,sea salt"]
+
+    def answers_by_id(rows):
+        found = read(
+            tmp_path, "a.csv", "\n".join(["id,context,question,answer", *(f"{given_id},{row}" for row in rows)])
+        )
+        assert {each.file_id for each in found} == {given_id}
+        return {each.id: {answer.text for answer in each.answers} for each in found}
+
+    assert list(answers_by_id(rows).values()) == [{"salt", "sea salt"}, {"rope"}, {"sea"}]
+    assert answers_by_id(rows) == answers_by_id(rows[::-1])
+    assert all(key.startswith(given_id) for key in answers_by_id(rows))
 
 
 def test_a_table_typed_with_spaces_after_its_commas(tmp_path):
@@ -172,7 +188,6 @@ ROW = '{"id": "a", "context": "x", "question": "%s", "answers": []}\n'
         ("a.json.gz", b"not gzip", "cannot be read"),
         ("a.json.gz", gzip.compress(b"[]", mtime=0)[:-5], "cannot be read"),
         ("a.jsonl", ROW % "a" + '{"context": "x"}', "line 2: no column holds the question"),
-        ("a.jsonl", ROW % "a" + ROW % "b", "two different questions have the id 'a'"),
         ("a.jsonl", ROW % "\\ud800", "line 1: question is"),
         ("a.jsonl", ROW % ("why " * 30_000), "limit of 100,000 characters"),
         ("a.parquet", "PAR1", "not a readable Parquet file"),
@@ -182,7 +197,7 @@ ROW = '{"id": "a", "context": "x", "question": "%s", "answers": []}\n'
             "question,context,label\nWhat?,salt,salt",
             "no column holds the answer.*corpus.columns.answer=COLUMN",
         ),
-        ("a.csv", "question,context,answer,is_impossible\nWhat?,salt,,false", "'row-1' has no answers"),
+        ("a.csv", "question,context,answer,is_impossible\nWhat?,salt,,false", r"'What\?' has no answers"),
         ("a.csv", "id," + HEAD + "1,What?,salt,salt\n1,What?,salt,", "an answer in one row and none in another"),
         ("a.csv", HEAD + "What?," + "x" * 10_000_001 + ",x", "line 2: a cell is over the limit of 10,000,000"),
         ("a.csv", "question,context,passage,answer\n1,2,3,4", "both 'context' and 'passage'"),
@@ -238,29 +253,6 @@ def test_a_context_of_a_million_characters(tmp_path):
     splits = prepare(tmp_path / "a.csv", "none", CorpusConfig())[0].info.splits.values()
     assert max(split.longest_tokens for split in splits) > 240_000
     assert [split.ceiling_f1 for split in splits] == [100, 100]
-
-
-@given(st.lists(st.tuples(st.sampled_from(["", "a", "b", "c"]), st.integers(0, 12)), min_size=2), st.integers(0, 3))
-def test_a_split_loses_nothing_and_puts_no_passage_on_both_sides(places, seed):
-    examples = [Example(str(index), str(context), "?", (), title) for index, (title, context) in enumerate(places)]
-    examples.append(Example("last", "another", "?", ()))
-    train, dev = train_and_dev(examples, 0.2, seed).values()
-    assert train
-    assert dev
-    assert sorted(each.id for each in train + dev) == sorted(each.id for each in examples)
-    assert not {each.context for each in train} & {each.context for each in dev}
-
-
-def test_a_split_goes_by_article_and_follows_its_seed():
-    examples = [Example(str(index), str(index), "?", (), f"article {index % 20}") for index in range(200)]
-    titles = [{each.title for each in train_and_dev(examples, 0.2, seed)["dev"]} for seed in (0, 0, 1)]
-    assert len(titles[0]) == 4
-    assert titles[0] == titles[1] != titles[2]
-
-
-def test_passages_on_both_sides_of_the_users_own_split_are_reported(tmp_path):
-    info = prepare(write_dataset(tmp_path, EXAMPLES, EXAMPLES[:1]), "none", CorpusConfig())[0].info
-    assert info.warnings() == ["dev: 1 of its passages are also in train, so scores on it will be too high."]
 
 
 @needs_shared

@@ -1,5 +1,6 @@
 """Question files in every layout that is read, and prediction files. docs/data.md describes them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 from qa import limits
 from qa.data.answers import without_markers
 from qa.data.example import Example
-from qa.data.readers import delimited, documents, parquet, workbook
+from qa.data.identity import question_key
+from qa.data.readers import delimited, documents, offsets, parquet, workbook
 from qa.data.readers.columns import Reading
 from qa.data.readers.rows import Rows
 from qa.data.readers.text import json_values, read_text
@@ -27,39 +29,61 @@ def layout_suffix(path: Path) -> str:
 
 def read_examples(path: Path, reading: Reading = Reading()) -> list[Example]:
     """Every question of a file, with its answers as the file spells them."""
+    rows = read_rows(path, reading)
+    with located(path):
+        return as_questions(rows, reading.labelled)
+
+
+def read_rows(path: Path, reading: Reading) -> list[Example]:
+    """A question may have several rows, and a row may have no id."""
     suffix = layout_suffix(path)
     if suffix not in READERS:
         raise UserError(f"{path}: a question file's name ends in {', '.join(READERS)}, with or without .gz.")
-    with located(path):
-        examples = _checked(READERS[suffix](path, Rows(reading)), reading.labelled)
-    if not examples:
-        raise UserError(f"{path} has no questions.")
-    return examples if reading.literal else list(map(without_markers, examples))
-
-
-def _checked(read: Iterable[Example], labelled: bool) -> list[Example]:
-    """A question without an id gets its number. One that is repeated with another answer gains that answer."""
-    examples: dict[str, Example] = {}
     contexts: dict[str, str] = {}  # rows repeat their context; keep one copy
-    for number, example in enumerate(read, 1):
-        key = example.id.strip() or f"row-{number}"
-        for name, limit in (("context", limits.CONTEXT_CHARACTERS), ("question", limits.QUESTION_CHARACTERS)):
-            if len(getattr(example, name)) > limit:
-                raise UserError(f"question {key!r}: its {name} is over the limit of {limit:,} characters. Split it.")
-        if labelled and example.answers is None:
-            raise UserError(
-                f"question {key!r} has no answers. Give `answers`; where there is none, leave that empty and "
-                "do not set is_impossible to false."
-            )
-        context, answers = contexts.setdefault(example.context, example.context), example.answers
-        if earlier := examples.get(key):
-            if (earlier.context, earlier.question) != (context, example.question):
-                raise UserError(f"two different questions have the id {key!r}. Give each its own.")
-            if bool(earlier.answers) != bool(answers):
-                raise UserError(f"question {key!r} has an answer in one row and none in another. Remove one of them.")
-            answers = answers and (*(earlier.answers or ()), *answers)
-        examples[key] = replace(example, id=key, context=context, answers=answers)
-    return list(examples.values())
+    with located(path):
+        rows = [
+            replace(_checked(row, reading.labelled), context=contexts.setdefault(row.context, row.context))
+            for row in READERS[suffix](path, Rows(reading))
+        ]
+        if rows:
+            return offsets.in_characters(rows)
+    raise UserError(f"{path} has no questions.")
+
+
+def _checked(row: Example, labelled: bool) -> Example:
+    for name, limit in (("context", limits.CONTEXT_CHARACTERS), ("question", limits.QUESTION_CHARACTERS)):
+        if len(getattr(row, name)) > limit:
+            raise UserError(f"{_named(row)}: its {name} is over the limit of {limit:,} characters. Split it.")
+    if labelled and row.answers is None:
+        raise UserError(
+            f"{_named(row)} has no answers. Give `answers`; where there is none, leave that empty and "
+            "do not set is_impossible to false."
+        )
+    return row
+
+
+def as_questions(rows: Iterable[Example], labelled: bool = True) -> list[Example]:
+    """Rows with the same id, question and passage are one question, with all their answers.
+
+    Its key stands in for a missing id, and is added to an id that names several questions. So no id depends on order.
+    """
+    questions: dict[tuple[str, str], Example] = {}
+    for row in map(without_markers, rows):
+        name = row.id.strip(), question_key(row.context, row.question)
+        if earlier := questions.get(name):
+            if labelled and bool(earlier.answers) != bool(row.answers):
+                raise UserError(f"{_named(row)} has an answer in one row and none in another. Remove one of them.")
+            row = replace(earlier, answers=(*(earlier.answers or ()), *row.answers)) if row.answers else earlier
+        questions[name] = row
+    uses = Counter(given for given, _ in questions)
+    return [
+        replace(question, file_id=given, id=key if not given else given if uses[given] == 1 else f"{given}-{key}")
+        for (given, key), question in questions.items()
+    ]
+
+
+def _named(row: Example) -> str:
+    return f"question {row.question[:60]!r}" + (f" (id {row.id!r})" if row.id else "")
 
 
 def read_predictions(path: Path) -> dict[str, str]:

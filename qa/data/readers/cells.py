@@ -16,16 +16,15 @@ _NUMPY = re.compile(r"(np\.)?array\(\[.*\)|\[\s*((np\.\w+\(|nan\b|None\b).*|[-+\
 _WRAPPER = re.compile(r"(np\.|numpy\.)?(array|str_|u?int\d+|float\d+)")
 
 
-def is_structured(text: str, literal: bool) -> bool:
-    return bool(_PYTHON.fullmatch(text) or (not literal and _NUMPY.fullmatch(text)))
+def is_structured(text: str) -> bool:
+    return bool(_PYTHON.fullmatch(text) or _NUMPY.fullmatch(text))
 
 
-def structure(text: str, literal: bool) -> Any:
-    """With `literal`, as Python reads it, to which `['a' 'b']` is one text."""
+def structure(text: str) -> Any:
     with suppress(ValueError, RecursionError):
-        return json.loads(text, parse_constant=float if literal else lambda name: None)
+        return json.loads(text, parse_constant=lambda name: None)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError):
-        return _value(ast.parse(text if literal else _with_commas(text), mode="eval").body)
+        return _value(ast.parse(_with_commas(text), mode="eval").body)
     raise UserError(f"{text[:40]!r} is neither text from the context nor a whole list. Export JSON Lines instead.")
 
 

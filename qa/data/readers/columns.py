@@ -25,7 +25,6 @@ class Reading:
     columns: ColumnsConfig = ColumnsConfig()
     remembered: bool = False  # `columns` come from a stored model, and the file may have the usual names instead
     labelled: bool = True  # each question must give its answers, or say that it has none
-    literal: bool = False  # as the first recipe of corpora read: NaN and marks of "no answer" are answers too
 
 
 def spelling(column: str) -> str:
@@ -33,7 +32,7 @@ def spelling(column: str) -> str:
     return "".join(filter(str.isalnum, column.lower()))
 
 
-def is_haystack(names: Iterable[str]) -> bool:
+def _is_haystack(names: Iterable[str]) -> bool:
     return {"answerid", "documentid", "text"} <= set(map(spelling, names))
 
 
@@ -52,7 +51,7 @@ def candidates(names: Collection[str], reading: Reading, text_is: str | None = N
     named = {field: columns for field, columns in named.items() if columns or not reading.remembered}
     free = [name for name in names if not any(name in columns for columns in named.values())]
     usual = {field: [name for name in free if spelling(name) in spellings] for field, spellings in _USUAL.items()}
-    text_is = text_is or ("answer" if is_haystack(names) else "context" if is_label_studio(names) else None)
+    text_is = text_is or ("answer" if _is_haystack(names) else "context" if is_label_studio(names) else None)
     if text_is and not usual[text_is]:
         usual[text_is] = [name for name in free if spelling(name) == "text"]
     return {field: columns for field, columns in (usual | named).items() if columns}

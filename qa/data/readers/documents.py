@@ -12,7 +12,7 @@ from qa.errors import UserError
 
 
 def read(path: Path, rows: Rows) -> Iterator[Example]:
-    for line, value in json_values(read_text(path), nan_is_null=not rows.reading.literal):
+    for line, value in json_values(read_text(path)):
         where = f"line {line}"
         if isinstance(value, dict):
             if (frame := frames.rows_of(value, rows.reading)) is not None:
@@ -20,6 +20,7 @@ def read(path: Path, rows: Rows) -> Iterator[Example]:
             elif isinstance(value.get("data"), list):
                 value, where = value["data"], "data"
         if isinstance(value, list):
+            label_studio.fill_flat_rows(value)
             value.reverse()  # so that each record can be let go once it is read
             for number in range(len(value)):
                 yield from _record(value.pop(), rows, f"{where}[{number}]")

@@ -22,11 +22,12 @@ def read(path: Path, rows: Rows) -> Iterator[Example]:
         refuse_over_limit(sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)))
         names = tuple(file.schema_arrow.names)
         refuse_absent(names, rows.reading)
-        for batch in file.iter_batches(256, columns=list(set(rows.columns_of(names, "its schema").values()))):
+        wanted = {*rows.columns_of(names, "its schema").values(), "annotation_id"}
+        for batch in file.iter_batches(256, columns=list(wanted.intersection(names))):
             refuse_over_limit(size := size + batch.nbytes)  # repeated values are stored once, so this can be more
             for row in batch.to_pylist():
                 number += 1
-                values = row if rows.reading.literal else {name: _or_none(value) for name, value in row.items()}
+                values = {name: _or_none(value) for name, value in row.items()}
                 yield rows.read(dict.fromkeys(names) | values, f"row {number}")
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise UserError(f"not a readable Parquet file ({str(error).splitlines()[0]})") from error

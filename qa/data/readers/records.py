@@ -37,6 +37,7 @@ class Record(BaseModel):
 class AnswerRecord(Record):
     text: str | None
     answer_start: Offset = None
+    marked_end: Offset = None
 
 
 RecordT = TypeVar("RecordT", bound=Record)
@@ -56,5 +57,6 @@ def answers_of(records: list[AnswerRecord] | None, is_impossible: bool | None) -
     """None where the file does not say whether there is an answer. A question marked impossible has none."""
     if is_impossible:
         return ()
-    answers = tuple(Answer(each.text, each.answer_start) for each in records or () if each.text and each.text.strip())
+    found = (Answer(each.text or "", each.answer_start, each.marked_end) for each in records or ())
+    answers = tuple(each for each in found if each.text.strip() or each.marked_end is not None)
     return answers or (() if records is not None and is_impossible is None else None)

@@ -1,7 +1,6 @@
 """One question to a row, as Hugging Face datasets and tables have them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
@@ -27,7 +26,6 @@ class Rows:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self._chosen: dict[tuple[str, ...], dict[str, str]] = {}
-        self._first_documents: dict[str, str] = {}
 
     def columns_of(self, names: tuple[str, ...], where: str) -> dict[str, str]:
         """The column of each field."""
@@ -40,18 +38,12 @@ class Rows:
         fields = {field: row[column] for field, column in self.columns_of(tuple(row), where).items()}
         if "answer" in fields:
             fields["answer"] = _answers(fields["answer"], fields.get("answer_start"))
-            if "annotation_id" in row and not self.reading.literal:
-                fields["answer"] = [label_studio.flat_span(each, fields["context"]) for each in fields["answer"]]
+        if "annotation_id" in row:
+            with located(where):
+                fields = label_studio.flat_task(fields, row["annotation_id"], self.reading)
         found = parse(_Row, fields, where)
         answers = answers_of(found.answer, found.is_impossible)
-        example = Example(found.id or "", found.context, found.question, answers, found.title or "")
-        return self._with_own_id(example, row) if example.id and columns.is_haystack(row) else example
-
-    def _with_own_id(self, example: Example, row: Mapping[str, Any]) -> Example:
-        """Haystack's tool gives a question one id, however many documents it is asked about."""
-        document = next(str(value) for name, value in row.items() if columns.spelling(name) == "documentid")
-        is_first = self._first_documents.setdefault(example.id, document) == document
-        return example if is_first else replace(example, id=f"{example.id}-{document}")
+        return Example(found.id or "", found.context, found.question, answers, found.title or "")
 
 
 def _answers(answers: Any, starts: Any) -> list[Any]:

@@ -49,11 +49,10 @@ class Table:
                     f"{where}: the {needed} is empty. Each row needs its own; a CSV file leaves merged cells empty."
                 )
         row: dict[str, object] = dict(zip(self.header, texts, strict=False))
-        literal = self._rows.reading.literal
         for field in given.keys() & {"answer", "answer_start", "is_impossible"}:
             text = given[field].strip()
-            is_text = not cells.is_structured(text, literal) or (field == "answer" and text in given["context"])
+            is_text = not cells.is_structured(text) or (field == "answer" and text in given["context"])
             is_empty = not text or (field == "is_impossible" and text.lower() == "nan")
             with located(where):
-                row[self.columns[field]] = None if is_empty else text if is_text else cells.structure(text, literal)
+                row[self.columns[field]] = None if is_empty else text if is_text else cells.structure(text)
         return self._rows.read(dict.fromkeys(self.header) | row, where)

@@ -44,9 +44,9 @@ def _constant(name: str) -> float | None:
     return None if name == "NaN" else float(name)
 
 
-def json_values(text: str, nan_is_null: bool = True) -> Iterator[tuple[int, Any]]:
+def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line that it begins on."""
-    decoder = json.JSONDecoder(parse_constant=_constant if nan_is_null else None)
+    decoder = json.JSONDecoder(parse_constant=_constant)
     line, begin, end = 1, 0, 0
     while found := _NEXT_VALUE.search(text, end):
         line, begin = line + text.count("\n", begin, found.start()), found.start()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa.data.answers import find, is_repaired, placed
+from qa.data.answers import find, is_guessed, is_repaired, placed
 from qa.data.example import Answer, Example
 
 
@@ -34,11 +34,33 @@ from qa.data.example import Answer, Example
         ("A <ﬁne> day.", "fine", None),
         ("建于<２０１５>年", "2015", None),
         ("It has <5> arches.", "5.0", None),
+        ("<rope> and salt and rope", "rope", -3),
+        ("<rope> and salt and rope", "rope", 1),
+        ("rope and salt and <rope>", "rope", 17),
+        ("rope and salt and <rope>", "rope", 99),
+        ("rope and <salt> and rope", " salt", 8),
     ],
 )
 def test_an_answer_is_placed_as_its_context_spells_it(marked, text, start):
     context = marked.replace("<", "").replace(">", "")
     assert find(Answer(text, start), context) == (marked.index("<"), marked.index(">") - 1)
+
+
+@pytest.mark.parametrize(
+    ("marked", "question"),
+    [
+        ("In <1990> the mill opened. The school closed in 1990.", "When did the mill open?"),
+        ("In 1990 the mill opened. The school closed in <1990>.", "When did the school close?"),
+        ("The mill opened in 1990 and the old school closed in <1990>.", "When did the school close?"),
+        ("磨坊于1990年开业。学校于<1990>年关闭。", "学校何时关闭？"),
+    ],
+)
+def test_without_an_offset_the_place_that_fits_the_question_is_guessed(marked, question):
+    example = Example("q", marked.replace("<", "").replace(">", ""), question, (Answer("1990"),))
+    assert placed(example).answers == (Answer("1990", marked.index("<")),)
+    assert is_guessed(example)
+    assert not is_guessed(placed(example))
+    assert not is_guessed(Example("q", "In 1990.", question, (Answer("1990"),)))
 
 
 @pytest.mark.parametrize(("context", "text"), [("Thus a bus.", "US"), ("A résumé.", "resume"), ("Salt.", "\u200b")])

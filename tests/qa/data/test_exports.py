@@ -16,14 +16,16 @@ from hypothesis import strategies as st
 
 from qa import UserError
 from qa.config import ColumnsConfig
-from qa.data import sources
 from qa.data.answers import placed
+from qa.data.identity import question_key
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from tests.support.commands import assert_refused
 
 AWKWARD = Path(__file__).with_name("awkward")
 EXPECTED = json.loads((AWKWARD / "expected.json").read_text())
+EXPORTS = AWKWARD.with_name("exports")
+EXPORTED = json.loads((EXPORTS / "expected.json").read_text())
 BRIDGE = "The Orlin bridge opened in 2015. It has 5 arches, and the Harbour Guild paid for it."
 GUILD = ["Harbour Guild", 58]
 BOTH = {"Who paid?": GUILD, "Who painted?": None}
@@ -81,6 +83,42 @@ def test_each_awkward_file_as_windows_and_spreadsheets_save_it(name, tmp_path):
     assert [answers_in(path) for path in saved] == [EXPECTED[name]] * len(saved)
 
 
+@pytest.mark.parametrize("name", EXPORTED)
+def test_convert_writes_the_right_answers_of_each_tools_export(name, qa_command, tmp_path):
+    result = qa_command("convert", EXPORTS / name, "--output", tmp_path / "squad.json")
+    if EXPORTED[name] == "refused":
+        assert_refused(result, "holds the address of a file")
+        return
+    written = [
+        [each["question"], *(each["answers"][0].values() if each["answers"] else [None, None])]
+        for paragraph in json.loads((tmp_path / "squad.json").read_text())["data"][0]["paragraphs"]
+        for each in paragraph["qas"]
+    ]
+    assert written == EXPORTED[name]
+
+
+COUNTINGS = {
+    "characters": len,
+    "UTF-16 units": lambda text: len(text.encode("utf-16-le")) // 2,
+    "bytes": lambda text: len(text.encode()),
+    "a line end as one": lambda text: len(text.replace("\r\n", "\n")),
+    "a line end as two": lambda text: len(text) + text.count("\n") - text.count("\r\n"),
+    "UTF-16 units, and a line end as one": lambda text: len(text.replace("\r\n", "\n").encode("utf-16-le")) // 2,
+}
+
+
+@pytest.mark.parametrize("counting", COUNTINGS)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_files_other_offsets_tell_which_of_several_places_was_marked(counting, line_end, tmp_path):
+    context = "é🎉🎉🎉" + line_end * 2 + "5 5 5 5 5 5 5 5 5 5 5 5 5 5 5 5 rope"
+    marked = {"Which?": ["5", len(context) - 22], "What?": ["rope", len(context) - 4]}
+    rows = [
+        {"context": context, "question": question, "answer": text, "answer_start": COUNTINGS[counting](context[:at])}
+        for question, (text, at) in marked.items()
+    ]
+    assert answers_in(write_json(tmp_path / "a.json", rows)) == marked
+
+
 def test_other_column_names_are_listed_and_can_be_mapped(qa_command, tmp_path):
     command = ["convert", AWKWARD / "other-columns.csv", "--output", tmp_path / "squad.json"]
     refusal = qa_command(*command)
@@ -136,7 +174,7 @@ def test_numpys_spellings_of_any_list_of_answers(tmp_path_factory, pairs):
         (list(texts.astype(str)), list(starts)),
         (records, ""),
     ]
-    rows = [[*HEADER, "answer_start"], *(["none", "?", *cells] for cells in spellings)]
+    rows = [[*HEADER, "answer_start"], *(["none", number, *cells] for number, cells in enumerate(spellings))]
     for example in read_examples(write_csv(tmp_path_factory.mktemp("numpy") / "a.csv", rows)):
         assert [(answer.text, answer.start) for answer in example.answers] == pairs
 
@@ -179,7 +217,8 @@ def test_haystacks_question_that_is_asked_of_several_documents(tmp_path):
         [3, 3, 11, "Guild", 66, "SHORT", "Who paid?", BRIDGE],
     ]
     found = read_examples(write_csv(tmp_path / "a.csv", rows))
-    assert [(each.id, len(each.answers)) for each in found] == [("11", 2), ("11-4", 0)]
+    assert [len(each.answers) for each in found] == [2, 0]
+    assert [each.id for each in found] == [f"11-{question_key(each.context, each.question)}" for each in found]
 
 
 def task(number, question, *annotations):
@@ -214,6 +253,40 @@ def test_label_studios_flat_exports(tmp_path):
     assert answers_in(as_json) == answers_in(as_csv) == {"?": ["a\nb", 5]}
 
 
+@pytest.mark.parametrize("start", [22, 19], ids=["UTF-16 units", "characters"])
+def test_label_studios_span_without_text_after_emoji(start, tmp_path):
+    data = {"text": "🎉🎉🎉 It is covered. two years by law.", "question": "?"}
+    span = {"start": start, "end": start + 9}
+    whole = write_json(tmp_path / "a.json", [{"data": data, "annotations": [marked(**span)]}])
+    flat = write_json(tmp_path / "b.json", [data | {"answer": [span], "annotator": 1, "annotation_id": 1}])
+    assert answers_in(whole) == answers_in(flat) == {"?": ["two years", 19]}
+
+
+def test_label_studios_span_beyond_its_text_is_refused(tmp_path):
+    with pytest.raises(UserError, match="its span holds no text"):
+        read_examples(write_json(tmp_path / "a.json", [task(1, "?", marked(start=80, end=431))]))
+
+
+@pytest.mark.parametrize("method", ["to_csv", "to_json", "to_parquet", None])
+def test_label_studios_flat_task_that_nobody_annotated_can_only_be_predicted(method, tmp_path):
+    path = tmp_path / f"a.{(method or 'to_json')[3:]}"
+    annotated = {"id": 1, "text": BRIDGE, "question": "Who?", "answer": "Guild", "annotator": 1, "annotation_id": 1}
+    rows = [{"id": 2, "text": BRIDGE, "question": "Why?"}, annotated]
+    getattr(pd.DataFrame(rows), method)(path) if method else write_json(path, rows)
+    with pytest.raises(UserError, match="task 2 was skipped or has not been annotated"):
+        read_examples(path)
+    assert len(read_examples(path, Reading(labelled=False))) == 2
+
+
+@pytest.mark.parametrize("address", ["/data/local-files/?d=my page.txt", "s3://bucket/page", "upload/3/page.txt"])
+def test_label_studios_address_is_not_a_passage_without_an_answer(address, tmp_path):
+    whole = [{"data": {"text": address, "question": "?"}, "annotations": [{"result": []}]}]
+    flat = [["text", "question", "answer", "annotator", "annotation_id"], [address, "?", "", 1, 1]]
+    for path in (write_json(tmp_path / "a.json", whole), write_csv(tmp_path / "a.csv", flat)):
+        with pytest.raises(UserError, match="holds the address of a file"):
+            read_examples(path, Reading(labelled=False))
+
+
 def test_a_workbook_with_numbers_merged_cells_and_windows_line_breaks(tmp_path):
     rows = [HEADER, [f"A_x000D_\n{BRIDGE}", "When?", 2015], [None, "How many?", 5.0], [None, "Who painted?"]]
     path = write_workbook(tmp_path / "a.xlsx", rows, lambda sheet: sheet.merge_cells("A2:A4"))
@@ -240,12 +313,3 @@ def test_a_workbook_with_two_sheets_of_questions_is_refused(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", [HEADER], lambda sheet: sheet.parent.copy_worksheet(sheet))
     with pytest.raises(UserError, match="several sheets have questions: 'Questions', 'Questions Copy'"):
         read_examples(path)
-
-
-def test_a_folders_workbooks_count_only_where_its_other_files_are_not_enough(tmp_path):
-    for name in ("train.xlsx", "dev.xlsx", "test.xlsx"):
-        (tmp_path / name).touch()
-    assert [path.name for path in sources.find_data(tmp_path).files.values()] == ["train.xlsx", "dev.xlsx", "test.xlsx"]
-    for name in ("train.csv", "dev.csv"):
-        (tmp_path / name).touch()
-    assert [path.name for path in sources.find_data(tmp_path).files.values()] == ["train.csv", "dev.csv"]

@@ -1,47 +1,69 @@
-"""A run that began on a corpus of the first recipe goes on with that very corpus."""
+"""What began on a corpus of an earlier recipe keeps its sides, and nothing new begins on such a corpus."""
 
-import json
 import shutil
+from pathlib import Path
 
-from qa import presets
+import pytest
+
 from qa.config import CorpusConfig
-from qa.data import prepare as preparation
+from qa.data.convert import read_part
 from qa.data.prepare import prepare
-from qa.data.split import NO_ANSWER, NOT_FOUND
+from qa.data.subsets import folds_of
+from qa.model_info import read_model_info
 
-ROWS = """context,question,answer
-In 2015 it had 5 arches.,How many?,5
-In 2015 it had 5 arches.,What?,ARCHES
-In 2015 it had 5 arches.,What else?,['arches' 'arches']
-Nothing. CANNOTANSWER,Who?,CANNOTANSWER
-"""
-FIRST_FINGERPRINT = "dd22672dd8313e8be2c4"  # as release 0.1.0 gave it
+STORED = Path(__file__).parents[2] / "fixtures/v2/search/corpus"
+ROWS = [f"T{number // 2},Mill {number} sold rope.,What?,rope\n" for number in [*range(14), 0]]
+# As release 76016f7 prepared those rows, without folds and with three.
+SPLIT, DEV = "d9161a837aedd759b150", ["row-13", "row-14"]
+FOLDED, FOLDS = "f3924c7fb6149a82d9ab", [0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 1, 1, 0, 0, 0]
 
 
-def write_data(folder):
-    folder.mkdir()
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.setenv("QA_CACHE", str(tmp_path))
+    (tmp_path / "mills.csv").write_bytes("".join(["title,context,question,answer\n", *ROWS]).encode())
+    return tmp_path / "mills.csv"
+
+
+def test_a_run_goes_on_with_its_cached_corpus_and_a_new_one_does_not_use_that(file):
+    cached = shutil.copytree(STORED, file.parent / "corpora" / SPLIT)
+    corpus, notices = prepare(file, "none", CorpusConfig(), resuming=SPLIT)
+    assert (corpus.folder, notices) == (cached, [])
+    assert prepare(file, "none", CorpusConfig())[0].folder != cached
+
+
+def test_without_the_cache_a_run_keeps_its_sides_and_is_told_that_its_corpus_is_new(file):
+    corpus, [notice] = prepare(file, "none", CorpusConfig(), resuming=SPLIT)
+    assert (corpus.info.fingerprint, corpus.dev.ids, len(corpus.train)) == (SPLIT, DEV, 13)
+    assert "prepared anew" in notice
+    assert prepare(file, "none", CorpusConfig())[0].dev.contexts != corpus.dev.contexts
+
+
+def test_an_earlier_run_keeps_its_folds(file):
+    assert folds_of(prepare(file, "none", CorpusConfig(folds=3), resuming=FOLDED)[0].dev, 3).tolist() == FOLDS
+
+
+def test_an_earlier_model_is_scored_on_its_own_dev(file):
+    assert [each.id for each in read_part(file, CorpusConfig(), "dev", earlier=True)] == DEV
+
+
+def test_a_run_of_the_first_recipe_goes_on_with_answers_that_are_placed_anew(tmp_path):
+    rows = "context,question,answer\nIn 2015 it had 5 arches.,How many?,5\nIn 2015 it had 5 arches.,What?,ARCHES\n"
+    rows += "In 2015 it had 5 arches.,What else?,['arches' 'arches']\nNothing. CANNOTANSWER,Who?,CANNOTANSWER\n"
+    (tmp_path / "data").mkdir()
     for name in ("train.csv", "dev.csv"):
-        (folder / name).write_bytes(ROWS.encode())
-    return folder
+        (tmp_path / "data" / name).write_bytes(rows.encode())
+    first = "dd22672dd8313e8be2c4"  # as release 854cdd7 gave it
+    corpus, [notice] = prepare(tmp_path / "data", "none", CorpusConfig(language="de"), resuming=first)
+    assert (corpus.info.fingerprint, corpus.train.answer_first.tolist()) == (first, [4, 5, 5, -1])
+    assert "prepared anew" in notice
 
 
-def test_the_first_recipe_still_gives_its_fingerprint_its_spans_and_its_scoring(tmp_path):
-    arguments = write_data(tmp_path / "data"), "none", CorpusConfig(language="de")
-    old, new = prepare(*arguments, resuming=FIRST_FINGERPRINT)[0], prepare(*arguments, resuming="0")[0]
-    assert old.info.fingerprint == FIRST_FINGERPRINT != new.info.fingerprint
-    assert (old.train.answer_first.tolist(), old.train.scoring) == ([1, NOT_FOUND, NOT_FOUND, 2], "en")
-    assert (new.train.answer_first.tolist(), new.train.scoring) == ([4, 5, 5, NO_ANSWER], "de")
-
-
-def test_an_old_command_resumes_with_its_own_corpus_and_limit(qa_command, tmp_path, monkeypatch):
-    monkeypatch.setenv("QA_CACHE", str(tmp_path / "cache"))
-    command = ["train", "bidaf_fast", "--data", write_data(tmp_path / "data"), "--vectors", "none"]
-    command += ["--output", tmp_path / "model", "--set", "model.width=8"]
+def test_an_old_command_resumes_with_its_own_corpus_and_limit(qa_command, file, monkeypatch):
+    command = ["train", "bidaf_fast", "--data", file, "--vectors", "none"]
+    command += ["--output", file.parent / "model", "--set", "model.width=8"]
     with monkeypatch.context() as earlier:
-        earlier.setattr(preparation, "RECIPE", 1)
-        earlier.setitem(presets.PRESETS["bidaf_fast"], "max_answer", 14)
-        assert qa_command(*command).code == 0
-    shutil.rmtree(tmp_path / "cache")
-    assert "Resuming at 4 examples" in qa_command(*command).out
-    manifest = json.loads((tmp_path / "model/model.json").read_text())
-    assert (manifest["config"]["max_answer"], manifest["threshold"]) == (14, None)
+        earlier.setattr("qa.data.prepare.RECIPE", 2)
+        assert qa_command(*command, "--set", "max_answer=14").code == 0
+    assert "Resuming at" in qa_command(*command).out
+    assert read_model_info(file.parent / "model").config.max_answer == 14
