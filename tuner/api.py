@@ -18,10 +18,10 @@ class SearchError(RuntimeError):
 @dataclass(frozen=True)
 class SearchResult:
     folder: str
-    winner: int  # the trial's id
-    best: str  # the winner as a stored model, for `qa.load_model`
+    winner: int  # the chosen trial's id: a current confirmation's choice, or else the search's
+    best: str | None  # that choice as a stored model, for `qa.load_model`; None only if its checkpoint is lost
     verdict: str = "leading"  # how sure the search is of it: clear, tied, leading or none
-    confirmed: str | None = None  # the model that a confirmation chose
+    confirmed: str | None = None  # the same as `best`, if a confirmation chose it
 
 
 def run_search(
@@ -108,24 +108,25 @@ def overrides_of(settings: Mapping[str, Any] | None, trials: int | None) -> dict
 
 
 def _result(outcome: "Outcome") -> SearchResult:
-    from tuner.evidence.decision import decide
     from tuner.execution.signals import leave
-    from tuner.views.results import BEST, CONFIRMED
+    from tuner.views.advice import with_remedy
+    from tuner.views.best_model import CONFIRMED, stored_model
 
-    folder, state, ending = outcome
+    findings, ending = outcome
+    folder, state = findings.folder, findings.state
     if ending.signal:
         leave(ending.signal)
     if ending.problem:
-        raise SearchError(ending.problem)
+        raise SearchError(with_remedy(ending.problem, str(folder)))
     if state.confirming and not any(trial.results for repeats in state.repeats.values() for trial in repeats):
         raise SearchError(f"No run of the confirmation finished. Tracebacks are in {folder}/logs.")
     if state.trials and all(trial.failure == "over_limit" for trial in state.trials):
         raise SearchError(
             f"No configuration is within the limits. Of {state.trials[-1].label}: {state.trials[-1].message}"
         )
-    if (best := decide(state).trial) is None:
+    if findings.choice is None:
         raise SearchError(f"No trial finished. Tracebacks are in {folder}/logs.")
     path, separator, options = folder.uri.partition("?") if "://" in folder.uri else (folder.uri, "", "")
-    stored, confirmed = (f"{path.rstrip('/')}/{name}{separator}{options}" for name in (BEST, CONFIRMED))
-    is_confirmed = state.confirmation and folder.list(CONFIRMED)
-    return SearchResult(folder.uri, best.id, stored, decide(state).verdict, confirmed if is_confirmed else None)
+    place = stored_model(findings)
+    model = place and f"{path.rstrip('/')}/{place}{separator}{options}"
+    return SearchResult(folder.uri, findings.choice.id, model, findings.verdict, model if place == CONFIRMED else None)

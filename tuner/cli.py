@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from qa import console
-from qa.console import Assignments, Data, Json, Vectors, printable, say
+from qa.console import Assignments, Data, Json, Overwrite, Vectors, printable, say
 from qa.errors import UserError
 from qa.settings import parse_assignments
 from tuner import api
@@ -117,43 +117,44 @@ def report(directory: Directory) -> None:
     from tuner.views.report.page import write_report
     from tuner.views.terminal.decision import decision_lines
 
-    lines = decision_lines(folder, write_report(folder, state, live))
+    lines = decision_lines(write_report(folder, state, live))
     say("\n".join([*lines[1:], "", f"Report: {folder}/{REPORT}"]))
 
 
 @app.command()
 def status(directory: Directory, as_json: Json = False) -> None:
     """Show a search's trials, also while it runs."""
-    from tuner.evidence.recommendation import recommend
+    from tuner.evidence.findings import Findings
     from tuner.history.journal import Journal
     from tuner.storage.folder import reach_folder
     from tuner.storage.lease import is_live
     from tuner.views.advice import completed
     from tuner.views.describe import heading
     from tuner.views.results import status_json
+    from tuner.views.terminal.decision import decision_lines
     from tuner.views.terminal.summary import summary
 
     folder = reach_folder(directory)
     live = is_live(folder)
     state = Journal(folder).state
     if as_json:
-        print(json.dumps(status_json(state, live), indent=1))
+        print(json.dumps(status_json(Findings(folder, state, live)), indent=1))
     else:
-        found = recommend(state, live, None) if state.concluded and not state.confirmation else None
-        lines = [*heading(state), *summary(state, live), *(["", found.sentence, *found.notes] if found else [])]
-        say("\n".join(completed(line, str(folder)) for line in lines))
+        say("\n".join(completed(line, str(folder)) for line in (*heading(state), *summary(state, live))))
+        say("\n".join(decision_lines(Findings(folder, state, live))))
 
 
 @app.command()
 def compare(
     directories: Annotated[list[str], typer.Argument(metavar="DIR DIR...", help="Each is compared with the first.")],
     output: Annotated[Path, typer.Option(metavar="PAGE.html", help="The page to write.")] = Path("comparison.html"),
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw several searches' fronts on one chart, and compare their choices on the same questions."""
     console.require_page("--output", output)
     from tuner.commands.compare import compare as compare_searches
 
-    say("\n".join(compare_searches(directories, output)))
+    say("\n".join(compare_searches(directories, output, overwrite)))
 
 
 @app.command()

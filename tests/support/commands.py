@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from tests.support.data import ROOT
+from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 from tuner.storage.lease import is_live
@@ -52,7 +53,7 @@ def status(folder):
     if opened.read("search.json") is None:
         return {"state": None, "trials": []}
     live = is_live(opened)
-    return json.loads(json.dumps(status_json(Journal(opened).state, live)))
+    return json.loads(json.dumps(status_json(Findings(opened, Journal(opened).state, live))))
 
 
 def outcomes(folder):

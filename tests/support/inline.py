@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from tests.support.searches import TRIVIAL, spec_of
 from tuner.commands import new_folder, resume_checks
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.history.events import Ended, Started
 from tuner.history.journal import Journal
 from tuner.history.record import Origin
@@ -13,6 +14,7 @@ from tuner.scheduling.dispatch import Dispatcher
 from tuner.scheduling.packing import Node
 from tuner.storage.folder import open_folder
 from tuner.storage.lease import Lease
+from tuner.views.best_model import write_models
 from tuner.worker.attempt import run_attempt
 
 SEARCH = {
@@ -53,10 +55,14 @@ def dispatcher_for(
 
 def run(folder, **options):
     with dispatcher_for(folder, **options) as dispatcher:
-        while job := dispatcher.next_job():
-            dispatcher.placed(job)
-            dispatcher.ended(job, run_attempt(job, lambda message, job=job: dispatcher.receive(job, message), "here"))
+        run_jobs(dispatcher)
         return dispatcher
+
+
+def run_jobs(dispatcher):
+    while job := dispatcher.next_job():
+        dispatcher.placed(job)
+        dispatcher.ended(job, run_attempt(job, lambda message, job=job: dispatcher.receive(job, message), "here"))
 
 
 def finish(folder, **options):
@@ -73,6 +79,11 @@ def confirm(folder, seeds=None, include=(), **options):
 def grow(folder, overrides, **options):
     """As `resume --set` does."""
     return finish(folder, change=resume_checks.requested(Journal(folder).state, overrides)[1], **options)
+
+
+def store_models(folder, state):
+    """Returns the warning, if there is one."""
+    return " ".join(write_models(Findings(folder, state))) or None
 
 
 def fingerprint(folder):

@@ -22,7 +22,6 @@ from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history import starts
 from tuner.history.journal import Journal
-from tuner.views.best_model import write_best
 
 SHORT = {"budget": 32, "time_alone": "none", "dev_sample": 20}
 
@@ -37,7 +36,7 @@ def test_searched_checkpoints_train_on_workers_that_have_neither_the_hub_nor_the
     monkeypatch.setenv("QA_CACHE", str(tmp_path / "empty"))
     state = inline.finish(folder)
     assert not any(trial.failure for trial in state.trials) and len(state.tokenisers) == 2
-    assert write_best(folder, state, corpus) is None
+    assert inline.store_models(folder, state) is None
     assert Served(str(tmp_path / "search/best")).predict({"context": ["Rope."], "question": ["What?"]})[0] in "Rope."
     assert qa.load_model(tmp_path / "search/best").calibrated
 
@@ -87,7 +86,7 @@ def test_every_view_shows_a_mixed_search(mixed, capsys):
         assert call(cli.main, [command, folder.path], capsys).code == 0
     differences = folder.read("tables/differences.csv").decode().splitlines()
     assert {"hub" in line for line in differences if ",NLL," in line} == {False}
-    assert write_best(folder, Journal(folder).state, corpus) is None
+    assert inline.store_models(folder, Journal(folder).state) is None
 
 
 def test_a_search_with_scored_models_can_be_trained_longer(mixed, tmp_path):

@@ -61,7 +61,7 @@ def test_it_prunes_and_reports(smoke):
         "front",
         "infer/s alone",
         "Best guess so far",
-        "Winner: ",
+        "best/ holds ",
         "python -m tuner ui",
     ):
         assert text in out

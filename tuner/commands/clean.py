@@ -1,12 +1,14 @@
 """Freeing the space that a search's checkpoints take. Each step leaves a folder that opens and resumes."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from qa.errors import UserError
+from qa.files import NO_ROOM
 from qa.training import checkpoint
 from tuner.evidence import ranking
+from tuner.evidence.decision import decide
 from tuner.history.checkpoints import SET_ASIDE, WEIGHTS_ONLY, checkpoint_name, stored_checkpoints
 from tuner.history.journal import Journal
 from tuner.history.state import SearchState
@@ -15,19 +17,34 @@ from tuner.spec import labels
 from tuner.storage import lease
 from tuner.storage.folder import Folder, reach_folder
 from tuner.views import stages
+from tuner.views.earlier import EARLIER
 
 
 def clean(place: str | Path, dry_run: bool, say: Callable[[str], None]) -> None:
     folder = reach_folder(place)
     journal, claim = Journal(folder), lease.refuse_if_held(folder)
-    with nullcontext() if dry_run else lease.Lease(folder, claim):
+    with ExitStack() as held:
+        leased = dry_run
+
+        def take_lease() -> None:
+            """A full disk has no room for it, nor for any driver's. So it is tried again as room appears."""
+            nonlocal leased
+            try:
+                leased = leased or bool(held.enter_context(lease.Lease(folder, claim)))
+            except OSError as error:
+                if error.errno not in NO_ROOM:
+                    raise
+
+        take_lease()
         journal.refresh()
-        _clean(folder, journal.state, dry_run, say)
-    if folder.list(SET_ASIDE):
-        say(f"{folder}/{SET_ASIDE} is left alone. The search does not use it, so you may delete it.")
+        _clean(folder, journal.state, dry_run, say, take_lease)
+    for name in filter(folder.list, (SET_ASIDE, EARLIER)):
+        say(f"{folder}/{name} is left alone. The search does not use it, so you may delete it.")
 
 
-def _clean(folder: Folder, state: SearchState, dry_run: bool, say: Callable[[str], None]) -> None:
+def _clean(
+    folder: Folder, state: SearchState, dry_run: bool, say: Callable[[str], None], freed: Callable[[], None]
+) -> None:
     stored = stored_checkpoints(folder, state.all_trials)
     idle = [trial for trial in state.all_trials if stored[trial.id] and not trial.unfinished]
     names = [checkpoint_name(trial.id, examples) for trial in idle for examples in stored[trial.id]]
@@ -49,10 +66,14 @@ def _clean(folder: Folder, state: SearchState, dry_run: bool, say: Callable[[str
     if dry_run:
         say("Nothing was removed. Leave out --dry-run to free it.")
         return
-    for trial, examples in models:
-        folder.write(checkpoint_name(trial.id, examples, WEIGHTS_ONLY), _weights(folder, trial, examples))
-    for name in names:
+    # What needs no room comes first, and the chosen run's checkpoint last, when there is room to replace it safely.
+    for name in sorted({*names} - {checkpoint_name(trial.id, examples) for trial, examples in models}):
         folder.delete(name)
+        freed()
+    for trial, examples in sorted(models, key=lambda model: model[0] is decide(state).trial):
+        smaller = checkpoint_name(trial.id, examples, WEIGHTS_ONLY)
+        folder.shrink(checkpoint_name(trial.id, examples), smaller, _weights(folder, trial, examples))
+        freed()
     say(f"Freed {megabytes}.")
 
 

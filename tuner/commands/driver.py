@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from qa.errors import UserError
 from tuner.commands import hardware
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.execution.signals import leave, on_stop_signal
 from tuner.history.corpus import open_corpus
 from tuner.history.events import Ended, Event, Started
@@ -15,10 +17,11 @@ from tuner.history.journal import Journal
 from tuner.history.starts import stored_assets
 from tuner.scheduling import forecast, progress
 from tuner.scheduling.dispatch import Dispatcher
+from tuner.storage.folder import unwritable
 from tuner.storage.lease import Lease
 from tuner.storage.tables import write_table
-from tuner.views import describe, results
-from tuner.views.best_model import write_best, write_confirmed
+from tuner.views import describe, earlier, results
+from tuner.views.best_model import write_models
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking_uri import without_secrets
@@ -74,7 +77,11 @@ def drive(
         )
     with on_stop_signal(on_signal):
         try:
+            display.say(*earlier.make_way(folder, state, started))
             journal.append(started)
+        except OSError as error:
+            return Ending(problem=unwritable(folder, error))
+        try:
             mirror.changed()
             placement = describe.placement(cluster.nodes(), options), *hardware.notices(options, requested, cluster)
             display.say(*describe.heading(state), *placement, f"Folder: {folder}", "")
@@ -96,25 +103,23 @@ def drive(
             try:
                 _conclude(journal, cluster, ending)
             except OSError as error:
-                ending.problem = ending.problem or f"{folder} cannot be written: {error.strerror or error}."
+                ending.problem = ending.problem or unwritable(folder, error)
     return ending
 
 
 def _conclude(journal: Journal, cluster: "Cluster", ending: Ending) -> None:
-    """The views first: once `Ended` says finished, they are there."""
+    """The models are written before the end is journalled, so that a search that says it has finished has them."""
     state, folder = journal.state, journal.folder
     with suppress(FileNotFoundError):
         folder.write(f"logs/ray-{journal.position[0]}.log", cluster.log.read_bytes())
-    has_winner = decide(state).trial is not None
-    corpus = open_corpus(folder, state.record.corpus.fingerprint)
-    ending.warnings += filter(None, [write_best(folder, state, corpus)])
-    if state.confirmation and not state.confirmation_open:
-        ending.warnings += filter(None, [write_confirmed(folder, state, corpus)])
+    stopped = ending.signal or ending.problem
+    ended = Ended(state="interrupted" if stopped else "finished" if decide(state).trial else "failed")
+    try:
+        ending.warnings += write_models(Findings(folder, state.after(ended)))
+    except UserError as error:
+        ending.warnings.append(f"The chosen model was not stored: {error}")
     write_table(folder, results.RESULTS, results.results_table(state, live=False))
-    if ending.signal or ending.problem:
-        journal.append(Ended(state="interrupted"))
-    else:
-        journal.append(Ended(state="finished" if has_winner else "failed"))
+    journal.append(ended)
     journal.write_snapshot()
 
 

@@ -13,6 +13,7 @@ from qa.model_info import MANIFEST, is_stored_model
 from qa.resolve import stored_settings
 from qa.settings import flatten
 from tuner import plans
+from tuner.history.corpus import inputs_of
 from tuner.history.journal import Journal
 from tuner.history.record import RECORD
 from tuner.scheduling.packing import Node
@@ -34,10 +35,10 @@ def open_space(space: Space, overrides: Mapping[str, Any] | None = None) -> Sear
         named = flatten(overrides or {}).get("model.name")
         return SearchFile(folder.resolve().name, stored_settings(folder, named))
     if str(space) not in bundled() and ("://" in str(space) or (folder / RECORD).is_file()):
-        state = Journal(reach_folder(space if "://" in str(space) else folder)).state
-        return SearchFile(
-            state.spec.name, state.spec.replaced(options=state.requested).document() | state.record.inputs
-        )
+        stored = reach_folder(space if "://" in str(space) else folder)
+        state = Journal(stored).state
+        document = state.spec.replaced(options=state.requested).document()
+        return SearchFile(state.spec.name, document | inputs_of(stored, state.record))
     return SearchFile.read(find_space(space))
 
 

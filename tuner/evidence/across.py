@@ -2,7 +2,6 @@
 
 import math
 import statistics
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,27 +9,26 @@ import numpy as np
 
 from qa import metrics
 from qa.cross_fitting import GROUPS, cross_fit
-from qa.data.corpus import Corpus
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval, over_groups
-from tuner.evidence.standings import Candidate
-from tuner.history.corpus import open_corpus, question_sets
+from tuner.history.corpus import question_sets
 from tuner.history.predictions import load_predictions
-from tuner.history.state import SearchState
-from tuner.storage.folder import Folder
+from tuner.history.trial import Trial
 
 Question = tuple[str, str, tuple[str, ...]]  # passage, question and answers; an id alone could be another data set's
 
 
-@dataclass(frozen=True, eq=False)
-class Search:
-    name: str
-    folder: Folder
-    state: SearchState
+class Search(Findings):
+    @property
+    def name(self) -> str:
+        return str(self.folder).rstrip("/")
 
-    @cached_property
-    def corpus(self) -> Corpus:
-        return open_corpus(self.folder, self.state.record.corpus.fingerprint)
+    def runs_of(self, trial: Trial) -> list[Trial]:
+        """Those of a confirmation, or else of the race, since they did not choose it."""
+        if self.comparison and (repeats := [run for run in self.state.repeats.get(trial.id, []) if run.results]):
+            return repeats
+        return next(each.fresh or each.runs for each in decide(self.state).standings.ranked if each.trial is trial)
 
     @cached_property
     def questions(self) -> dict[Question, str]:
@@ -45,7 +43,7 @@ class Difference(NamedTuple):
 
     role: str
     searches: tuple[Search, Search]
-    models: tuple[Candidate, Candidate]
+    models: tuple[Trial, Trial]
     scores: tuple[float, float]
     change: Interval
     questions: int
@@ -54,17 +52,18 @@ class Difference(NamedTuple):
 
 def differences(first: Search, second: Search) -> list[Difference]:
     """Of their choices, and of their best searched models if those are others. Empty if they cannot be paired."""
-    ours, theirs = decide(first.state), decide(second.state)
     shared = [question for question in first.questions if question in second.questions]
     if len(shared) < GROUPS or first.corpus.info.scoring != second.corpus.info.scoring:
         return []
-    roles = {(ours.best_searched, theirs.best_searched): "best searched", (ours.choice, theirs.choice): "choice"}
+    ours, theirs = (best.trial if (best := decide(each.state).best_searched) else None for each in (first, second))
+    role = "choice" if first.recommended and second.recommended else "first-ranked model"
+    roles = {(ours, theirs): "best searched model", (first.choice, second.choice): role}
     found = [_difference(role, (first, second), (a, b), shared) for (a, b), role in roles.items() if a and b]
     return found[::-1]
 
 
 def _difference(
-    role: str, searches: tuple[Search, Search], models: tuple[Candidate, Candidate], shared: list[Question]
+    role: str, searches: tuple[Search, Search], models: tuple[Trial, Trial], shared: list[Question]
 ) -> Difference:
     (before, ours, our_error), (after, theirs, their_error) = (
         _scored(search, model, shared) for search, model in zip(searches, models, strict=True)
@@ -75,11 +74,11 @@ def _difference(
     return Difference(role, searches, models, (before, after), change, len(shared), math.isfinite(seeds))
 
 
-def _scored(search: Search, model: Candidate, shared: list[Question]) -> tuple[float, np.ndarray, float]:
-    """Its fitted F1, its gains by group of paragraphs, and the error from seeds. A race's runs did not choose it."""
+def _scored(search: Search, model: Trial, shared: list[Question]) -> tuple[float, np.ndarray, float]:
+    """Its fitted F1, its gains by group of paragraphs, and the error from seeds."""
     numbers: dict[str, int] = {}
     paragraphs = np.array([numbers.setdefault(passage, len(numbers)) for passage, _, _ in shared])
-    fits, runs = [], model.fresh or model.runs
+    fits, runs = [], search.runs_of(model)
     for run in runs:
         found = load_predictions(search.folder, run.id, "dev", search.corpus.dev)
         places = {key: place for place, key in enumerate(found.ids)}

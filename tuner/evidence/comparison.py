@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,18 +11,17 @@ from qa.data.corpus import Corpus
 from qa.predictions import Predictions
 from tuner.evidence.intervals import Interval, difference
 from tuner.evidence.ranking import share_tokeniser
+from tuner.evidence.verdict import Verdict, judge
 from tuner.history.corpus import question_sets
 from tuner.history.events import Timed
 from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.spec.costs import COSTS, DEFAULT_COST
 from tuner.spec.objective import Objective
 from tuner.storage.folder import Folder
 
 SELECTION_ONLY = "selection questions (none were held out, so the scores are too high)"
 IN_FOLDS = "questions in folds (the same that the search chose by, so the scores are a little too high)"
-SAME_SPEED = 1.25  # timings that are closer than this are within a machine's own variation
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Contender:
     trial: Trial
     runs: list[Run]
     measured: dict[str, float]  # by its first run
+    cost: float
     alone: Timed | None
     lost: int = 0  # runs that diverged or failed
 
@@ -76,6 +76,7 @@ class Comparison:
     questions: str  # what the held-out questions are
     paragraphs: np.ndarray
     objective: Objective
+    look: int = 1  # how many confirmations of this search have scored those questions, this one included
 
     def between(self, a: Contender, b: Contender, metric: str) -> Interval:
         return difference(a.by_question[metric], b.by_question[metric], self.paragraphs)
@@ -90,11 +91,9 @@ class Comparison:
         return float(self._abstaining.mean())
 
     @cached_property
-    def above_floor(self) -> list[Contender]:
-        gains = {
-            each: difference(each.by_question["F1"], self._abstaining, self.paragraphs) for each in self.contenders
-        }
-        return [each for each, gain in gains.items() if gain.low > 0]
+    def above_floor(self) -> bool:
+        gains = (difference(each.by_question["F1"], self._abstaining, self.paragraphs) for each in self.contenders)
+        return any(gain.low > 0 for gain in gains)
 
     @property
     def metric(self) -> str:
@@ -102,30 +101,33 @@ class Comparison:
 
     @cached_property
     def ranked(self) -> list[Contender]:
-        return sorted(self.contenders, key=lambda each: each.mean(self.metric), reverse=self.metric == "F1")
+        """As in a search, one that has lost a run comes last."""
+        sign = -1 if self.metric == "F1" else 1
+        return sorted(self.contenders, key=lambda each: (each.lost > 0, sign * each.mean(self.metric)))
 
     @cached_property
-    def level(self) -> list[Contender]:
-        """The leader, and those that are not clearly behind it."""
-        leader, *others = self.ranked
-        return [leader, *(each for each in others if not self.between(leader, each, self.metric).clear)]
+    def _judged(self) -> tuple[Verdict, Contender | None, Contender | None]:
+        return judge(self.ranked, partial(self.between, metric="F1"), self.objective.margin, self.above_floor)
 
-    @cached_property
+    @property
+    def verdict(self) -> Verdict:
+        return self._judged[0]
+
+    @property
     def choice(self) -> Contender:
-        """The cheapest of those: by the search's cost. FLOPs yield to measured speed where that clearly differs.
+        return self._judged[1] or self.ranked[0]
 
-        An unsteady model is never clearly behind, so it must also clear the floor itself, and have lost no run.
-        """
-        sound = [each for each in self.level if each in self.above_floor] or self.above_floor or self.level
-        fastest = [each for each in sound if not each.lost] or sound
-        timed_alike = len({each.device for each in fastest}) == 1 and all(each.speed for each in fastest)
-        if timed_alike and self.objective.cost is COSTS[DEFAULT_COST]:
-            fastest = [each for each in fastest if SAME_SPEED * each.speed >= max(one.speed for one in fastest)]
-        return min(fastest, key=lambda each: self.objective.cost_of(each.measured))
+    @property
+    def rival(self) -> Contender | None:
+        return self._judged[2]
+
+    @property
+    def lead(self) -> Interval | None:
+        return self.between(self.choice, self.rival, "F1") if self.rival else None
 
 
 def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | None:
-    """None until some contender has finished on two seeds."""
+    """None if no contender has finished on two seeds."""
     if state.confirmation is None:
         return None
     budget, split = state.spec.budget, corpus.test or corpus.dev
@@ -148,9 +150,7 @@ def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | 
         else:
             measured = state.measured(finished[0], budget)
             alone, lost = finished[0].alone, sum(bool(trial.failure) for trial in state.repeats[source.id])
-            contenders.append(Contender(source, [*map(run, finished)], measured, alone, lost))
-    return (
-        Comparison(contenders, left_out, questions, split.passage_of[rows], state.spec.objective)
-        if contenders
-        else None
-    )
+            contenders.append(Contender(source, [*map(run, finished)], measured, state.cost(finished[0]), alone, lost))
+    if not contenders:
+        return None
+    return Comparison(contenders, left_out, questions, split.passage_of[rows], state.spec.objective, state.looks)

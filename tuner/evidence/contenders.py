@@ -19,6 +19,13 @@ def contenders(state: SearchState, included: Sequence[Trial] = ()) -> list[int]:
     return [trial.id for trial in chosen]
 
 
+def is_confirmed(state: SearchState) -> bool:
+    """Whether a confirmation has ended, and the search has found no contender since that it did not try."""
+    if state.confirmation is None or state.confirmation_open or not state.concluded:
+        return False
+    return state.evaluations == state.confirmed_after or contenders(state) == state.confirmation.contenders
+
+
 def _finalists(state: SearchState) -> list[Trial]:
     """The choice, its closest rival, the others that the answer names, and then the next best."""
     if state.rule == 1 and state.confirmation:

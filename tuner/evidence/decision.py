@@ -1,26 +1,17 @@
-"""The search's answer, worked out once. `best/`, the API, MLflow, the terminal and the report all read it.
-
-The verdict is one of four:
-- `clear`: the choice is ahead of every other configuration that finished, by a 95% interval.
-- `tied`: the leaders are shown to be within the margin of each other, so the choice is the cheapest of them.
-- `leading`: the choice is the best guess. Not finding a difference is not the same as a tie.
-- `none`: nothing has finished, or nothing beats always abstaining.
-"""
+"""The search's own answer, worked out once from its trials and its race."""
 
 import functools
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from tuner.evidence import ranking
 from tuner.evidence.effects import Effect, effects
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate, Standings
+from tuner.evidence.verdict import Verdict, judge
 from tuner.history.events import Criterion
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-
-Verdict = Literal["clear", "tied", "leading", "none"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,26 +87,9 @@ def _decide(state: SearchState, version: int) -> Decision:
 
 
 def _judge(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate | None]:
-    if not standings.ranked:
-        return "none", None, None
-    (leader, *others), margin = standings.ranked, standings.state.spec.objective.margin
-    runner_up = next(iter(others), None)
-    if not standings.above_floor or runner_up is None:
-        return "leading" if standings.above_floor else "none", leader, runner_up
-
-    def level(lead: Interval) -> bool:
-        return -margin < lead.low and lead.high < margin
-
-    leads = {other: standings.lead(leader, other) for other in others}
-    close = [other for other, lead in leads.items() if lead.low <= 0 or level(lead)]
-    if all(trial.phase == "confirm" for trial in standings.state.unfinished.values()):  # any other may yet win
-        if not close:
-            return "clear", leader, runner_up
-        cheapest = min([leader, *close], key=lambda each: (each.lost > 0, each.cost))
-        rivals = [each for each in [leader, *close] if each is not cheapest]
-        if all(level(standings.lead(cheapest, each)) for each in rivals):
-            return "tied", cheapest, rivals[0]
-    return "leading", leader, next((each for each in close if not level(leads[each])), runner_up)
+    state = standings.state
+    complete = all(trial.phase == "confirm" for trial in state.unfinished.values())
+    return judge(standings.ranked, standings.lead, state.spec.objective.margin, standings.above_floor, complete)
 
 
 def _judge_by_rule_1(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate | None]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from qa import metrics
 from tuner.evidence import ranking
 from tuner.evidence.intervals import Interval
-from tuner.evidence.standings import pool_of, runs_at
+from tuner.evidence.standings import Standings, pool_of
 from tuner.history.state import SearchState
 from tuner.spec.space import Parameter
 
@@ -24,15 +24,25 @@ def effects(state: SearchState) -> list[Effect]:
     """The whole budget's come first. Each rung is fitted by itself, and one with too few runs gives none."""
     found = []
     for rung in reversed(state.spec.rungs):
-        points = [trial.point for trial in ranking.standing(state, rung) if trial.reference is None]
-        for metric in (ranking.f1_metric(state), metrics.NLL):
-            pool = pool_of(state, rung, metric, by_settings=True)
-            if pool is None or math.isinf(pool.noise):
-                continue
-            for name, parameter in state.spec.varied.items():
-                for before, after in _changes(parameter, {point[name] for point in points if name in point}):
-                    found.append(Effect(name, before, after, metric, rung, pool.effect(name, before, after)))
+        standings = Standings(state, rung)
+        pools = {metric: pool_of(state, rung, metric, True) for metric in (ranking.f1_metric(state), metrics.NLL)}
+        for name, parameter in state.spec.varied.items():
+            tried = {each.trial.point[name] for each in standings.searched if name in each.trial.point}
+            for before, after in _changes(parameter, tried):
+                fitted = {metric: pool.effect(name, before, after) for metric, pool in pools.items() if pool}
+                for metric, change in (fitted | _of_one_pair(standings, name, before, after)).items():
+                    if math.isfinite(change.high):
+                        found.append(Effect(name, before, after, metric, rung, change))
     return found
+
+
+def _of_one_pair(standings: Standings, name: str, before: Any, after: Any) -> dict[str, Interval]:
+    """If one configuration has each value, and they differ in nothing else, the effect is simply their difference."""
+    first, second = (
+        [each for each in standings.searched if (name, value) in each.trial.point.items()] for value in (before, after)
+    )
+    is_pair = len(first) == len(second) == 1 and first[0].trial.point | {name: after} == second[0].trial.point
+    return standings.changes(second[0], first[0]) if is_pair else {}
 
 
 class Variant(NamedTuple):
@@ -45,15 +55,10 @@ def variants(state: SearchState) -> list[Variant]:
     """Each later reference of a grid against its first, after the whole budget. One seed gives no interval."""
     if not state.spec.grid or not state.spec.references:
         return []
-    budget, (first, *others) = state.spec.budget, state.spec.references
-    keys = {runs[0].reference: key for key, runs in runs_at(state, budget).items()}
-    pools = {metric: pool_of(state, budget, metric, False) for metric in (ranking.f1_metric(state), metrics.NLL)}
-    known = {metric: pool for metric, pool in pools.items() if pool and math.isfinite(pool.noise)}
-    return [
-        Variant(name, first, {metric: pool.difference(keys[name], keys[first]) for metric, pool in known.items()})
-        for name in others
-        if known and name in keys and first in keys
-    ]
+    standings, (first, *others) = Standings(state, state.spec.budget), state.spec.references
+    named = {each.trial.reference: each for each in standings.ranked}
+    changes = {name: standings.changes(named[name], named[first]) for name in others if {name, first} <= named.keys()}
+    return [Variant(name, first, found) for name, found in changes.items() if found]
 
 
 def _changes(parameter: Parameter, tried: set[Any]) -> list[tuple[Any, Any]]:

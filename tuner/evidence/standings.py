@@ -135,6 +135,13 @@ class Standings:
         half = math.hypot(seeds.high - seeds.mean, paired)
         return Interval(seeds.mean, seeds.mean - half, seeds.mean + half)
 
+    def changes(self, a: Candidate, b: Candidate) -> dict[str, Interval]:
+        """a minus b by each metric that has an interval. Every view that compares these two shows these."""
+        found = {ranking.f1_metric(self.state): self.lead(a, b)}
+        if self._nll:
+            found[metrics.NLL] = self._nll.difference(self._keys[a], self._keys[b])
+        return {metric: change for metric, change in found.items() if math.isfinite(change.high)}
+
     @staticmethod
     def raced(a: Candidate, b: Candidate) -> bool:
         """A model that is only scored has no seed to be lucky with, so its one run stands in the race too."""

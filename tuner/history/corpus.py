@@ -11,7 +11,7 @@ from qa.data.subsets import sample_of, without_held_out
 from qa.errors import UserError
 from qa.files import cache_dir, open_cached
 from qa.metrics import abstain_floor
-from tuner.history.record import QuestionSet
+from tuner.history.record import QuestionSet, SearchRecord
 from tuner.spec.options import Options
 from tuner.storage.folder import Folder, LocalFolder
 
@@ -33,6 +33,14 @@ def open_corpus(folder: Folder, fingerprint: str) -> Corpus:
     if corpus.info.fingerprint != fingerprint:
         raise UserError(f"The dataset has changed: {folder}/{DIRECTORY} is not the corpus that the search began with.")
     return corpus
+
+
+def inputs_of(folder: Folder, record: SearchRecord) -> dict[str, str]:
+    """The `data` and `vectors` that give its corpus again. Once those have moved, that is the search's own copy."""
+    paths = [Path(source) for source in record.inputs.values() if Path(source).is_absolute()]
+    if isinstance(folder, LocalFolder) and not all(path.exists() for path in paths):
+        return {"data": str(folder.path / DIRECTORY)}
+    return record.inputs
 
 
 def _fetch(folder: Folder, path: Path) -> None:

@@ -15,11 +15,12 @@ from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
 from tuner.storage.tables import write_table
 
+DIRECTORY = "predictions"
 _COLUMNS = ("id", "span", "margin", "nll")
 
 
 def _name(trial: int, split: str) -> str:
-    return f"predictions/{trial:05}{'' if split == 'dev' else f'.{split}'}.parquet"
+    return f"{DIRECTORY}/{trial:05}{'' if split == 'dev' else f'.{split}'}.parquet"
 
 
 def _checksum(file: str, table: pa.Table) -> bytes:

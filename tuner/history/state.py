@@ -1,5 +1,6 @@
 """The journal, folded: the one picture of a search that plans, views and the driver all read."""
 
+import copy
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -39,6 +40,10 @@ class SearchState:
         self.results_version = 0  # it rises with every event that could change the decision
         self.repeats: dict[int, list[Trial]] = defaultdict(list)  # those of confirmations, by source
         self.confirmation: Confirmation | None = None
+        self.confirmed_in = 1  # the stage in which the latest confirmation was asked for
+        self.confirmed_after = 0  # how many evaluations the search itself had made by then
+        self.looks = 0  # the confirmations that have scored the held-out questions, those of earlier budgets included
+        self._is_new_look = False
         self.confirming = False  # the latest start is a confirmation's
         self.concluded = False  # the search itself has finished, and has not been extended since
         self.unfinished: dict[int, Trial] = {}
@@ -71,6 +76,12 @@ class SearchState:
                 self._change(trial, event)
                 self._index(trial)
 
+    def after(self, event: events.Ended) -> "SearchState":
+        """As it will be once it has ended so. That changes no trial, so the two share them."""
+        ended = copy.copy(self)
+        ended.apply(event)
+        return ended
+
     def _create(self, event: events.Created) -> None:
         fields = event.trial, event.reference, event.point, event.config, event.target, event.time, event.time
         trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source, phase=event.phase)
@@ -101,6 +112,9 @@ class SearchState:
             self._begin_stage(event.change)
         self.spec = self.spec.replaced(options=event.options)
         self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
+        if event.confirm:
+            self.confirmed_in, self.confirmed_after = self.stage, self.evaluations
+            self._is_new_look |= event.confirm != self.confirmation
         self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
         self.hardware, self._nodes = event.hardware, {}
         self.starts.append((self.clock, event.hardware))
@@ -146,6 +160,8 @@ class SearchState:
                 trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
                 if trial.source is None:
                     self.reached[event.stop].append(trial)
+                if trial.phase == "confirm" and self._is_new_look:
+                    self.looks, self._is_new_look = self.looks + 1, False
             case events.AttemptEnded():
                 trial.attempt, trial.failure, trial.message = None, event.failure, event.message
                 trial.deaths += event.died
@@ -171,6 +187,15 @@ class SearchState:
     def in_reach(self, trial: Trial) -> bool:
         """Whether the latest start may train it."""
         return trial.phase == "confirm" or not self.confirming
+
+    @property
+    def stage(self) -> int:
+        return len(self.stages) + 1
+
+    @property
+    def evaluations(self) -> int:
+        """Those of the search itself, its race included."""
+        return sum(len(trial.results) for trial in (*self.trials, *self.race))
 
     @property
     def latest_race(self) -> list[Trial]:

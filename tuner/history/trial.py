@@ -27,7 +27,7 @@ class Loss(NamedTuple):
     time: float  # when it was journalled
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     id: int
     reference: str | None

@@ -18,6 +18,7 @@ from tuner.scheduling import packing, progress
 from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
 from tuner.scheduling.packing import Node
 from tuner.scheduling.retention import Retention
+from tuner.storage.folder import unwritable
 from tuner.storage.lease import Lease
 from tuner.storage.patience import patiently
 
@@ -289,7 +290,7 @@ class Dispatcher:
         try:
             self._patiently(lambda: self.journal.append(stamped))
         except OSError as error:
-            self.stop(f"{self.journal.folder} cannot be written: {error.strerror or error}.")
+            self.stop(unwritable(self.journal.folder, error))
             raise
         self.observe(stamped)
 

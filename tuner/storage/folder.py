@@ -1,9 +1,12 @@
-"""A search's folder, on disk or in a bucket. Names are relative, and a write is whole or absent."""
+"""A search's folder, on disk or in a bucket. Names are relative, and a write is whole or absent.
+
+Where a name may be a file's or a directory's, a directory's ends in a slash.
+"""
 
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
@@ -12,7 +15,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from qa.errors import UserError
-from qa.files import staged, write_atomically
+from qa.files import NO_ROOM, replacing, staged, write_atomically
 
 _URI_OPTIONS = {"endpoint_override", "region", "scheme", "allow_bucket_creation"}
 _KEYS = "Put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
@@ -46,10 +49,32 @@ class Folder(ABC):
         """Store a file that will never change."""
         self.write(name, source.read_bytes())
 
+    def write_together(self, directory: str, files: Mapping[str, bytes]) -> None:
+        """On a disk, none takes its place until all are written. A bucket cannot do that, but is never full."""
+        for name, data in files.items():
+            self.write(f"{directory}/{name}", data)
+
+    def shrink(self, name: str, target: str, data: bytes) -> None:
+        """Give up a file for a smaller one."""
+        self.write(target, data)
+        self.delete(name)
+
+    def has(self, name: str) -> bool:
+        directory, _, file = name.rpartition("/")
+        return file in self.list(directory) if file else bool(self.list(directory))
+
+    def copy(self, name: str, target: str) -> None:
+        for file in self._within(name):
+            if (data := self.read(name + file)) is not None:
+                self.write(target + file, data)
+
     def move(self, name: str, target: str) -> None:
-        if (data := self.read(name)) is not None:
-            self.write(target, data)
-            self.delete(name)
+        self.copy(name, target)
+        for file in self._within(name):
+            self.delete(name + file)
+
+    def _within(self, name: str) -> Sequence[str]:
+        return self.list(name) if name.endswith("/") else [""]
 
     def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
         return [self.read(name) for name in names]
@@ -88,6 +113,34 @@ class LocalFolder(Folder):
             except OSError:
                 shutil.copyfile(source, temporary)
             temporary.replace(self.path / name)
+
+    def write_together(self, directory: str, files: Mapping[str, bytes]) -> None:
+        with replacing(self.path / directory) as temporary:
+            for name, data in files.items():
+                write_atomically(temporary / name, data)
+
+    def shrink(self, name: str, target: str, data: bytes) -> None:
+        """On a full disk, the smaller one is written over the larger."""
+        try:
+            super().shrink(name, target, data)
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+            with (self.path / name).open("r+b") as file:
+                file.write(data)
+                file.truncate()
+            self.move(name, target)
+
+    def copy(self, name: str, target: str) -> None:
+        """Of a directory, only the files are copied."""
+        if not name.endswith("/"):
+            return super().copy(name, target)
+        files = [path for path in (self.path / name).iterdir() if path.is_file()]
+        return self.write_together(target, {path.name: path.read_bytes() for path in files})
+
+    def move(self, name: str, target: str) -> None:
+        (self.path / target).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).replace(self.path / target)
 
 
 class Bucket(Folder):
@@ -145,6 +198,10 @@ class Bucket(Folder):
     def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
         with ThreadPoolExecutor(16) as pool:
             return list(pool.map(self.read, names))
+
+
+def unwritable(folder: Folder, error: OSError) -> str:
+    return f"{folder} cannot be written: {error.strerror or error}."
 
 
 def open_folder(place: str | Path) -> Folder:

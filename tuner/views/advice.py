@@ -1,16 +1,18 @@
 """What to do next with a search, as commands that run exactly as they are printed."""
 
+import os
 import re
 import shlex
 from typing import NamedTuple
 
-from qa.model_info import MANIFEST
+from qa.files import NO_ROOM
 from tuner import plans
-from tuner.evidence import answer
+from tuner.evidence.findings import Findings
 from tuner.history.state import SearchState
 from tuner.spec.options import MAX_RACE
-from tuner.storage.folder import Folder, LocalFolder
-from tuner.views.results import BEST, CONFIRMED
+from tuner.storage.folder import LocalFolder
+from tuner.views import answer
+from tuner.views.best_model import stored_model
 from tuner.views.tracking_uri import is_server
 
 EXAMPLE = {"context": "The ship Vel carried rope. It sank in 1802.", "question": "When did Vel sink?"}
@@ -36,10 +38,11 @@ def parts(sentence: str, place: str) -> list[str]:
     return [*found, sentence[done:]]
 
 
-def stored_model(folder: Folder, state: SearchState) -> str | None:
-    """The folder within that holds the recommended model: a confirmation's choice, or else the search's."""
-    names = (CONFIRMED, BEST) if state.confirmation else (BEST,)  # a larger budget sets a confirmation aside
-    return next((name for name in names if folder.read(f"{name}/{MANIFEST}")), None)
+def with_remedy(problem: str, place: str) -> str:
+    """A worker passes on only the text of a fault of storage, so that is what tells a full disk."""
+    if not any(os.strerror(number) in problem for number in NO_ROOM):
+        return problem
+    return f"{problem} Free some space, as `{_tuner('clean', place)}` does, and go on with `{_tuner('resume', place)}`."
 
 
 def own_modules(state: SearchState) -> list[str]:
@@ -47,30 +50,41 @@ def own_modules(state: SearchState) -> list[str]:
     return sorted({name.partition(":")[0] for name in state.record.origin.source_hashes})
 
 
-def ask_command(folder: Folder, state: SearchState, place: str) -> str | None:
-    if not isinstance(folder, LocalFolder) or (model := stored_model(folder, state)) is None:
+def ask_command(findings: Findings, place: str) -> str | None:
+    if not isinstance(findings.folder, LocalFolder) or (model := stored_model(findings)) is None:
         return None
-    options = [*(("allow-import", module) for module in own_modules(state)), *EXAMPLE.items()]
+    options = [*(("allow-import", module) for module in own_modules(findings.state)), *EXAMPLE.items()]
     flags = [word for name, value in options for word in (f"--{name}", value)]
     return shlex.join(["python", "-m", "qa", "predict", f"{place}/{model}", *flags])
 
 
-def next_steps(folder: Folder, state: SearchState, live: bool, place: str) -> list[Step]:
+def next_steps(findings: Findings, place: str) -> list[Step]:
     """`place` is how the commands name the folder."""
+    state = findings.state
     server = ["--tracking-uri", state.tracking_uri] if state.tracking_uri and is_server(state.tracking_uri) else []
     browse = Step("Browse the trials in MLflow", _tuner("ui", place, *server))
-    if live:
+    if findings.live:
         return [Step("Bring the report up to date", _tuner("report", place)), browse]
-    ask = ask_command(folder, state, place)
+    ask = ask_command(findings, place)
     steps = [Step("Ask the trained model a question", ask)] if ask else []
-    if state.concluded and (not state.confirmation or state.confirmation_open):
-        steps.append(Step("Check the answer on questions that the search never saw", _tuner("confirm", place)))
-    if state.concluded and (option := answer.settling_option(state)) and option[1] <= MAX_RACE:
-        steps.append(Step("Settle the verdict", _tuner("resume", place, "--set", f"{option[0]}={option[1]}")))
+    if state.concluded and not findings.confirmed:
+        steps.append(Step(_confirming(state), _tuner("confirm", place)))
+        if (option := answer.settling_option(state)) and option[1] <= MAX_RACE:
+            steps.append(Step("Settle the verdict", _tuner("resume", place, "--set", f"{option[0]}={option[1]}")))
     if state.concluded and not any(cost.of_training for cost in state.spec.objective.to_measure):
         steps.append(Step("Train twice as long", _tuner("resume", place, "--set", f"budget={2 * state.spec.budget}")))
     going_on = _going_on(state, place)
     return [*steps, *[going_on] * all(step.command != going_on.command for step in steps), browse]
+
+
+def _confirming(state: SearchState) -> str:
+    if state.confirmation_open:
+        return "Go on with the confirmation"
+    if state.looks:
+        return f"Check the answer on the held-out questions again (look {state.looks + 1} at them)"
+    corpus = state.record.corpus
+    is_held_out = corpus.has_test or state.record.questions["selection"].count < corpus.splits["dev"].questions
+    return f"Check the answer on {'questions that the search never saw' if is_held_out else 'fresh seeds'}"
 
 
 def _going_on(state: SearchState, place: str) -> Step:

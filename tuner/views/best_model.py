@@ -1,48 +1,83 @@
 """The search's choice, and a confirmation's, as stored models."""
 
+import json
+
+from qa.checksums import checksum
 from qa.config import BUILT_IN
-from qa.data.corpus import Corpus
 from qa.data.vocabulary import VOCABULARY_FILES
-from qa.errors import UserError
 from qa.files import json_bytes
 from qa.model_info import MANIFEST
 from tuner.evidence import ranking
-from tuner.evidence.comparison import compare
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.history.checkpoints import WEIGHTS_ONLY, checkpoint_name
+from tuner.history.events import Evaluated
 from tuner.history.starts import stored_assets
-from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
-from tuner.views.results import BEST, CONFIRMED
 
+BEST, CONFIRMED = "best", "confirmed"
 RUN = "run.json"  # says which run of the search a model is
 OF_SOME_FAMILY = {*VOCABULARY_FILES, *(name for each in BUILT_IN.values() for name in each.assets)}
 
 
-def write_best(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
-    """Returns why not, if the chosen run's checkpoint is lost."""
-    trial = decide(state).trial
-    return _write_model(folder, BEST, state, trial, corpus) if trial else None
+def run_for(findings: Findings, place: str) -> Trial | None:
+    """The run that belongs in `best/` or in `confirmed/` now."""
+    if place == BEST:
+        return decide(findings.state).trial
+    return findings.state.first_confirmed(findings.comparison.choice.trial.id) if findings.comparison else None
 
 
-def write_confirmed(folder: Folder, state: SearchState, corpus: Corpus) -> str | None:
+def holds(findings: Findings, place: str) -> bool:
+    """Whether that run is the one in there. A run's measurements, its timings among them, tell it from any other."""
+    run = run_for(findings, place)
+    return run is not None and _manifest(findings.folder, place).get("metrics") == _stored_at(findings, run).metrics
+
+
+def stored_model(findings: Findings) -> str | None:
+    """The folder within the search's that holds its present choice. Nothing else is ever handed out."""
+    if holds(findings, CONFIRMED):
+        return CONFIRMED
+    return BEST if findings.choice is run_for(findings, BEST) and holds(findings, BEST) else None
+
+
+def write_models(findings: Findings) -> list[str]:
+    """Returns warnings of those whose checkpoints are lost.
+
+    A model that is already there is left alone, since its user may have calibrated it.
+    """
+    places = [each for each in (BEST, CONFIRMED) if not (holds(findings, each) and _is_whole(findings.folder, each))]
+    problems = [_write_model(findings, place, run) for place in places if (run := run_for(findings, place))]
+    return [problem for problem in problems if problem]
+
+
+def _stored_at(findings: Findings, run: Trial) -> Evaluated:
+    result = ranking.best_evaluation(findings.state, run)
+    assert result is not None
+    return result
+
+
+def _manifest(folder: Folder, place: str) -> dict:
     try:
-        comparison = compare(folder, state, corpus)
-    except UserError as error:
-        return f"{CONFIRMED}/ was not updated: {error}"
-    trial = state.first_confirmed(comparison.choice.trial.id) if comparison else None
-    return _write_model(folder, CONFIRMED, state, trial, corpus) if trial else None
+        return dict(json.loads(folder.read(f"{place}/{MANIFEST}") or b"{}"))
+    except (ValueError, TypeError):
+        return {}
 
 
-def _write_model(folder: Folder, place: str, state: SearchState, trial: Trial, corpus: Corpus) -> str | None:
+def _is_whole(folder: Folder, place: str) -> bool:
+    expected = _manifest(folder, place).get("checksums", {})
+    return bool(expected) and all(
+        checksum(folder.read(f"{place}/{name}") or b"") == expected[name] for name in expected
+    )
+
+
+def _write_model(findings: Findings, place: str, trial: Trial) -> str | None:
     """Store a run as it was at its best evaluation."""
     from qa.families import settled_family  # imports torch
     from qa.model_files import model_files
     from qa.training import checkpoint
 
-    result = ranking.best_evaluation(state, trial)
-    assert result is not None
+    folder, corpus, result = findings.folder, findings.corpus, _stored_at(findings, trial)
     name = checkpoint_name(trial.id, result.examples)
     data = folder.read(name) or folder.read(checkpoint_name(trial.id, result.examples, WEIGHTS_ONLY))
     try:
@@ -53,10 +88,7 @@ def _write_model(folder: Folder, place: str, state: SearchState, trial: Trial, c
     files = {RUN: json_bytes(run)}
     family = settled_family(trial.config, corpus, stored_assets(folder, trial.config))
     files |= model_files(corpus, family, weights, result.examples, result.threshold, result.calibration, result.metrics)
-    if any(folder.read(f"{place}/{file}") != data for file, data in reversed(files.items())):
-        folder.delete(f"{place}/{MANIFEST}")  # so that a mixture of two models never opens
-        for file in set(folder.list(place)) & OF_SOME_FAMILY - files.keys():
-            folder.delete(f"{place}/{file}")
-        for file, data in files.items():
-            folder.write(f"{place}/{file}", data)
+    folder.write_together(place, files)
+    for file in set(folder.list(place)) & OF_SOME_FAMILY - files.keys():
+        folder.delete(f"{place}/{file}")
     return None

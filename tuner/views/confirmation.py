@@ -9,6 +9,7 @@ from tuner.evidence.ranking import share_tokeniser
 from tuner.spec import labels
 from tuner.views.table import Table, alone_cells, cost_cells, interval_cells, spread
 
+LOOK = "look"  # it is a column, so that it stays with the scores when a table is copied into a paper
 _PAPERS_DEV = "b3ce8c329d10803e"  # of the ids of the 6,078 questions that both reports use
 _PUBLISHED = [
     ("bidaf", "Le", 58.46, 61.27),
@@ -30,7 +31,7 @@ def scores(comparison: Comparison, all_of_dev: bool) -> Table:
         for heading, (results, key) in cells.items():
             form = ".3f" if key == "nll" else ".2f"
             row[heading] = spread([each[key] for each in results], form) if key in results[0] else ""
-        rows.append(row)
+        rows.append(row | {LOOK: str(comparison.look)})
     return Table.of(rows, list(rows[0]))
 
 
@@ -54,6 +55,7 @@ def differences(comparison: Comparison) -> Table:
                 {"model": a.trial.name, "against": b.trial.name, "metric": metric}
                 | interval_cells(interval, metric)
                 | {"verdict": f"{better.trial.name} is better" if interval.clear else "no clear difference"}
+                | {LOOK: str(comparison.look)}
             )
     return Table(rows, list(rows[0]) if rows else [])
 

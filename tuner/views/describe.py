@@ -7,7 +7,6 @@ from qa.data.summary import CorpusInfo
 from qa.presets import PAPER_PRESETS
 from qa.resolve import brings_weights, default_settings, resolve
 from tuner import plans
-from tuner.evidence.answer import searched_noun
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.scheduling import packing
@@ -15,6 +14,7 @@ from tuner.scheduling.packing import Node
 from tuner.spec.labels import short, value
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
+from tuner.views.answer import searched_noun
 
 PAPER_BUDGET = 3_900_000  # 30 epochs of SQuAD 2.0
 _PAPER_MODEL = {"qanet": "qanet_original", "bidaf": "bidaf"}
@@ -51,8 +51,17 @@ def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def notices(state: SearchState) -> list[str]:
+    """Those that the search began with. The one about the warm-up names a budget, so it is worked out anew."""
+    if not state.stages or not state.trials:
+        return state.record.notices
+    slowest = max((trial.config.optimizer for trial in state.trials), key=lambda each: each.warmup)
+    lasting = [line for line in state.record.notices if not line.startswith("optimizer.warmup ")]
+    return lasting + slowest.warmup_warning(state.spec.budget)
+
+
 def heading(state: SearchState) -> list[str]:
-    return heading_of(state.spec, state.record.corpus, state.record.notices)
+    return heading_of(state.spec, state.record.corpus, notices(state))
 
 
 def heading_of(spec: SearchSpec, corpus: CorpusInfo, notices: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -9,8 +10,8 @@ import yaml
 from qa.presets import PRESETS
 from qa.resolve import resolve
 from qa.settings import Settings
-from tuner.history.record import SearchRecord
-from tuner.history.state import SearchState
+from tuner.evidence.findings import Findings
+from tuner.history.corpus import inputs_of
 from tuner.history.trial import Trial
 from tuner.spec.search_file import INPUTS
 from tuner.spec.search_spec import SearchSpec
@@ -20,30 +21,32 @@ def search_file(spec: SearchSpec) -> str:
     return yaml.safe_dump(spec.document(), sort_keys=False, allow_unicode=True)
 
 
-def search_command(state: SearchState, place: str) -> str:
+def search_command(findings: Findings) -> str:
     """With the plan that a time budget led to, in place of the time budget, and with what resumes added."""
-    record = state.record
-    if state.stages or record.origin.without_file:  # only its folder has all of its settings
-        return shlex.join(["python", "-m", "tuner.search", place])
+    state, record = findings.state, findings.state.record
+    has_moved = record.origin.search_file and not Path(record.origin.search_file).is_file()
+    if state.stages or record.origin.without_file or has_moved:  # only its folder has all of its settings
+        return shlex.join(["python", "-m", "tuner.search", findings.folder.uri])
     overrides = {name: value for name, value in record.origin.overrides.items() if name not in ("time_budget", *INPUTS)}
     now, then = state.spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
     overrides |= {name: value for name, value in now.items() if value != then[name]}
     words = ["tuner.search", record.origin.search_file or record.spec.name, "--profile", record.spec.profile]
-    return _command(words, record, overrides)
+    return _command(words, findings, overrides)
 
 
-def train_command(record: SearchRecord, trial: Trial, output: str = "model") -> str:
-    preset = record.spec.preset_name(trial.point) or "qanet_original"
+def train_command(findings: Findings, trial: Trial, output: str = "model") -> str:
+    preset = findings.state.spec.preset_name(trial.point) or "qanet_original"
     base = resolve({"preset": preset}).settings() if preset in PRESETS else {}
     if base.get("model.name") != trial.config.model.name:  # another model takes none of the preset's sizes
         base = {name: value for name, value in base.items() if not name.startswith("model.")}
     own = trial.config.settings()
     changes = {name: value for name, value in own.items() if value != base.get(name) and name != "epochs"}
-    return _command(["qa", "train", preset, "--output", output], record, changes)
+    return _command(["qa", "train", preset, "--output", output], findings, changes)
 
 
-def _command(words: list[str], record: SearchRecord, settings: Settings) -> str:
-    words += [word for name, source in record.inputs.items() for word in (f"--{name}", source)]
+def _command(words: list[str], findings: Findings, settings: Settings) -> str:
+    inputs = inputs_of(findings.folder, findings.state.record)
+    words += [word for name, source in inputs.items() for word in (f"--{name}", source)]
     assignments = [word for name, value in settings.items() for word in ("--set", f"{name}={_written(value)}")]
     return shlex.join(["python", "-m", *words, *assignments])
 

@@ -1,21 +1,37 @@
-"""Views of the journal for programs: the results table and the status."""
+"""Views of the journal for programs: the results table and the status. And whether a stored report is current."""
 
 import math
 from typing import TYPE_CHECKING, Any
 
-from tuner.evidence.decision import Decision, decide
+from qa.files import stable_hash
+from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
+from tuner.storage.folder import Folder
+from tuner.views.best_model import stored_model
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-RESULTS, BEST, CONFIRMED, REPORT = "results.parquet", "best", "confirmed", "report.html"
+RESULTS, REPORT, TABLES, FIGURES = "results.parquet", "report.html", "tables", "figures"
 
 
-def status_json(state: SearchState, live: bool) -> dict[str, Any]:
+def edition(folder: Folder, state: SearchState) -> str:
+    """A report carries this mark of the state and the place that it was written for."""
+    return stable_hash(folder.uri, state.record.id, state.updated)[:16]
+
+
+def current_report(folder: Folder, state: SearchState) -> bytes | None:
+    report = folder.read(REPORT)
+    return report if report and edition(folder, state).encode() in report else None
+
+
+def status_json(findings: Findings) -> dict[str, Any]:
+    state, live = findings.state, findings.live
+
     def entry(trial: Trial) -> dict[str, Any]:
         return {
             "id": trial.id,
@@ -31,18 +47,25 @@ def status_json(state: SearchState, live: bool) -> dict[str, Any]:
         }
 
     def runs(phase: str) -> list[dict[str, Any]]:
-        return [entry(trial) | {"source": trial.source} for trial in state.all_trials if trial.phase == phase]
+        return [
+            entry(trial) | {"source": trial.source, "budget": trial.target}
+            for trial in state.all_trials
+            if trial.phase == phase
+        ]
 
     return {
         "state": state.status(live),
-        "decision": _decision_json(decide(state)),
+        "decision": _decision_json(findings),
         "trials": [entry(trial) for trial in state.trials],
         "race": runs("race"),
         "confirmation": runs("confirm"),
     }
 
 
-def _decision_json(decision: Decision) -> dict[str, Any]:
+def _decision_json(findings: Findings) -> dict[str, Any]:
+    """The verdict, the choice and its rival are a current confirmation's. The rest is the search's own."""
+    decision, rival = decide(findings.state), findings.judged.rival
+
     def interval(found: Interval) -> dict[str, float | None]:
         """JSON has no infinity, so a bound that is unknown is null."""
         values = zip(("estimate", "low", "high"), found, strict=True)
@@ -52,9 +75,12 @@ def _decision_json(decision: Decision) -> dict[str, Any]:
         return candidate.trial.id if candidate else None
 
     return {
-        "verdict": decision.verdict,
-        "trial": number(decision.choice),
-        "rival": number(decision.rival),
+        "verdict": findings.verdict,
+        "trial": findings.choice.id if findings.choice else None,
+        "rival": rival.trial.id if rival else None,
+        "model": stored_model(findings),
+        "confirmed": findings.confirmed,
+        "looks": findings.state.looks,
         "best_searched": number(decision.best_searched),
         "smallest": number(decision.smallest),
         "smallest_searched": number(decision.smallest_searched),

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tuner.evidence import answer
 from tuner.evidence.across import Difference, Search, differences
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
 from tuner.spec.costs import COSTS, DEFAULT_COST, Cost
+from tuner.views import advice, answer
 from tuner.views.table import Table
 from tuner.views.trial_tables import ABSTAINS, ESTIMATE
 
@@ -52,8 +52,9 @@ class SideBySide:
 
     @cached_property
     def sentences(self) -> list[str]:
-        """Each search against the first."""
-        first, lines = self.searches[0], []
+        """Each search's own answer, and then each search against the first."""
+        first = self.searches[0]
+        lines = [f"{each.name}: {advice.completed(answer.lines(each)[0], each.name)}" for each in self.searches]
         for search in self.searches[1:]:
             lines += [*map(_sentence, differences(first, search))] or [
                 f"{search.name} and {first.name} were scored on different questions, so their scores do not compare."
@@ -73,8 +74,8 @@ def _sentence(found: Difference) -> str:
     (first, second), (ours, theirs), change = found.searches, found.models, found.change
     verdict = ("ahead of" if change.mean > 0 else "behind") if change.clear else "not clearly different from"
     sentence = (
-        f"The {found.role}{' model' * (found.role != 'choice')} of {second.name}, {theirs.trial.label}, is {verdict} "
-        f"that of {first.name}, {ours.trial.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} fitted F1 on "
+        f"The {found.role} of {second.name}, {theirs.label}, is {verdict} "
+        f"that of {first.name}, {ours.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} fitted F1 on "
         f"the same {found.questions:,} questions ({answer.interval_text(change, 'F1')})."
     )
     return sentence + " That allows for other questions but not for other seeds, as runs are too few." * (

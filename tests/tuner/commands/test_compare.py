@@ -22,7 +22,7 @@ GRID = {"model": inline.TRIVIAL, "plan": "grid", "budget": 64, "seeds": 2, "spac
 
 def finished(path, corpus, **changes):
     folder = inline.create(path, corpus, GRID | changes)
-    return Search(path.name, folder, inline.finish(folder))
+    return Search(folder, inline.finish(folder))
 
 
 @pytest.fixture(scope="module")

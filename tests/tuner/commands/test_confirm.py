@@ -18,17 +18,17 @@ from qa.predictions import Predictions
 from tests.support import inline
 from tests.support.commands import status
 from tests.support.data import write_dataset, write_squad
-from tests.support.searches import BASE, play, scores, spec_of
+from tests.support.searches import BASE, play, scores
 from tuner.evidence.comparison import Comparison, Contender, Run
-from tuner.evidence.recommendation import _confirmed
+from tuner.evidence.findings import Findings
 from tuner.history.checkpoints import checkpoint_name
 from tuner.history.corpus import question_sets
-from tuner.history.events import Checkpointed, Ended, Timed
+from tuner.history.events import Checkpointed, Ended
 from tuner.history.journal import Journal
 from tuner.plans.confirm import request
 from tuner.spec.options import Options
 from tuner.storage.folder import open_folder
-from tuner.views.best_model import write_best, write_confirmed
+from tuner.views import answer
 from tuner.views.report.page import write_report
 
 SEARCH = inline.SEARCH | {"references": {"base": {"model.size": 1}}}
@@ -78,12 +78,12 @@ def test_finalists_and_references_run_on_fresh_seeds_and_are_scored_on_held_out_
 
 
 def test_a_confirmation_stores_its_own_choice_and_leaves_best_alone(folder, corpus, dataset):
-    write_best(folder, Journal(folder).state, corpus)
+    inline.store_models(folder, Journal(folder).state)
     before = folder.read("best/weights.safetensors")
     state = inline.confirm(folder, 2)
-    assert (write_best(folder, state, corpus), write_confirmed(folder, state, corpus)) == (None, None)
+    assert inline.store_models(folder, state) is None
     assert folder.read("best/weights.safetensors") == before != folder.read("confirmed/weights.safetensors")
-    choice = write_report(folder, state, live=False).comparison.choice
+    choice = Findings(folder, state).comparison.choice
     assert (
         json.loads(folder.read("confirmed/run.json")).items() >= {"name": choice.trial.name, "seed": 1_000_000}.items()
     )
@@ -113,7 +113,7 @@ def test_a_killed_confirmation_resumes_and_can_grow(folder, searched, tmp_path):
 
     with pytest.raises(inline.Killed):
         inline.confirm(folder, 2, observe=kill, checkpoint_seconds=1e-6)
-    sentence = write_report(folder, Journal(folder).state, live=False).recommendation.sentence
+    sentence = answer.lines(Findings(folder, Journal(folder).state))[0]
     assert sentence.startswith("No recommendation: the confirmation was interrupted")
     seen = []
     state = inline.confirm(folder, observe=seen.append, checkpoint_seconds=120)
@@ -133,7 +133,7 @@ def test_a_test_file_takes_the_place_of_held_out_articles(tmp_path):
     shutil.copy(write_dataset(tmp_path / "more", generated[:1], generated[400:440]) / "dev.json", data / "test.json")
     folder = inline.create(tmp_path / "search", prepare(data, "none", CorpusConfig())[0], inline.SEARCH)
     inline.finish(folder)
-    comparison = write_report(folder, inline.confirm(folder, 2), live=False).comparison
+    comparison = Findings(folder, inline.confirm(folder, 2)).comparison
     assert (comparison.questions, len(comparison.contenders)) == ("test questions", 2)
     assert comparison.choice.runs[0].held_out.ids == [each.id for each in generated[400:440]]
 
@@ -164,52 +164,48 @@ def test_failed_runs_give_no_recommendation_until_they_are_retried(corpus, tmp_p
     with monkeypatch.context() as patch:
         patch.setattr("tests.support.models.Trivial._misbehave", lambda self, logits: 1 / 0)
         state = inline.confirm(folder, 2)
-    assert "the confirmation failed" in write_report(folder, state, live=False).recommendation.sentence
+    assert "the confirmation failed" in answer.lines(Findings(folder, state))[0]
     state = inline.confirm(folder, retry_failed=True)
-    assert len(write_report(folder, state, live=False).comparison.contenders) == 2
+    assert len(Findings(folder, state).comparison.contenders) == 2
     assert state.trials[1].failure == "failed"
 
 
-def made_up(*models, lost=None):
-    """From (share of answerable questions answered right, FLOPs, speed) for each model. Half have no answer."""
-    trials, rng, gold = play(BASE, lambda trial, stop: scores(1)).trials, np.random.default_rng(0), [["x"], []] * 500
-    contenders = []
-    for trial, (shares, flops, speed) in zip(trials, models, strict=False):
+def made_up(*models, lost=None, margin=1.0):
+    """From (share of answerable questions answered right, FLOPs) for each model. Half have no answer."""
+    state, gold = play(BASE | {"margin": margin}, lambda trial, stop: scores(1)), [["x"], []] * 500
+    rng, contenders = np.random.default_rng(0), []
+    for trial, (shares, flops) in zip(state.trials, models, strict=False):
         found = [
             Predictions([*map(str, range(1000))], gold, ["x"] * 1000, margins, 4 + rng.random(1000) - share, True)
             for share in (shares if isinstance(shares, tuple) else [shares] * 3)
             for margins in [np.where((rng.random(1000) < share) & (np.arange(1000) % 2 == 0), 1.0, -1.0)]
         ]
-        alone = Timed(trial=trial.id, device="CPU", metrics={metrics.TRAIN_SPEED: speed})
-        contenders.append(
-            Contender(
-                trial, [Run(0.0, each, each) for each in found], {metrics.FLOPS: flops}, alone, int(trial.id == lost)
-            )
-        )
-    return _confirmed(Comparison(contenders, [], "held-out questions", np.arange(1000) // 5, spec_of(BASE).objective))
+        runs = [Run(0.0, each, each) for each in found]
+        contenders.append(Contender(trial, runs, {metrics.FLOPS: flops}, flops, None, int(trial.id == lost)))
+    comparison = Comparison(contenders, [], "held-out questions", np.arange(1000) // 5, state.spec.objective)
+    return comparison.verdict, comparison.choice.trial.id, " ".join(answer._of_confirmation(state, comparison))
 
 
-def test_a_clear_winner_is_recommended_whatever_it_costs():
-    found = made_up((0.3, 1, 100), (0.7, 9, 10))
-    assert found.trial.id == 1
-    assert "clearly ahead of the next, trial-0" in found.sentence
+def test_a_model_that_is_clearly_ahead_is_chosen_whatever_it_costs():
+    verdict, choice, said = made_up((0.3, 1), (0.7, 9))
+    assert (verdict, choice) == ("clear", 1)
+    assert "its difference from trial-0" in said
 
 
-@pytest.mark.parametrize(("cheap", "dear"), [((1, 100), (9, 110)), ((9, 200), (1, 100))], ids=["by FLOPs", "by speed"])
-def test_without_a_clear_difference_the_cheaper_is_recommended(cheap, dear):
-    found = made_up((0.71, *dear), (0.70, *cheap), (0.2, 0.1, 900))
-    assert found.trial.id == 1
-    assert "no clear difference from trial-0" in found.sentence
+def test_cost_decides_only_a_proven_tie():
+    unsteady_and_worse = ((0.62, 0.48), 1)
+    assert made_up((0.7, 9), unsteady_and_worse)[:2] == ("leading", 0)
+    assert made_up((0.73, 9), (0.70, 1), (0.2, 0.1))[:2] == ("leading", 0)
+    assert made_up((0.73, 9), (0.70, 1), (0.2, 0.1), margin=10)[:2] == ("tied", 1)
 
 
-def test_an_unsteady_model_does_not_win_on_cost():
-    assert made_up((0.3, 9, 10), ((0.3, 0.0, 0.0), 1, 100)).trial.id == 0
-    found = made_up((0.7, 9, 10), (0.7, 1, 100), lost=1)
-    assert found.trial.id == 0
-    assert "1 of 4 runs of trial-1 diverged or failed" in found.notes[-1]
+def test_a_model_that_lost_a_run_does_not_win_on_cost():
+    _, choice, said = made_up((0.7, 9), (0.7, 1), lost=1, margin=10)
+    assert choice == 0
+    assert "trial-1 is ranked last, because 1 run of it failed in the confirmation" in said
 
 
 def test_models_at_the_floor_are_not_recommended():
-    found = made_up((0.0, 1, 100), (0.0, 2, 50))
-    assert found.trial is None
-    assert "always abstaining" in found.sentence
+    verdict, _, said = made_up((0.0, 1), (0.0, 2))
+    assert verdict == "none"
+    assert said.startswith("No recommendation: on 1,000 held-out questions (look 1 at them)")

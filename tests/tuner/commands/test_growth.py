@@ -15,7 +15,6 @@ from tests.support.searches import spec_of
 from tuner import cli
 from tuner.commands import resume_checks
 from tuner.evidence.decision import decide
-from tuner.history.corpus import open_corpus
 from tuner.history.journal import Journal
 from tuner.spec.search_file import amend_spec
 from tuner.spec.space import parse_parameter
@@ -23,7 +22,6 @@ from tuner.spec.widening import widen
 from tuner.storage.folder import LocalFolder, open_folder
 from tuner.storage.lease import Lease
 from tuner.views import stages
-from tuner.views.best_model import write_best
 from tuner.views.report.page import write_report
 
 SEARCH = inline.SEARCH | {"budget": 320, "rungs": 2, "eta": 2, "references": {"plain": {}}}
@@ -35,7 +33,7 @@ GRID |= {"optimizer.schedule": "late_decay", "space": {"model.size": [2, 3]}}
 @pytest.fixture(scope="module")
 def original(corpus, tmp_path_factory):
     folder = inline.create(tmp_path_factory.mktemp("original"), corpus, SEARCH)
-    write_best(folder, inline.finish(folder), corpus)
+    inline.store_models(folder, inline.finish(folder))
     return folder
 
 
@@ -83,7 +81,7 @@ def test_twice_the_budget_costs_the_added_examples_and_one_decay(folder, corpus,
     assert trained.keys() == {trial.config.seed for trial in went_on}
     assert all(320 < examples <= 320 + 64 for examples in trained.values())
     assert [result.questions for result in went_on[1].results.values()] == ["sample", "selection", "selection"]
-    assert write_best(folder, state, corpus) is None
+    assert inline.store_models(folder, state) is None
     write_report(folder, state, live=False)
     assert b"The budget rises from 320 to 640" in folder.read("report.html")
     assert "set-aside" not in inline.run(folder).journal.folder.list()
@@ -208,7 +206,7 @@ def test_a_clean_search_keeps_its_answer_and_says_what_it_would_train_again(fold
     assert call(cli.main, ["report", folder], capsys).code == 0
 
     shutil.rmtree(folder.path / "best")
-    assert write_best(folder, Journal(folder).state, corpus) is None
+    assert inline.store_models(folder, Journal(folder).state) is None
     assert folder.read("best/weights.safetensors") == kept.read("best/weights.safetensors")
     assert "their checkpoints have been removed" in announced(folder, {"budget": 640})
     assert losses(inline.grow(folder, {"budget": 640})) == losses(inline.grow(kept, {"budget": 640}))
@@ -226,7 +224,7 @@ def test_a_kill_during_a_clean_up_loses_nothing(folder, corpus, monkeypatch, cap
         with monkeypatch.context() as patch, pytest.raises(inline.Killed):
             patch.setattr(LocalFolder, "delete", delete_and_die)
             call(cli.main, ["clean", folder], capsys)
-        assert write_best(folder, inline.finish(folder), corpus) is None
+        assert inline.store_models(folder, inline.finish(folder)) is None
         assert folder.read("best/weights.safetensors") == weights
 
 
@@ -234,7 +232,7 @@ def test_a_kill_during_a_clean_up_loses_nothing(folder, corpus, monkeypatch, cap
 def test_a_search_of_the_first_release_is_widened_extended_and_cleaned(name, tmp_path, capsys):
     folder = open_folder(shutil.copytree(ROOT / "tests/fixtures/v1" / name, tmp_path / name))
     before = Journal(folder).state
-    budget, corpus = before.spec.budget + 64, open_corpus(folder, before.record.corpus.fingerprint)
+    budget = before.spec.budget + 64
     size = {} if before.spec.grid else {"trials": len(before.trials) + 1}
     state = inline.grow(folder, {"budget": budget, "space.model.kernel_size": [3]} | size)
     assert (state.rule, state.ended) == (1, "finished")
@@ -243,6 +241,6 @@ def test_a_search_of_the_first_release_is_widened_extended_and_cleaned(name, tmp
         now.results.items() >= then.results.items() for now, then in zip(state.trials, before.trials, strict=False)
     )
     assert call(cli.main, ["clean", folder], capsys).code == 0
-    assert write_best(folder, state, corpus) is None
+    assert inline.store_models(folder, state) is None
     assert qa.load_model(folder.path / "best").ask("The ship Vel sank.", "What sank?").best_span
     assert call(cli.main, ["report", folder], capsys).code == 0

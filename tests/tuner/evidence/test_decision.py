@@ -7,9 +7,12 @@ import pytest
 
 from qa import metrics
 from tests.support.searches import evaluated, play, scores
-from tuner.evidence import answer, effects, ranking
+from tuner.evidence import effects, ranking
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.history.events import Ended, Started
+from tuner.storage.folder import open_folder
+from tuner.views import answer
 from tuner.views.results import status_json
 
 WIDTHS = [8, 16, 32, 64]
@@ -39,14 +42,14 @@ def searched(truth, noise=0.3, slots=1, **changes):
 
 def test_a_reference_that_is_ahead_is_clear_and_the_best_and_smallest_qanets_are_named_too():
     state = searched({8: 55, 16: 58, 32: 60, 64: 60.4, None: 70}, noise=0.1, references=["bidaf"])
-    decision, said = decide(state), "\n".join(answer.reasons(state))
+    decision, said = decide(state), "\n".join(answer.of_search(state)[1:])
     assert (decision.verdict, decision.trial.name) == ("clear", "bidaf")
     assert [each.trial.point["model.width"] for each in (decision.best_searched, decision.smallest_searched)] == [
         64,
         32,
     ]
     assert [trial.point["model.width"] for trial in decision.front] == [64, 32, 16, 8]
-    assert "abstaining on 74% of questions" in answer.headline(state)
+    assert "abstaining on 74% of questions" in answer.of_search(state)[0]
     assert f"The best QANet is {decision.best_searched.trial.label}" in said
     assert f"The smallest QANet within 1 F1 of it is {decision.smallest_searched.trial.label}" in said
 
@@ -61,13 +64,13 @@ def test_finding_no_difference_is_not_a_tie_and_the_price_of_settling_it_is_give
     assert decide(state).verdict == "leading"
     name, value, runs = answer.settling_option(state)
     assert (name, value) == ("race", 6 + runs)
-    assert f"`--set race={value}`" in answer.reasons(state)[0]
+    assert f"`--set race={value}`" in answer.of_search(state)[1]
 
 
 def test_at_the_floor_there_is_no_verdict_but_still_a_winner():
     state = searched({8: 50.0, 16: 50.3, 32: 50.6, 64: 51.5}, noise=0.01)
     assert (decide(state).verdict, decide(state).trial.point["model.width"]) == ("none", 64)
-    assert answer.headline(state).startswith("No recommendation")
+    assert answer.of_search(state)[0].startswith("No recommendation")
 
 
 def test_the_floor_is_tested_in_pairs_and_with_the_threshold():
@@ -78,9 +81,9 @@ def test_the_floor_is_tested_in_pairs_and_with_the_threshold():
 
 
 @pytest.mark.parametrize("slots", [1, 2, 16])
-def test_the_race_runs_finalists_on_fresh_seeds_and_is_not_counted_in_trials(slots):
+def test_the_race_runs_finalists_on_fresh_seeds_and_is_not_counted_in_trials(slots, tmp_path):
     state = searched({8: 55, 16: 56, 32: 60, 64: 62}, slots=slots)
-    status = status_json(state, live=False)
+    status = status_json(Findings(open_folder(tmp_path), state))
     assert (len(status["trials"]), len(status["race"]), status["confirmation"]) == (12, 6, [])
     assert len({run["seed"] for run in status["trials"] + status["race"]}) == 18
     assert all(run["config"] == status["trials"][run["source"]]["config"] for run in status["race"])
@@ -104,7 +107,7 @@ def test_a_finalist_that_diverges_in_the_race_is_not_chosen():
 
     state = play(SEARCH | {"references": {"fast": {"optimizer.lr": 0.1}}}, score)
     assert decide(state).trial.reference is None
-    assert any("failed in the race" in line for line in answer.reasons(state))
+    assert any("failed in the race" in line for line in answer.of_search(state)[1:])
 
 
 def test_more_trials_get_a_race_of_their_own():
@@ -113,13 +116,13 @@ def test_more_trials_get_a_race_of_their_own():
     assert len(play(None, lambda trial, stop: scores(4, 60), state=state).race) == 12
 
 
-def test_each_effect_names_its_budget_and_may_change_sign_between_rungs():
+def test_each_effect_names_its_budget_and_may_change_sign_between_rungs(tmp_path):
     def score(trial, stop):
         f1 = 60 + math.log2(trial.point["model.width"]) * (1 if stop == 900 else -1)
         return scores(5, f1 + random.Random(trial.config.seed).gauss(0, 0.2), flops=trial.point["model.width"])
 
     state = play(SEARCH, score)
-    effects = status_json(state, live=False)["decision"]["effects"]
+    effects = status_json(Findings(open_folder(tmp_path), state))["decision"]["effects"]
     found = {(each["setting"], each["examples"]): each for each in effects if each["metric"] == metrics.FITTED_F1}
     late, early, heads = found["model.width", 900], found["model.width", 300], found["model.heads", 900]
     assert (late["from"], late["to"]) == (8, 64)
@@ -172,3 +175,22 @@ def test_each_variant_of_a_grid_is_compared_with_the_first():
 def test_a_variant_that_changes_nothing_is_seldom_called_different():
     wrong = sum(ablated(2, draw)[0].changes[metrics.FITTED_F1].clear for draw in range(100))
     assert wrong <= 10
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"plan": "grid", "seeds": 2, "space": {"model.heads": [1, 2]}},
+        {"plan": "grid", "seeds": 3, "references": {"one": {"model.heads": 1}, "two": {"model.heads": 2}}},
+        {"trials": 4, "rungs": 1, "race": 4, "space": {"model.heads": [1, 2]}},
+    ],
+)
+def test_one_comparison_has_one_interval(document):
+    def score(trial, stop):
+        f1 = 60 + 9 * (trial.config.model.heads - 1) + random.Random(trial.id).gauss(0, 1)
+        return scores((100 - f1) / 10, f1)
+
+    state = play({"budget": 900} | document, score)
+    shown = [each.change for each in decide(state).effects if each.metric == metrics.FITTED_F1]
+    shown += [each.changes[metrics.FITTED_F1] for each in effects.variants(state)]
+    assert shown == [decide(state).lead]

@@ -32,7 +32,6 @@ from tuner.history.journal import SNAPSHOT, Journal
 from tuner.history.predictions import load_predictions
 from tuner.history.starts import SHARED
 from tuner.storage.folder import open_folder
-from tuner.views.best_model import write_best
 from tuner.views.report import export
 from tuner.views.table import Table
 
@@ -68,7 +67,7 @@ def untimed():
 @pytest.fixture(scope="module")
 def stored(untimed, corpus, tmp_path_factory):
     folder = inline.create(tmp_path_factory.mktemp("stored"), corpus, SEARCH)
-    write_best(folder, inline.finish(folder), corpus)
+    inline.store_models(folder, inline.finish(folder))
     inline.confirm(folder, seeds=2)
     Journal(folder).write_snapshot()
     return folder.path
@@ -98,7 +97,7 @@ def extended(path):
     check_as_resume_does(tuner.resume_search, path)
     folder = open_folder(path)
     dispatcher = inline.run(folder, trials=6)
-    if warning := write_best(folder, dispatcher.state, open_corpus(folder, dispatcher.state.record.corpus.fingerprint)):
+    if warning := inline.store_models(folder, dispatcher.state):
         raise UserError(warning)
     return inline.fingerprint(folder)[0], (path / "best/weights.safetensors").read_bytes()
 
@@ -242,10 +241,10 @@ def test_a_checkpoint_that_is_missing_or_another_trials_is_called_so(search, cor
     own = [path for path in files if path.name.startswith(f"{winner:05}")]
     for path in own:
         shutil.copy(next(other for other in files if other not in own), path)
-    assert "it is another trial's" in write_best(folder, state, corpus)
+    assert "it is another trial's" in inline.store_models(folder, state)
     for path in own:
         path.unlink()
-    assert "it is missing" in write_best(folder, state, corpus)
+    assert "it is missing" in inline.store_models(folder, state)
 
 
 def test_damaged_starting_weights_are_refused(search, corpus, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from qa import UserError
 from tests.support import inline
+from tuner.evidence.findings import Findings
 from tuner.history.journal import SNAPSHOT, Journal
 from tuner.views.results import status_json
 
@@ -19,12 +20,12 @@ def search(corpus, tmp_path):
 
 def test_the_snapshot_is_only_a_cache(search):
     inline.run(search, trials=3)
-    expected = status_json(Journal(search).state, live=False)
+    expected = status_json(Findings(search, Journal(search).state))
     assert len(expected["trials"]) == 3
     search.write("journal/.0009-0000000.json.1234.partial", b"{")
     for snapshot in (b"", b"[1]", b"{}"):
         search.write(SNAPSHOT, snapshot)
-        assert status_json(Journal(search).state, live=False) == expected
+        assert status_json(Findings(search, Journal(search).state)) == expected
 
 
 def test_a_damaged_journal_is_refused_rather_than_begun_again(search):

@@ -13,11 +13,9 @@ from tests.support.data import ROOT
 from tuner import plans
 from tuner.commands import resume_checks
 from tuner.evidence.decision import decide
-from tuner.history.corpus import open_corpus
 from tuner.history.events import Evaluated
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
-from tuner.views.best_model import write_best
 from tuner.views.report.page import write_report
 
 FIXTURES = ROOT / "tests/fixtures/v1"
@@ -70,7 +68,7 @@ def test_a_confirmed_search_keeps_its_comparison_and_can_be_given_more_seeds(cop
     stored = folder.read("tables/held_out.csv").decode().splitlines()
     findings = write_report(folder, Journal(folder).state, live=False)
     assert [each.trial.name for each in findings.comparison.ranked] == [row.split(",")[0] for row in stored[1:]]
-    assert not any("new finalists" in note for note in findings.recommendation.notes)
+    assert findings.confirmed
     assert {len(runs) for runs in inline.confirm(folder, 3).repeats.values()} == {3}
 
 
@@ -78,5 +76,5 @@ def test_a_grid_takes_another_seed_and_stores_its_best_mean(copy):
     folder = copy("grid")
     state = inline.finish(folder, seeds=3)
     assert [trial.config.seed for trial in state.reached[state.spec.budget]] == [0, 0, 1, 1, 2, 2]
-    assert write_best(folder, state, open_corpus(folder, state.record.corpus.fingerprint)) is None
+    assert inline.store_models(folder, state) is None
     assert json.loads(folder.read("best/run.json"))["trial"] == decide(state).trial.id

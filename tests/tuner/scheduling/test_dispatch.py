@@ -27,7 +27,6 @@ from tuner.scheduling import dispatch, packing
 from tuner.scheduling.jobs import Finished
 from tuner.scheduling.packing import Node
 from tuner.storage.folder import LocalFolder
-from tuner.views.best_model import write_best
 from tuner.worker import attempt
 
 ONE = {key: value for key, value in SEARCH.items() if key not in ("trials", "random_trials", "space")}
@@ -161,7 +160,7 @@ def test_best_is_the_winner_at_its_best_evaluation(corpus, dataset, tmp_path):
     state = inline.run(folder).state
     losses = [result.metrics["dev/nll"] for result in state.trials[0].results.values()]
     assert min(losses) < losses[-1]
-    assert write_best(folder, state, corpus) is None
+    assert inline.store_models(folder, state) is None
     model = qa.load_model(folder.path / "best", allow_import=["tests.support.models"])
     assert model.evaluate(dataset / "dev.json")["nll"] == pytest.approx(min(losses))
 
@@ -277,7 +276,7 @@ def test_a_search_starts_from_a_stored_model_that_it_keeps_a_copy_of(corpus, tmp
     document = {"preset": "qanet_fast", "plan": "grid", "budget": 64, "references": {"one": {}}}
     first = inline.create(tmp_path / "first", corpus, document | {"model.width": 8})
     state = inline.run(first).state
-    write_best(first, state, corpus)
+    inline.store_models(first, state)
     document |= {"start_from": str(first.path / "best"), "optimizer.lr": 1e-9}
     with pytest.raises(qa.UserError, match="have that model's shape"):
         new_folder.try_on_corpus(spec_of(document | {"space": {"model.blocks": [1, 2]}}), corpus)

@@ -11,7 +11,7 @@ from tests.support.searches import spec_of
 from tuner.commands.new_folder import origin_of
 from tuner.commands.request import open_space
 from tuner.history.journal import Journal
-from tuner.views.best_model import write_best, write_confirmed
+from tuner.views.answer import lines
 from tuner.views.report.page import write_report
 
 
@@ -29,8 +29,8 @@ def searches(corpus, tmp_path_factory):
     echoes = prepare(data, "none", CorpusConfig())[0]
     origin = origin_of(spec_of(learnable.SEARCH), open_space(file), {}, data, "none")
     confirmed = inline.create(root / "confirmed", echoes, learnable.SEARCH, origin)
-    write_best(confirmed, inline.finish(confirmed), echoes)
-    write_confirmed(confirmed, inline.confirm(confirmed, 2), echoes)
+    inline.store_models(confirmed, inline.finish(confirmed))
+    inline.store_models(confirmed, inline.confirm(confirmed, 2))
     failed = inline.create(root / "failed", corpus, inline.SEARCH | {"model.behaviour": "raise", "trials": 2})
     inline.finish(failed)
     named = {"references": {made_up.ODD: "qanet_fast"}, "cost": "parameters"}
@@ -45,7 +45,9 @@ def searches(corpus, tmp_path_factory):
     found = {}
     for kind, folder in folders.items():
         state, live = Journal(folder).state, kind == "running"
-        answer = write_report(folder, state, live).recommendation
+        findings = write_report(folder, state, live)
+        sentence, *notes = lines(findings)
+        answer = SimpleNamespace(trial=findings.recommended, sentence=sentence, notes=notes)
         report = (folder.path / "report.html").as_uri()
         found[kind] = SimpleNamespace(folder=folder, state=state, live=live, answer=answer, report=report)
     return found

@@ -15,8 +15,9 @@ import qa.cli
 import tuner.cli
 from tests.support import learnable
 from tests.support.commands import call, wait_for
+from tuner.evidence.findings import Findings
 from tuner.views import advice
-from tuner.views.terminal.next_steps import next_lines
+from tuner.views.terminal.decision import next_lines
 
 
 def in_report(page):
@@ -32,7 +33,7 @@ def test_every_command_names_its_folder_and_those_that_need_no_ray_run(searches,
     ran = set()
     for search in searches.values():
         page = search.folder.read("report.html").decode()
-        commands = in_report(page) + in_terminal("\n".join(next_lines(search.folder, search.state)))
+        commands = in_report(page) + in_terminal("\n".join(next_lines(Findings(search.folder, search.state))))
         assert "python -m" not in re.sub(r'class="command">.*?</', "", page.partition("<dialog>")[0])
         for _, _, program, verb, *rest in map(shlex.split, set(commands)):
             assert program != "tuner" or rest[0] == str(search.folder.path)

@@ -25,24 +25,23 @@ from tests.support.searches import BASE, play, scores
 from tuner import cli
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
-from tuner.evidence.recommendation import recommend
+from tuner.evidence.findings import Findings
 from tuner.history.events import Ended
 from tuner.history.journal import Journal
-from tuner.views import advice, reproduce
+from tuner.views import advice, answer, reproduce
 from tuner.views.report import export
 from tuner.views.report.page import write_report
 from tuner.views.table import Table
-from tuner.views.terminal.summary import summary
 from tuner.views.trial_tables import ordered
 
 ODD = "=<script>alert(1)</script> $x_1$ 50% & \\input{a} |{{7*7}}| 東京"
 
 
 def opening(folder, live=False):
-    found = write_report(folder, Journal(folder).state, live).recommendation
+    found = write_report(folder, Journal(folder).state, live)
     sentence = html.unescape(re.sub("<.*?>", "`", re.search("<h1>(.*)</h1>", folder.read("report.html").decode())[1]))
-    assert sentence == advice.completed(found.sentence, folder.uri)
-    return found.trial, sentence
+    assert sentence == advice.completed(answer.lines(found)[0], folder.uri)
+    return found.recommended, sentence
 
 
 def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_path):
@@ -71,11 +70,12 @@ def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_pa
 def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it(model):
     state = play(BASE | model, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6), rule=1)
     state.apply(Ended(state="finished"))
-    trial, sentence, notes = recommend(state, False, None)
+    findings = Findings(None, state)
+    trial, (sentence, *notes) = findings.recommended, answer.lines(findings)
     assert sentence.startswith(f"Train {trial.name} (lr=")
     assert f"{60 + trial.id}.0 F1" in sentence
     assert "one seed" in notes[0]
-    words = shlex.split(reproduce.train_command(state.record, trial))
+    words = shlex.split(reproduce.train_command(findings, trial))
     assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == trial.config
 
 
@@ -84,9 +84,8 @@ def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed(rule):
     grid = {"plan": "grid", "budget": 900, "seeds": 2, "references": {"lucky": {}, "steady": {"batch_size": 8}}}
     state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]), rule=rule)
     state.apply(Ended(state="finished"))
-    assert recommend(state, False, None).sentence.startswith("Train steady (batch_size=8): ")
+    assert answer.of_search(state)[0].startswith("Train steady (batch_size=8): ")
     assert decide(state).trial.reference == "steady"  # which is what best/, the API and MLflow read
-    assert any(line.startswith("Winner: steady") for line in summary(state, live=False))
 
 
 @pytest.mark.parametrize("young", [45, 52, 59, 75])

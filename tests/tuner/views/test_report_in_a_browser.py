@@ -7,10 +7,10 @@ import pytest
 from tests.support import made_up
 from tests.support.browser import LAPTOP, PHONE, page_of, resize
 from tests.support.data import ROOT
-from tuner.evidence import answer
 from tuner.evidence.decision import decide
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
+from tuner.views import answer
 from tuner.views.report.page import write_report
 
 CHARTS = {

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from qa import metrics
-from tuner.evidence import answer, ranking
+from tuner.evidence import ranking
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import decide
 from tuner.evidence.effects import Effect
@@ -13,7 +13,7 @@ from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
-from tuner.views import describe
+from tuner.views import answer, describe
 from tuner.views.report.marks import COLOURS, GREY, INK, Chart, HeatMap, Series, log_ticks
 from tuner.views.trial_tables import f1_heading, ordered
 
@@ -30,7 +30,7 @@ def colours(state: SearchState) -> dict[int, str]:
     return dict(zip(leaders, palette, strict=False))
 
 
-def front(state: SearchState) -> Chart | None:
+def front(state: SearchState, recommended: Trial | None) -> Chart | None:
     """One mark for each configuration, at the estimate that all runs give together."""
     decision, cost, colour = decide(state), state.spec.objective.cost, colours(state)
     standings, by_nll = decision.front_standings, decision.front_standings.criterion == "nll"
@@ -50,7 +50,7 @@ def front(state: SearchState) -> Chart | None:
         return Series(costs, scores, colour, tips=tips, trials=[each.trial.id for each in group], **look)  # type: ignore[arg-type]
 
     def named(each: Candidate) -> Series:
-        chosen = each is decision.choice and decision.verdict != "none"
+        chosen = each.trial is recommended
         return marks(
             [each],
             colour.get(each.trial.id, INK),
@@ -61,7 +61,7 @@ def front(state: SearchState) -> Chart | None:
             labels=[each.trial.name],
         )
 
-    choice = [each for each in standings.ranked if each is decision.choice]
+    choice = [each for each in standings.ranked if each.trial is recommended]
     references = [each for each in standings.ranked if each.trial.reference]
     shown = list(dict.fromkeys([*choice, *on_front[:MAX_NAMED], *references[:MAX_NAMED]]))
     others = [each for each in standings.ranked if each not in shown]
@@ -184,13 +184,21 @@ def _intervals(
 
 
 def differences(comparison: Comparison) -> Chart | None:
-    (leader, *others), metric = comparison.ranked, comparison.metric
+    choice, metric = comparison.choice, comparison.metric
+    others = [each for each in comparison.ranked if each is not choice]
     if not others:
         return None
-    rows, gaps = [each.trial.name for each in others], [comparison.between(each, leader, metric) for each in others]
+    rows, gaps = [each.trial.name for each in others], [comparison.between(each, choice, metric) for each in others]
     series = _intervals(rows, gaps, metric, "difference", [each.trial.id for each in others])
-    title = f"{metric} minus that of {leader.trial.name}"
-    return Chart("Differences in the confirmation", title, "", series, rows=rows, uprights=[0])
+    title = f"{metric} minus that of {choice.trial.name}"
+    return Chart(
+        f"Differences on the held-out questions (look {comparison.look} at them)",
+        title,
+        "",
+        series,
+        rows=rows,
+        uprights=[0],
+    )
 
 
 def heat_map(state: SearchState) -> HeatMap | None:

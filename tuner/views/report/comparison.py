@@ -1,8 +1,8 @@
 """The page of `tuner compare`."""
 
-from tuner.evidence import answer
 from tuner.evidence.across import Search
 from tuner.evidence.standings import Candidate
+from tuner.views import answer
 from tuner.views.report import document
 from tuner.views.report.marks import COLOURS, Chart, Series, log_ticks
 from tuner.views.side_by_side import SideBySide

@@ -31,6 +31,24 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("abbr")) tell("", [[target.textContent, target.title]]);
 });
 
+// A search's folder may have been renamed since its report was written. The report is still in that folder, and has not
+// just been sent to someone, if the folder's figures lie beside it. Then the commands follow.
+
+function follow(place) {
+  const [before, now] = [place.textContent, decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "")];
+  if (location.protocol !== "file:" || !before.startsWith("/") || before === now) return;
+  const inQuotes = (path) => path.replaceAll("'", `'"'"'`);
+  const isBare = (path) => /^[\w@%+=:,./-]+$/.test(path);
+  const written = new RegExp(`(?<=[ '])${inQuotes(before).replace(/[^\w/]/g, "\\$&")}(?=[/' ]|$)`, "g");
+  const moved = (_, at, command) => (command[at - 1] === "'" || isBare(now) ? inQuotes(now) : `'${inQuotes(now)}'`);
+  Object.assign(new Image(), { src: "figures/answer.png" }).addEventListener("load", () => {
+    place.textContent = now;
+    for (const command of all(".command")) command.textContent = command.textContent.replace(written, moved);
+  });
+}
+
+all("#place").forEach(follow);
+
 // Charts.
 
 const drawn = {}; // the tab that each place shows

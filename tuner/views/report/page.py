@@ -9,27 +9,34 @@ from markupsafe import Markup
 from qa import listing
 from qa.console import warn
 from qa.errors import UserError
-from tuner.evidence import answer, audit
+from tuner.evidence import audit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
-from tuner.views import advice, confirmation, describe, reproduce, stages, trial_tables
+from tuner.views import advice, answer, confirmation, describe, earlier, reproduce, stages, trial_tables
+from tuner.views.best_model import CONFIRMED, stored_model
 from tuner.views.report import answer_charts, answers, drawing, export, hardware
 from tuner.views.report.curves import curves
 from tuner.views.report.document import Charts, render
 from tuner.views.report.marks import Chart, HeatMap
-from tuner.views.results import REPORT
+from tuner.views.results import FIGURES, REPORT, TABLES, edition
 from tuner.views.table import Table
 
-TABLES, FIGURES = "tables", "figures"
+_OF_A_CONFIRMATION = [
+    f"{CONFIRMED}/",
+    f"{FIGURES}/intervals.pdf",
+    *(f"{TABLES}/{name}.{suffix}" for name in ("held_out", "costs", "dev", "differences") for suffix in export.FORMATS),
+]
 MAX_ANSWERING, MAX_LISTING_BYTES = 4, 2_000_000
 
 
 def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
-    findings = Findings.of(folder, state, live)
+    findings = Findings(folder, state, live)
+    if not findings.comparison and not live:
+        earlier.set_aside(folder, state.confirmed_in, _OF_A_CONFIRMATION)
     tables, charts = _exported(findings), _charts(findings)
     for name, table in tables.items():
         for suffix, written in export.FORMATS.items():
@@ -58,7 +65,7 @@ def _exported(findings: Findings) -> dict[str, Table]:
 def _charts(findings: Findings) -> Charts:
     state, comparison = findings.state, findings.comparison
     found: dict[str, Sequence[Chart | HeatMap | None]] = {
-        "front": [answer_charts.front(state), *answer_charts.other_rungs(state)],
+        "front": [answer_charts.front(state, findings.recommended), *answer_charts.other_rungs(state)],
         "effects": answer_charts.effects(state),
         "heat_map": [answer_charts.heat_map(state)],
         "intervals": [answer_charts.differences(comparison)] if comparison else [],
@@ -82,16 +89,20 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "state": state,
         "place": folder.uri,
         "status": describe.status_line(state, findings.live),
-        "recommendation": findings.recommendation,
-        "guess": None if state.concluded else answer.best_guess(state),
-        "stored": advice.stored_model(folder, state),
+        "edition": edition(folder, state),
+        "answer": answer.lines(findings),
+        "recommended": findings.recommended,
+        "stored": stored_model(findings),
+        "earlier": sorted(folder.list(earlier.EARLIER)),
         "stages": stages.history(state),
         "training": _training(findings),
-        "steps": advice.next_steps(folder, state, findings.live, folder.uri),
+        "steps": advice.next_steps(findings, folder.uri),
         "comparison": findings.comparison,
-        "before_confirming": [answer.headline(state), *answer.reasons(state)] if findings.comparison else [],
+        "before_confirming": answer.of_search(state) if findings.comparison else [],
+        "held_out": answer.held_out(findings.comparison) if findings.comparison else None,
         "purpose": describe.purpose(state),
         "heading": describe.heading(state),
+        "notices": describe.notices(state) + state.record.corpus.warnings(),
         "published": confirmation.published(dev) if on_all_of_dev else Table([], []),
         "splits": _splits(state),
         "noun": answer.searched_noun(state),
@@ -104,7 +115,7 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "saved": audit.examples_saved(state),
         "hardware": hardware.summary(state),
         "updated": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(state.updated)),
-        "search_command": reproduce.search_command(state, folder.uri),
+        "search_command": reproduce.search_command(findings),
         "search_file": reproduce.search_file(state.spec),
     }
 
@@ -122,13 +133,13 @@ def _splits(state: SearchState) -> Table:
 
 def _training(findings: Findings) -> dict[str, str]:
     """The command that trains each model that the answer names, the recommended one first."""
-    chosen, decision, record = findings.recommendation.trial, decide(findings.state), findings.state.record
+    chosen, decision = findings.recommended, decide(findings.state)
     if chosen is None:
         return {}
     named = [decision.smallest, *([decision.best_searched, decision.smallest_searched] if chosen.reference else [])]
     others = [each.trial for each in named if each and each.trial is not chosen and not findings.comparison]
-    commands = {trial.name: reproduce.train_command(record, trial, f"model-{trial.id}") for trial in others}
-    return {chosen.name: reproduce.train_command(record, chosen)} | commands
+    commands = {trial.name: reproduce.train_command(findings, trial, f"model-{trial.id}") for trial in others}
+    return {chosen.name: reproduce.train_command(findings, chosen)} | commands
 
 
 def _runs(findings: Findings) -> dict[str, Any]:
@@ -143,7 +154,7 @@ def _runs(findings: Findings) -> dict[str, Any]:
         return {"found": Table.of([*rows.values()], [*columns, *more]), "ids": list(rows), "more": more}
 
     repeated = ["trial", "outcome", *["examples"] * bool(state.spec.earlier_budgets), *scores]
-    confirming = [trial for trial in state.all_trials if trial.phase == "confirm"]
+    confirming = [trial for trial in state.all_trials if trial.phase == "confirm"]  # the timeline leads to them all
     return {
         "leaderboard": listed(state.trials, trial_tables.leaderboard_columns(state)),
         "race": listed(state.race, repeated),
@@ -152,7 +163,7 @@ def _runs(findings: Findings) -> dict[str, Any]:
 
 
 def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
-    state, dev, chosen = findings.state, findings.corpus.dev, findings.recommendation.trial
+    state, dev, chosen = findings.state, findings.corpus.dev, findings.choice
     standings = decide(state).standings
     ranked = dict.fromkeys([*standings.finalists(), *standings.ranked])
     trials = sorted((each.trial for each in ranked), key=lambda trial: trial is not chosen)

@@ -10,12 +10,13 @@ from rich.text import Text
 
 from qa import metrics
 from qa.console import printable
-from tuner.evidence import answer, ranking
+from tuner.evidence import ranking
 from tuner.history import events
 from tuner.history.state import SearchState
 from tuner.scheduling import packing, progress
 from tuner.scheduling.dispatch import Dispatcher
 from tuner.spec import labels
+from tuner.views import answer
 from tuner.views.table import SCORES, duration, score_cells, table
 from tuner.views.trial_tables import SHARED_SPEED, identity_cells, setting_columns
 

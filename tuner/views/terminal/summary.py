@@ -1,10 +1,9 @@
 """What a terminal shows of a search that has ended, and what `status` shows."""
 
-from tuner.evidence import answer, audit, ranking
+from tuner.evidence import audit
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState
-from tuner.views import describe, glossary, stages
-from tuner.views.results import BEST
+from tuner.views import answer, describe, glossary, stages
 from tuner.views.table import SCORES, alone_cells, score_cells, table
 from tuner.views.trial_tables import (
     ALONE,
@@ -16,8 +15,6 @@ from tuner.views.trial_tables import (
     setting_columns,
     variants,
 )
-
-_CRITERIA = {"f1": "F1", "nll": "dev NLL, since no F1 is clearly above that of always abstaining"}
 
 
 def summary(state: SearchState, live: bool) -> list[str]:
@@ -31,7 +28,7 @@ def summary(state: SearchState, live: bool) -> list[str]:
         _front(state) if state.spec.objective.tradeoff else [],
         _speeds(state) if state.spec.options.time_alone == "all" else [],
         _effects(state),
-        _verdict(state),
+        audit.layer_dropout_warning(state),
         _repeats(state, live),
     ]
     return [line for section in sections if section for line in ["", *section]]
@@ -69,7 +66,7 @@ def _repeats(state: SearchState, live: bool) -> list[str]:
         return []
     counts = describe.outcome_counts(state, [run for runs in state.repeats.values() for run in runs], live)
     total = sum(len(state.repeats[each]) + state.repeats_due(each) for each in asked.contenders)
-    return [f"Confirmation, of {total} runs: {counts}. `tuner report` has its results."]
+    return [f"Confirmation, of {total} runs: {counts}."]
 
 
 def _race(state: SearchState, live: bool) -> list[str]:
@@ -101,22 +98,3 @@ def _speeds(state: SearchState) -> list[str]:
     rows = [identity_cells(state, trial) | cells for trial in state.trials if (cells := alone_cells(trial.alone))]
     columns = ["trial", *setting_columns(state).values(), *ALONE, "on"]
     return ["Examples per second, with nothing else running:", *table(rows, columns)] if rows else []
-
-
-def _verdict(state: SearchState) -> list[str]:
-    decision = decide(state)
-    winner, budget = decision.trial, state.spec.budget
-    if winner is None:
-        return []
-    finalists = state.reached[budget]
-    lines = [
-        f"{'Winner' if state.concluded else 'Best so far'}: {winner.label}, of the {len(finalists)} "
-        f"that reached {budget:,} examples, by {_CRITERIA[decision.criterion]}."
-    ]
-    if state.ended:
-        lines.append(
-            f"{BEST}/ holds it as a trained model: the run of trial {winner.id}, on seed {winner.config.seed}."
-        )
-    if ranking.only_abstains(winner.results[budget]):
-        lines.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
-    return lines + audit.layer_dropout_warning(state)

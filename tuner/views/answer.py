@@ -1,0 +1,225 @@
+"""A search's answer in sentences, the same for the terminal, the report and MLflow."""
+
+import math
+
+from qa import metrics
+from tuner.evidence.comparison import Comparison
+from tuner.evidence.decision import Decision, decide
+from tuner.evidence.effects import Effect
+from tuner.evidence.findings import Findings
+from tuner.evidence.intervals import Interval
+from tuner.evidence.standings import FINALISTS, Candidate
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
+from tuner.spec import labels
+from tuner.spec.options import MAX_RACE
+
+SHORT_EPOCHS = 3
+_MODELS = {"qanet": "QANet", "bidaf": "BiDAF", "transformer": "transformer"}
+
+
+def searched_noun(state: SearchState) -> str:
+    """What the trials other than references are, such as QANet."""
+    names = {trial.config.model.name for trial in state.trials if trial.reference is None}
+    if not names and not state.spec.space:
+        return "model"
+    return _MODELS.get(names.pop(), "searched model") if len(names) == 1 else "searched model"
+
+
+def score_of(state: SearchState, candidate: Candidate) -> str:
+    return _score(state, candidate.f1.mean, candidate.abstain_rate, candidate.cost)
+
+
+def _score(state: SearchState, f1: float, abstain_rate: float, cost: float) -> str:
+    return f"{f1:.1f} F1, abstaining on {abstain_rate:.0f}% of questions, at {state.spec.objective.cost.words(cost)}"
+
+
+def best_guess(state: SearchState) -> str | None:
+    choice = decide(state).choice
+    return f"Best guess so far: {choice.trial.label}, with {score_of(state, choice)}." if choice else None
+
+
+def lines(findings: Findings) -> list[str]:
+    """Which model to train, or why there is none to recommend. The reasons follow that first sentence."""
+    state = findings.state
+    if reason := _not_ready(findings):
+        return [f"No recommendation: {reason}.", *filter(None, [None if state.concluded else best_guess(state)])]
+    found = _of_confirmation(state, findings.comparison) if findings.comparison else of_search(state)
+    if state.looks and not findings.confirmed:
+        found.append("The search has changed since it was confirmed, so this answer has not been.")
+    if state.record.corpus.generated:
+        found.append("The data is generated, so this says nothing about real questions.")
+    return found
+
+
+def _not_ready(findings: Findings) -> str | None:
+    state = findings.state
+    doing = "is still running" if findings.live else "was interrupted, and `python -m tuner {}` goes on with it"
+    if not state.trials:
+        return "the search is empty, as no trial has begun"
+    if state.ended == "failed":
+        return "the search has failed, as no trial finished"
+    if not state.concluded:
+        return f"the search {doing.format('resume')}"
+    if state.confirmation_open:
+        return f"the confirmation {doing.format('confirm')}"
+    if findings.confirmed and not findings.comparison:
+        return "the confirmation failed, as no model finished two runs"
+    return None
+
+
+def of_search(state: SearchState) -> list[str]:
+    """The search's own answer, once a trial has finished."""
+    decision, floor = decide(state), state.record.questions["selection"].floor
+    choice, trained = decision.choice, f"after {state.spec.budget:,} examples"
+    assert choice is not None
+    if decision.verdict == "none":
+        return _no_recommendation(trained, floor, choice.trial, decision.criterion == "nll")
+    score = f"{trained if choice.trial.config.train else 'without any training,'} it scores {score_of(state, choice)}"
+    if decision.rival is None or decision.lead is None or state.rule == 1 or math.isinf(decision.lead.high):
+        seeds = "one seed" if len(choice.runs) == 1 else f"{len(choice.runs)} seeds"
+        sureness = f"Verdict: leading. This is a guess that rests on {seeds}, and on the questions that chose it."
+        sureness += "" if decision.rival else " No other configuration finished."
+    else:
+        basis = "In the race, on fresh seeds, its" if decision.standings.raced(choice, decision.rival) else "Its"
+        sureness = _sureness(state, decision, basis) + _settling(state, decision)
+    lost = [_lost(each.trial, each.lost, "race") for each in decision.standings.ranked if each.lost]
+    return [_advice(choice.trial, score, floor), sureness, *_sizes(state, decision), *lost, *_short_budget(state)]
+
+
+def _of_confirmation(state: SearchState, comparison: Comparison) -> list[str]:
+    choice, scored = comparison.choice, f"on {held_out(comparison)}"
+    notes = [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
+    notes += [_lost(each.trial, each.lost, "confirmation") for each in comparison.contenders if each.lost]
+    if comparison.verdict == "none":
+        return [*_no_recommendation(scored, comparison.floor, choice.trial, comparison.metric == "NLL"), *notes]
+    scored += f" and {len(choice.runs)} fresh seeds" if choice.trial.config.train else ""
+    score = f"{scored} it scores {_score(state, choice.mean('F1'), choice.abstain_rate, choice.cost)}"
+    return [_advice(choice.trial, score, comparison.floor), _sureness(state, comparison, "There, its"), *notes]
+
+
+def held_out(comparison: Comparison) -> str:
+    """The questions of a confirmation. Each look at them may have steered the search that followed it."""
+    return f"{len(comparison.paragraphs):,} {comparison.questions} (look {comparison.look} at them)"
+
+
+def _advice(trial: Trial, score: str, floor: float) -> str:
+    advice = f"Train {trial.label}" if trial.config.train else f"Use {trial.label} as it is"
+    return f"{advice}: {score}. Always abstaining scores {floor:.1f}."
+
+
+def _no_recommendation(basis: str, floor: float, first: Trial, by_nll: bool) -> list[str]:
+    return [
+        f"No recommendation: {basis}, no model is clearly above the {floor:.1f} F1 of always abstaining.",
+        f"{first.label} has the {'lowest NLL' if by_nll else 'highest F1'}. A larger budget will tell more.",
+    ]
+
+
+def _lost(trial: Trial, runs: int, where: str) -> str:
+    return f"{trial.name} is ranked last, because {labels.count(runs, 'run')} of it failed in the {where}."
+
+
+def _sureness(state: SearchState, judged: Decision | Comparison, basis: str) -> str:
+    if judged.rival is None or judged.lead is None:
+        return "Verdict: leading. No other model could be compared with it."
+    margin = state.spec.objective.margin
+    meaning = {
+        "clear": "It is ahead of every other configuration that was compared.",
+        "tied": f"The best models are within {margin:g} F1 of each other, and this is the cheapest.",
+        "leading": "This is the best guess, but it is not proven.",
+    }
+    gap = f"{basis} difference from {judged.rival.trial.label} is {interval_text(judged.lead, 'F1')}."
+    return f"Verdict: {judged.verdict}. {meaning[judged.verdict]} {gap}"
+
+
+def settling_option(state: SearchState) -> tuple[str, int, int] | None:
+    """The option that would settle the verdict, its new value, and the runs that this adds."""
+    seeds, options = decide(state).seeds_to_settle, state.spec.options
+    if seeds is None or state.rule == 1:
+        return None
+    if state.spec.grid:
+        seeds = max(seeds, options.seeds + 1)
+        return "seeds", seeds, (seeds - options.seeds) * sum(state.spec.is_trained(own) for _, own in state.spec.grid)
+    finalists = decide(state).standings.finalists()
+    runs = max(FINALISTS, sum(max(0, seeds - len(each.fresh)) for each in finalists if each.trial.config.train))
+    return "race", len(state.latest_race) + runs, runs
+
+
+def _settling(state: SearchState, decision: Decision) -> str:
+    if (option := settling_option(state)) is None:
+        return ""
+    name, value, runs = option
+    if value > MAX_RACE:
+        return f" Settling it would take more than {MAX_RACE} runs."
+    speeds = [each.trial.examples_per_s for each in decision.standings.finalists() or decision.standings.ranked]
+    speeds = [speed for speed in speeds if speed] or [math.inf]  # a model that is only scored has none
+    minutes = runs * sum(state.spec.budget / speed for speed in speeds) / len(speeds) / 60
+    return (
+        f" Settling it would take about {runs} more runs, or {labels.count(math.ceil(minutes), 'minute')} of training "
+        f"in all: resume with `--set {name}={value}`."
+    )
+
+
+def _sizes(state: SearchState, decision: Decision) -> list[str]:
+    choice, best, noun = decision.choice, decision.best_searched, searched_noun(state)
+    assert choice is not None
+    within = f"within {state.spec.objective.margin:g} F1"
+
+    def named(candidate: Candidate) -> str:
+        return f"{candidate.trial.label}, with {score_of(state, candidate)}"
+
+    found = []
+    if decision.smallest is choice:
+        found += [f"No cheaper model is estimated to be {within} of the best."] * bool(decision.rival)
+    elif decision.smallest:
+        found.append(f"The smallest model {within} of the best is {named(decision.smallest)}.")
+    if choice.trial.reference and best:
+        found.append(f"The best {noun} is {named(best)}.")
+        if decision.smallest_searched is best:
+            found.append(f"No cheaper {noun} is estimated to be {within} of it.")
+        elif decision.smallest_searched:
+            found.append(f"The smallest {noun} {within} of it is {named(decision.smallest_searched)}.")
+    return found
+
+
+def _short_budget(state: SearchState) -> list[str]:
+    train = state.record.corpus.splits.get("train")
+    if train is None or (epochs := state.spec.budget / train.questions) >= SHORT_EPOCHS:
+        return []
+    return [f"The budget is {epochs:.2g} of an epoch. A short budget shows what learns fastest, not what ends best."]
+
+
+def effect_lines(state: SearchState) -> list[str]:
+    """One sentence for each setting, at the highest rung that has an effect for it."""
+    found: dict[str, list[Effect]] = {}
+    for effect in decide(state).effects:
+        own = found.setdefault(effect.setting, [])
+        if not own or own[0].examples == effect.examples:
+            own.append(effect)
+    return [
+        _effect_sentence(state, effect, own)
+        for name in state.spec.varied
+        for own in [found.get(name, [])]
+        for effect in own
+        if effect.metric != metrics.NLL
+    ]
+
+
+def _effect_sentence(state: SearchState, f1: Effect, others: list[Effect]) -> str:
+    change = f"{labels.short(f1.setting)} from {labels.value(f1.before)} to {labels.value(f1.after)}"
+    if f1.examples < state.spec.budget:
+        change += f" (after only {f1.examples:,} examples)"
+    between = f"between {f1.change.low:+.1f} and {f1.change.high:+.1f} F1"
+    if f1.change.clear:
+        return f"{change}: {'adds' if f1.change.mean > 0 else 'costs'} {abs(f1.change.mean):.1f} F1, {between}."
+    sentence = f"{change}: no clear effect, {between}"
+    for each in others:
+        if each.metric == metrics.NLL and each.after == f1.after and each.change.clear:
+            direction = "improves" if each.change.mean < 0 else "worsens"
+            sentence += f", but it {direction} the dev loss ({interval_text(each.change, 'NLL')})"
+    return f"{sentence}."
+
+
+def interval_text(interval: Interval, metric: str) -> str:
+    mean, low, high = (format(value, "+.3f" if metric == "NLL" else "+.1f") for value in interval)
+    return f"{mean} {metric}, 95% interval {low} to {high}"

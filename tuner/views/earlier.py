@@ -1,0 +1,48 @@
+"""Results that a search has outgrown. They go to `earlier/`, under the name of their stage, and none is deleted."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from tuner import plans
+from tuner.history import predictions
+from tuner.history.events import Started
+from tuner.history.state import SearchState
+from tuner.spec.options import Resources
+from tuner.storage.folder import Folder
+from tuner.views.best_model import BEST, CONFIRMED
+from tuner.views.results import FIGURES, REPORT, RESULTS, TABLES
+
+EARLIER = "earlier"
+_STILL_USED = (f"{BEST}/", f"{predictions.DIRECTORY}/", RESULTS)  # until the search replaces them, so they are copied
+_OUTDATED = (f"{CONFIRMED}/", f"{TABLES}/", f"{FIGURES}/", REPORT)
+_DECIDE_NOTHING = {*Resources.model_fields, "time_budget", "time_alone"}
+
+
+def make_way(folder: Folder, state: SearchState, started: Started) -> list[str]:
+    """Before a start that may change a finished search's answer. Returns what to tell the user."""
+    if not state.concluded or not _may_change_the_answer(state, started):
+        return []
+    place = set_aside(folder, state.stage, _OUTDATED, _STILL_USED)
+    return [f"The results so far are kept in {folder}/{place}."] if place else []
+
+
+def _may_change_the_answer(state: SearchState, started: Started) -> bool:
+    """The first confirmation replaces nothing: its report still has the search's own answer."""
+    if started.confirm:
+        is_new = started.confirm != state.confirmation or started.retry_failed
+        return is_new and state.confirmation is not None and not state.confirmation_open
+    before, after = (each.model_dump(exclude=_DECIDE_NOTHING) for each in (state.spec.options, started.options))
+    has_work = started.retry_failed or not (state.confirmation_open or plans.plan_of(state.spec).finished(state))
+    return started.change is not None or before != after or has_work
+
+
+def set_aside(folder: Folder, stage: int, moved: Sequence[str], copied: Sequence[str] = ()) -> str | None:
+    """Returns where they went, if any of them was there. A stage's later results are numbered, as in stage-1.2."""
+    present = [name for name in (*copied, *moved) if folder.has(name)]
+    if not present:
+        return None
+    taken, names = folder.list(EARLIER), (f"stage-{stage}.{number}".removesuffix(".1") for number in count(1))
+    place = f"{EARLIER}/{next(name for name in names if name not in taken)}"
+    for name in present:
+        (folder.copy if name in copied else folder.move)(name, f"{place}/{name}")
+    return place
