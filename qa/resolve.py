@@ -4,9 +4,10 @@ import functools
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
-from qa.config import BUILT_IN, FACTORY_PATTERN, CustomConfig, ModelConfig, TrainConfig
+from qa.config import BUILT_IN, FACTORY_PATTERN, ColumnsConfig, CustomConfig, ModelConfig, TrainConfig
 from qa.custom import arguments_config
 from qa.errors import UserError, unknown
 from qa.model_info import MANIFEST, is_stored_model, read_model_info
@@ -45,6 +46,16 @@ def setting_names(model: object) -> frozenset[str]:
 @functools.cache
 def _names(model: type[Config]) -> frozenset[str]:
     return frozenset({*names_of(TrainConfig), "preset", "model.name", *names_of(model, "model.")} - {"model"})
+
+
+def may_be_null(model: object, name: str) -> bool:
+    """Whether null is a value of this setting, in a run of this model."""
+    group, _, leaf = name.rpartition(".")
+    configs = {"": TrainConfig, "corpus.columns": ColumnsConfig, "model": model_class(model)}
+    field = configs[group].model_fields.get(leaf) if group in configs else None
+    return field is not None and (
+        field.default is None or field.annotation is Any or NoneType in get_args(field.annotation)
+    )
 
 
 def default_settings(model: str) -> Settings:
@@ -91,7 +102,9 @@ def stored_settings(folder: Path, named_model: object = None) -> Settings:
     if isinstance(config.model, CustomConfig) and named_model != config.model.name:  # a stored file imports nothing
         raise UserError(f"{folder} is a model of your own. If you trust its code, add --set model={config.model.name}")
     unused = "epochs" if config.budget else "budget"
-    return {name: value for name, value in config.settings().items() if value is not None and name != unused}
+    settings = {name: value for name, value in config.settings().items() if name != unused}
+    # Only in a model of the user's own can null differ from the default.
+    return {name: value for name, value in settings.items() if value is not None or name.startswith("model.")}
 
 
 def load_config(source: str | Path, overrides: Mapping[str, Any] | None = None) -> TrainConfig:

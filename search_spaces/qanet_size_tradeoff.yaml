@@ -33,7 +33,8 @@ profiles:
     trials: 13
     finishers: 9
     race: 3
-    references: {bidaf: bidaf_cropped}
+    references:
+      bidaf: {preset: bidaf_cropped, optimizer.schedule: late_decay, optimizer.lr: 0.008}  # trained as the QANets are
     space:
       model.width: [8, 16, 32, 64]
       model.heads: [1, 2, 4]
@@ -55,7 +56,8 @@ profiles:
     finishers: 0
     race: 2
     dev_sample: 200
-    references: {bidaf: bidaf_fast}
+    references:
+      bidaf: {preset: bidaf_fast, optimizer.schedule: late_decay}
     space:
       model.heads: [1, 2, 4]
       model.blocks: {int: [1, 2]}

@@ -43,7 +43,7 @@ def run_search(
     """
     from tuner.commands.request import SearchRequest
 
-    request = SearchRequest(space, profile, data, vectors, overrides_of(settings, trials))
+    request = SearchRequest(space, profile, data, vectors, overrides_of(settings, trials), resume)
     from tuner.commands.start import start
     from tuner.commands.start_or_resume import start_or_resume
 

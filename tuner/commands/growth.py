@@ -8,7 +8,7 @@ from tuner import plans
 from tuner.commands.new_folder import own_models
 from tuner.history.events import Change
 from tuner.history.state import SearchState
-from tuner.spec.checks import check_spec
+from tuner.spec.checks import check_spec, refuse_twins
 from tuner.spec.search_file import amend_spec, with_used_presets
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.widening import widen
@@ -43,6 +43,7 @@ def change_to(state: SearchState, asked: SearchSpec, sized: bool) -> Change | No
             spec, {"trials": spec.options.trials + for_values + len(spec.references) - len(old.references)}
         )
     check_spec(spec)
+    refuse_twins(spec, old.references)
     spec = plans.plan_of(spec).prepare(with_used_presets(spec))
     for trial in state.trials:
         now = spec.config(spec.references[trial.reference] if trial.reference else points[trial.id])

@@ -78,7 +78,13 @@ def _without_inert(spec: SearchSpec) -> SearchSpec:
 
 class SearchRequest:
     def __init__(
-        self, space: Space, profile: str | None, data: Source, vectors: Source, overrides: Mapping[str, Any]
+        self,
+        space: Space,
+        profile: str | None,
+        data: Source,
+        vectors: Source,
+        overrides: Mapping[str, Any],
+        resume: bool = False,
     ) -> None:
         """The default profile depends on what Ray sees. A mistake under both need not wait for that."""
         self.began = time.monotonic()
@@ -94,6 +100,10 @@ class SearchRequest:
                 self.specs[name] = spec
             except UserError as error:
                 self._mistakes[name] = error
+        if not resume:  # a stored search goes on even if it would be refused as a new one
+            self.refuse_mistakes()
+
+    def refuse_mistakes(self) -> None:
         if not self.specs:
             raise next(iter(self._mistakes.values()))
 

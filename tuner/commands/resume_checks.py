@@ -12,6 +12,7 @@ from qa.presets import PRESETS
 from qa.settings import Settings, refuse_changes
 from tuner import plans
 from tuner.commands import growth
+from tuner.history import upgrade
 from tuner.history.events import Change
 from tuner.history.record import RULE_VERSION, SearchRecord
 from tuner.history.state import SearchState
@@ -19,7 +20,7 @@ from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
 from tuner.spec.checks import check_names
 from tuner.spec.options import Options, Resources
-from tuner.spec.search_file import INPUTS, SearchFile, amend_spec, read_spec, with_own_starts
+from tuner.spec.search_file import INPUTS, SearchFile, amend_spec, read_spec, with_own_optimizers, with_own_starts
 from tuner.spec.search_spec import SearchSpec
 
 _MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
@@ -37,8 +38,11 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
     for name in overrides.keys() & set(INPUTS):
         if overrides[name] != origin.overrides.get(name):
             raise UserError(f"The {name} of a search cannot change. {_REMEDY}")
+    # `--resume` repeats the first command, whose nulls have done their removing.
+    spent = {name for name, value in origin.overrides.items() if value is None} - _MAY_CHANGE
+    overrides = {name: value for name, value in overrides.items() if value is not None or name not in spent}
     spec = amend_spec(old.replaced(presets=PRESETS | old.presets), overrides, _training_questions(state.record))
-    spec = with_own_starts(spec)
+    spec = with_own_optimizers(with_own_starts(spec), old.references)
     check_names(spec)
     before, after = _decisive(old), _decisive(spec)
     for name in growth.may_differ(old, spec):
@@ -66,6 +70,7 @@ def _training_questions(record: SearchRecord) -> int:
 
 def refuse_changed_file(record: SearchRecord, file: SearchFile) -> None:
     now = read_spec(file, record.spec.profile, record.origin.overrides, _training_questions(record))
+    now = upgrade.as_stored(now, record)
     before, after = _decisive(record.spec) | record.origin.inputs, _decisive(now) | file.inputs(now.profile)
     remedy = "Undo that or move the file away to resume. `resume --set` can raise the budget or widen the space."
     refuse_changes(str(file.path or "The search"), before, after, remedy)

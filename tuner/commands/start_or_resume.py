@@ -20,6 +20,7 @@ def start_or_resume(
         raise UserError("--resume needs --output, so that each run of the command finds the same folder.")
     folder = reach_folder(output)
     if RECORD not in folder.list():
+        request.refuse_mistakes()
         return start(request, output, address, tracking)
     refuse_another_search(SearchRecord.read(folder), request, str(folder))
     return resume(

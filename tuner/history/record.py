@@ -9,7 +9,7 @@ from qa.settings import Config, Settings, validate
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RULE_VERSION = 3  # of proposals, promotion and ranking; a stored search keeps the rule that it began with
 RECORD = "search.json"
 

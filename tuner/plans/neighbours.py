@@ -15,8 +15,8 @@ def preset_point(spec: SearchSpec) -> Settings:
     It lacks any setting of which the preset says nothing, and a search over presets or models has none.
     """
     known = {} if spec.space.keys() & MODEL_KEYS else spec.settings_at({})
-    values = {name: each.nearest(known.get(name)) for name, each in spec.varied.items()}
-    return {name: value for name, value in values.items() if value is not None}
+    values = {name: each.nearest(known[name]) for name, each in spec.varied.items() if name in known}
+    return {name: value for name, value in values.items() if spec.space[name].holds(value)}
 
 
 def near(spec: SearchSpec, point: Settings, spread: float, rng: random.Random) -> Settings:
@@ -37,5 +37,5 @@ def coordinates(spec: SearchSpec, point: Settings) -> list[float]:
         if parameter.ordered:
             found.append(parameter.position(point[name]) if name in point else 0.5)
         else:
-            found += [0.125**0.5 * (point.get(name) == value) for value in parameter.values]
+            found += [0.125**0.5 * (name in point and point[name] == value) for value in parameter.values]
     return found

@@ -28,8 +28,8 @@ def _additions(state: SearchState) -> Iterator[tuple[str, Callable[[Any], bool]]
     for stage in state.stages:
         for name, parameter in stage.after.varied.items():
             if name not in stage.before.space:
-                had = [trial.point.get(name) for trial in state.trials[: stage.trials] if not trial.reference]
-                yield name, had.__contains__
+                points = [trial.point for trial in state.trials[: stage.trials] if not trial.reference]
+                yield name, [point[name] for point in points if name in point].__contains__
             elif parameter != stage.before.space[name]:
                 yield name, stage.before.space[name].holds
 

@@ -1,16 +1,17 @@
 """Everything that can be wrong with a search and can be told before it starts."""
 
 import random
+from collections.abc import Container
 from typing import Any
 
 from qa.config import TrainConfig
 from qa.errors import UserError
-from qa.resolve import misplaced, setting_names
+from qa.resolve import may_be_null, misplaced, setting_names
 from qa.settings import Settings, validate
 from qa.start import refuse_nothing_to_score
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
-from tuner.spec.space import Parameter
+from tuner.spec.space import MODEL_KEYS, Parameter
 
 MAX_EVALUATIONS = 10_000
 _TRIES = 200
@@ -36,17 +37,18 @@ def check_spec(spec: SearchSpec) -> None:
 
 
 def check_names(spec: SearchSpec) -> None:
-    choices: list[Settings] = [
-        {name: value} for name in ("preset", "model.name") if name in spec.space for value in _choices(spec, name)
-    ]
-    sampled = [spec.model_of(own) for own in choices or [{}]]
-    everyone = [*(sampled if spec.space or not spec.references else []), *map(spec.model_of, spec.references.values())]
+    for name in spec.space.keys() & MODEL_KEYS:
+        if not spec.space[name].choice or None in spec.space[name].values:
+            raise UserError(f"space.{name} must be a list of names.")
+    sampled, everyone = spec.sampled_models, spec.models
     conditions = [name for parameter in spec.space.values() for name in parameter.when]
     search_keys = {*Options.model_fields, "space", "references", "profiles", "data", "vectors"}
     for name in spec.shared:
         if not any(name in setting_names(model) for model in everyone):
             section = name.partition(".")[0]
             raise misplaced(name if section in ("model", "optimizer", "corpus") else section, everyone[0], search_keys)
+        if spec.shared[name] is None and not any(may_be_null(model, name) for model in everyone):
+            raise UserError(f"{name} has no value, and cannot be null.")
     for name in [*spec.space, *conditions]:
         if not any(name in setting_names(model) for model in sampled):
             raise misplaced(name, sampled[0])
@@ -57,10 +59,17 @@ def check_names(spec: SearchSpec) -> None:
         raise UserError(f"{name} cannot be searched. Add a reference for each of its values.")
 
 
-def _choices(spec: SearchSpec, name: str) -> list[Any]:
-    if not (choice := spec.space[name].choice):
-        raise UserError(f"space.{name} must be a list of names.")
-    return choice
+def refuse_twins(spec: SearchSpec, stored: Container[str] = ()) -> None:
+    """Two references that are one model would be compared with each other. A pair that is `stored` already may stay."""
+    first: dict[str, str] = {}
+    for name, own in spec.references.items():
+        config = spec.config(own)
+        twin = first.setdefault(config.model_dump_json(exclude=None if config.train else {"optimizer"}), name)
+        if twin != name and not (twin in stored and name in stored):
+            raise UserError(
+                f"The references {twin!r} and {name!r} are the same model: all their settings are equal. "
+                "Change one, or remove it."
+            )
 
 
 def example_points(spec: SearchSpec) -> list[Settings]:
@@ -73,10 +82,10 @@ def example_points(spec: SearchSpec) -> list[Settings]:
     points = []
     for name, parameter in spec.varied.items():
         # Inside an integer range, impossible values are expected: not every number of heads divides a width.
-        values: list[Any] = [*(parameter.choice or ())] or [None]
+        values: list[Any] = [*(parameter.choice or ())]
         if parameter.float:  # a draw from between the ends shows up a setting that takes whole numbers only
             values = [*parameter.float, parameter.draw(rng)]
-        points += [_possible_point(spec, name, value, rng) for value in values]
+        points += [_possible_point(spec, name, fixed, rng) for fixed in [{name: value} for value in values] or [{}]]
     return points
 
 
@@ -89,7 +98,7 @@ def spread_points(spec: SearchSpec, count: int) -> list[Settings]:
     rng, points = random.Random(0), list[Settings]()
 
     def least_used(name: str, parameter: Parameter) -> Any:
-        used = [point.get(name) for point in points]
+        used = [point[name] for point in points if name in point]
         return min((parameter.draw(rng) for _ in range(16)), key=used.count)
 
     for _ in range(_TRIES if spec.space else 0):
@@ -98,10 +107,10 @@ def spread_points(spec: SearchSpec, count: int) -> list[Settings]:
     return points or example_points(spec)[:count]
 
 
-def _possible_point(spec: SearchSpec, name: str, value: Any, rng: random.Random) -> Settings:
+def _possible_point(spec: SearchSpec, name: str, fixed: Settings, rng: random.Random) -> Settings:
     problem = UserError(f"space.{name} is never sampled: its `when` does not hold for any trial.")
     for _ in range(_TRIES):
-        point = spec.sample(lambda key, each: value if key == name and value is not None else each.draw(rng))
+        point = spec.sample(lambda key, each: fixed[key] if key in fixed else each.draw(rng))
         if name in point:
             try:
                 spec.config(point)

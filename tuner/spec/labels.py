@@ -8,6 +8,8 @@ def short(name: str) -> str:
 
 
 def value(setting: object) -> str:
+    if setting is None:
+        return "null"
     if isinstance(setting, bool):
         return "on" if setting else "off"
     return f"{setting:.4g}" if isinstance(setting, float) else str(setting)
@@ -18,4 +20,4 @@ def assignments(settings: Settings, separator: str = " ") -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -10,17 +10,20 @@ from typing import Any
 from qa.config import TrainConfig
 from qa.errors import UserError, located, unknown
 from qa.presets import PRESETS
+from qa.resolve import may_be_null, preset_settings
 from qa.settings import Settings, flatten, read_yaml, validate
 from qa.start import inherited_settings
-from tuner.spec.checks import check_spec
+from tuner.spec.checks import check_spec, refuse_twins
 from tuner.spec.options import Options
-from tuner.spec.search_spec import SearchSpec
-from tuner.spec.space import definitions, in_sampling_order, parse_parameter
+from tuner.spec.search_spec import OPTIMIZER_KEYS, SearchSpec
+from tuner.spec.space import MODEL_KEYS, definitions, in_sampling_order, parse_parameter
 
 PRACTICE = "practice"  # the profile that is laid over `cpu` when the data is generated
 PROFILES = ("smoke", "cpu", "gpu", PRACTICE)
 INPUTS = ("data", "vectors")
 STAND_IN_BUDGET = 10_000  # for `epochs`, until the corpus is known
+_NULLED = object()  # a null that was laid over a value, until the model is known that says whether it is one itself
+_NEVER_NULL = (*MODEL_KEYS, "budget", "epochs")
 _NOT_PATHS = ("squad2", "practice", "none")
 BUNDLED = Path(__file__).resolve().parents[2] / "search_spaces"
 
@@ -86,16 +89,22 @@ def find_space(space: str | Path) -> Path:
 
 @dataclass
 class _Draft:
-    """Layers of settings, each replacing what it names. A null removes; fixing a parameter ends its search."""
+    """Layers of settings, each replacing what it names. Fixing a parameter ends its search.
+
+    Null is a value of the settings that may be null. Anything else it removes.
+    """
 
     options: Settings = field(default_factory=dict)
     shared: Settings = field(default_factory=dict)
     space: Settings = field(default_factory=dict)
     references: dict[str, Settings] = field(default_factory=dict)
+    _just_set: set[tuple[str, str]] = field(default_factory=set)  # by the present layer: (reference, setting)
 
     def overlay(self, layer: Mapping[Any, Any]) -> None:
         fixed: Settings = {}
         searched: Settings = {}
+        earlier = {name: dict(own) for name, own in self.references.items()}
+        self._just_set.clear()
         for key, value in layer.items():
             section, _, rest = str(key).partition(".")
             if section == "space":
@@ -107,6 +116,11 @@ class _Draft:
                 self._add_limits({rest: value} if rest else value)
             elif key not in INPUTS:
                 fixed[key] = value
+        for name, own in self.references.items():  # optimiser settings go with the preset that they were written for
+            if (preset := earlier.get(name, {}).get("preset")) and own.get("preset", preset) != preset:
+                for setting in OPTIMIZER_KEYS:
+                    if (name, setting) not in self._just_set:
+                        own.pop(setting, None)
         lengths = [name for name in ("budget", "epochs") if fixed.get(name) is not None]
         if len(lengths) > 1:
             raise UserError("budget and epochs both say how long a trial trains. Keep one of the two.")
@@ -118,14 +132,20 @@ class _Draft:
         for name, value in flatten(fixed).items():
             if value is not None and searched.get(name) is not None:
                 raise UserError(f"{name} is both fixed and searched. Keep one of the two.")
-            if value is None and name not in self.options | self.shared | self.space:
+            settings = self.options if name in Options.model_fields else self.shared
+            was_there = self.space.pop(name, None) is not None or name in settings
+            if value is None and (name == "start_from" or (was_there and name in (*_NEVER_NULL, *self.options))):
+                settings.pop(name, None)
+            elif value is None and name in _NEVER_NULL:
                 raise UserError(f"{name} has no value.")
-            self.space.pop(name, None)
-            _put(self.options if name in Options.model_fields else self.shared, name, value)
+            else:
+                settings[name] = _NULLED if value is None and was_there else value
         for name, definition in searched.items():
-            if definition is not None:
+            if definition is None:
+                self.space.pop(name, None)
+            else:
                 self.shared.pop(name, None)
-            _put(self.space, name, definition)
+                self.space[name] = definition
 
     def _parameters(self, tree: object) -> Settings:
         if not tree:
@@ -156,10 +176,13 @@ class _Draft:
             if own is None:
                 self.references.pop(name, None)
                 continue
-            settings = flatten(own) if isinstance(own, Mapping) else {"preset": own}
-            for setting, value in settings.items():
-                _put(self.references.setdefault(name, {}), setting, value)
-            self.references.setdefault(name, {})
+            settings = self.references.setdefault(name, {})
+            for setting, value in (flatten(own) if isinstance(own, Mapping) else {"preset": own}).items():
+                self._just_set.add((name, setting))
+                if value is None and setting in _NEVER_NULL:
+                    settings.pop(setting, None)
+                else:
+                    settings[setting] = _NULLED if value is None and setting in settings else value
 
     def build(self, name: str, profile: str, presets: Mapping[str, Settings], questions: int | None) -> SearchSpec:
         """`questions` is the number of training questions, which turns `epochs` into a budget."""
@@ -168,7 +191,7 @@ class _Draft:
             self.shared["budget"] = math.ceil(epochs * questions) if questions else STAND_IN_BUDGET
         options = validate(Options, self.options)
         space = in_sampling_order({key: parse_parameter(key, each) for key, each in self.space.items()})
-        return SearchSpec(
+        spec = SearchSpec(
             name=name,
             profile=profile,
             options=options,
@@ -177,13 +200,16 @@ class _Draft:
             references=self.references,
             presets=dict(presets),
         )
+        references = {name: _settled(own, [spec.model_of(own)]) for name, own in spec.references.items()}
+        return spec.replaced(shared=_settled(spec.shared, spec.models), references=references)
 
 
-def _put(settings: Settings, name: str, value: Any) -> None:
-    if value is None:
-        settings.pop(name, None)
-    else:
-        settings[name] = value
+def _settled(settings: Settings, models: list[str]) -> Settings:
+    return {
+        name: None if value is _NULLED else value
+        for name, value in settings.items()
+        if value is not _NULLED or any(may_be_null(model, name) for model in models)
+    }
 
 
 def read_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], questions: int | None = None) -> SearchSpec:
@@ -199,9 +225,23 @@ def checked_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], q
     spec = read_spec(file, profile, overrides, questions)
     if "start_from" in spec.shared:
         spec = spec.replaced(inherited=inherited_settings(spec.shared["start_from"], spec.named_model(spec.shared)))
-    spec = with_own_starts(spec)
+    spec = with_own_optimizers(with_own_starts(spec), {})
     check_spec(spec)
+    refuse_twins(spec)
     return with_used_presets(spec)
+
+
+def with_own_optimizers(spec: SearchSpec, stored: Mapping[str, Settings]) -> SearchSpec:
+    """A reference that names a preset keeps that preset's optimiser. One that is `stored` already stays as it is.
+
+    The preset's values become the reference's own, so that its label shows where it differs from the other trials.
+    """
+    references = dict(spec.references)
+    for name, own in spec.references.items():
+        if own != stored.get(name) and (foreign := spec.foreign_optimizer(own)):
+            preset = TrainConfig().settings() | preset_settings(own["preset"], spec.presets)
+            references[name] = own | {setting: preset[setting] for setting in foreign}
+    return spec.replaced(references=references)
 
 
 def with_own_starts(spec: SearchSpec) -> SearchSpec:

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from qa.config import TrainConfig
+from qa.config import OptimizerConfig, TrainConfig
 from qa.errors import UserError
 from qa.files import derive_seed
-from qa.resolve import brings_weights, default_settings, preset_settings, resolve, setting_names
-from qa.settings import Config, Settings
+from qa.resolve import brings_weights, default_settings, may_be_null, preset_settings, resolve, setting_names
+from qa.settings import Config, Settings, names_of
 from tuner.spec.objective import Objective
 from tuner.spec.options import Options
 from tuner.spec.space import MODEL_KEYS, Parameter
 
 SEEDS = 1_000_000  # a search's own seeds lie below this, and a confirmation's above
-
-NO_START = "none"  # a reference's `start_from`, to start from random weights whatever the others do
+OPTIMIZER_KEYS = names_of(OptimizerConfig, "optimizer.")
+NO_START = ("none", None)  # a reference's `start_from`, to start from random weights whatever the others do
 
 
 class SearchSpec(Config):
@@ -89,7 +89,20 @@ class SearchSpec(Config):
         options = self.options.model_dump(exclude_defaults=True, exclude={"time_budget"})
         document = options | {"gpus_per_trial": self.options.gpus_per_trial} | self.shared
         space = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in self.space.items()}
-        return document | {name: each for name, each in (("space", space), ("references", self.references)) if each}
+        references = {name: own | self.foreign_optimizer(own) for name, own in self.references.items()}
+        return document | {name: each for name, each in (("space", space), ("references", references)) if each}
+
+    def foreign_optimizer(self, own: Settings) -> Settings:
+        """The shared optimiser settings that were written for other trials, and would reach this reference's preset.
+
+        Where a search has nothing but references with presets, they were written for those.
+        """
+        for_others = (
+            self.space or "preset" in self.shared or any("preset" not in each for each in self.references.values())
+        )
+        if "preset" not in own or not for_others:
+            return {}
+        return {name: value for name, value in self.shared.items() if name in OPTIMIZER_KEYS and name not in own}
 
     @property
     def total_trials(self) -> int:
@@ -136,12 +149,34 @@ class SearchSpec(Config):
         if not conditions:
             return True
         known = self.settings_at(point)
-        return all(known.get(key) in values for key, values in conditions.items())
+        return all(key in known and known[key] in values for key, values in conditions.items())
 
     def settings_at(self, point: Settings) -> Settings:
         """Every setting's value at a point that may be incomplete, or impossible."""
         model = self.model_of(point)
-        return default_settings(model) | self._preset_of(point) | self._layered(point) | {"model.name": model}
+        return default_settings(model) | self._preset_of(point) | self.given(point) | {"model.name": model}
+
+    def given(self, own: Settings) -> Settings:
+        """What is laid over the preset. A shared null is only for the models that can take it."""
+        model = self.model_of(own)
+        return {
+            name: value
+            for name, value in self._layered(own).items()
+            if value is not None or name in own or may_be_null(model, name)
+        }
+
+    @property
+    def sampled_models(self) -> list[str]:
+        choices = [
+            {name: value} for name in MODEL_KEYS if name in self.space for value in self.space[name].choice or ()
+        ]
+        return [self.model_of(own) for own in choices or [{}]]
+
+    @property
+    def models(self) -> list[str]:
+        """Those of all trials."""
+        sampled = self.sampled_models if self.space or not self.references else []
+        return [*sampled, *map(self.model_of, self.references.values())]
 
     def model_of(self, own: Settings) -> str:
         return self._layered(own).get("model.name") or self._preset_of(own).get("model.name", "qanet")
@@ -149,14 +184,14 @@ class SearchSpec(Config):
     def config(self, own: Settings) -> TrainConfig:
         """A preset, then the shared settings that its model has, then a point's or a reference's own."""
         known = setting_names(self.model_of(own))
-        settings = {name: value for name, value in self._layered(own).items() if name in known or name in own}
+        settings = {name: value for name, value in self.given(own).items() if name in known or name in own}
         settings.pop("start_from", None)
         return resolve(settings, self.presets).model_copy(update={"start_from": self.start_of(own)})
 
     def start_of(self, own: Settings) -> str | None:
         """The stored model that it starts from. The shared one is not for a model that brings its own weights."""
         if "start_from" in own:
-            return None if own["start_from"] == NO_START else str(own["start_from"])
+            return None if own["start_from"] in NO_START else str(own["start_from"])
         brings = brings_weights(self.named_model(own))
         return None if brings or "start_from" not in self.shared else str(self.shared["start_from"])
 
@@ -196,7 +231,7 @@ class SearchSpec(Config):
         """The whole search by dotted name, to compare two of them."""
         return (
             self.options.model_dump()
-            | self.shared
+            | {name: "null" if value is None else value for name, value in self.shared.items()}
             | {f"space.{name}": str(parameter) for name, parameter in self.space.items()}
             | {f"references.{name}": str(dict(sorted(own.items()))) for name, own in self.references.items()}
         )

@@ -15,7 +15,7 @@ from qa.errors import UserError, unknown
 from qa.settings import Config, Settings, flatten, full_name, validate
 from tuner.spec import other_tuners
 
-Value = StrictBool | StrictInt | StrictFloat | StrictStr
+Value = StrictBool | StrictInt | StrictFloat | StrictStr | None
 MODEL_KEYS = ("preset", "model.name")  # they decide which other settings apply
 MAX_STEPS = 1000
 
@@ -69,17 +69,17 @@ class Parameter(Config):
         """The value whose position is nearest to this one."""
         position = min(1.0, max(0.0, position))
         if self.choice:
-            return sorted(self.choice)[round(position * (len(self.choice) - 1))]
+            return sorted(self.values)[round(position * (len(self.choice) - 1))]
         low, high = self.bounds
         value = low * (high / low) ** position if self.log else low + position * (high - low)
         return min(high, round(value) if self.int else value)
 
     def nearest(self, value: Any) -> Any:
-        """Of its own values, the one that is most like this; None if there is no telling."""
+        """Of its own values, the one that is most like this number. What is no number stays as it is."""
         if not self.ordered or type(value) not in (builtins.int, builtins.float):
-            return value if self.holds(value) else None
+            return value
         if self.choice:
-            return min(self.choice, key=lambda each: abs(each - value))
+            return min(self.values, key=lambda each: abs(each - value))
         return min(self.bounds[1], max(self.bounds[0], round(value) if self.int else builtins.float(value)))
 
     def holds(self, value: Any) -> bool:
@@ -101,6 +101,10 @@ class Parameter(Config):
         return str(self.model_dump(mode="json", exclude_defaults=True))
 
 
+def is_plain(value: object) -> bool:
+    return isinstance(value, bool | int | float | str | None)
+
+
 def is_definition(name: str, value: object) -> bool:
     """Whether a node under `space` is one parameter, rather than a group of them."""
     keys = {*Parameter.model_fields, *(() if name in ("model", "optimizer") else other_tuners.KEYS)}
@@ -114,7 +118,7 @@ def parse_parameter(name: str, definition: object) -> Parameter:
     elif not values:
         raise UserError(f"space.{name} is {definition!r}. Give a list, {{int: [low, high]}} or {{float: [low, high]}}.")
     choice = values.get("choice")
-    if isinstance(choice, list) and not all(isinstance(value, bool | int | float | str) for value in choice):
+    if isinstance(choice, list) and not all(map(is_plain, choice)):
         raise UserError(f"space.{name}: choices must be plain values. Use `when` to make one depend on another.")
     if isinstance(values.get("when"), Mapping):
         conditions = flatten(values["when"]).items()
@@ -136,7 +140,7 @@ def _stepped(parameter: Parameter, step: Any) -> Parameter:
     if parameter.choice or parameter.log:
         raise UserError("step needs an int or a float range, without log")
     if type(step) not in ((int,) if parameter.int else (int, float)) or not 0 < step < math.inf:
-        raise UserError(f"step is {step!r}: give a {'whole ' * bool(parameter.int)}number above zero")
+        raise UserError(f"step is {step!r}: give a {'whole number' if parameter.int else 'number'} above zero")
     low, high, size = (Fraction(str(each)) for each in (*parameter.bounds, step))  # so that 3 × 0.1 is 0.3
     if (count := (high - low) // size + 1) > MAX_STEPS:
         raise UserError(f"step {step} gives more than {MAX_STEPS:,} values. Leave it out")

@@ -7,8 +7,9 @@ from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.resolve import setting_names
 from qa.settings import Settings
+from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
-from tuner.spec.space import MODEL_KEYS, Parameter
+from tuner.spec.space import Parameter, is_plain
 
 MAX_LISTED = 64  # values of an integer range that are listed, when listed values are added to it
 
@@ -23,11 +24,11 @@ def widen(old: SearchSpec, asked: SearchSpec, earlier: Earlier) -> tuple[SearchS
             space[name] = _union(name, old.space[name], parameter)
             continue
         had: dict[int, Any] = {
-            number: old.preset_name(point) if name == "preset" else config.settings().get(name)
+            number: old.preset_name(point) if name == "preset" else config.settings().get(name, {})
             for number, (point, config) in earlier.items()
             if asked.applies(name, points[number])
         }
-        if not all(isinstance(value, bool | int | float | str) for value in had.values()):
+        if not all(map(is_plain, had.values())) or (name == "preset" and None in had.values()):
             raise UserError(f"{name} cannot be added to the space, because the earlier trials have no value for it.")
         if had:
             space[name] = _union(name, Parameter(choice=[*dict.fromkeys(had.values())], when=parameter.when), parameter)
@@ -41,8 +42,8 @@ def widen(old: SearchSpec, asked: SearchSpec, earlier: Earlier) -> tuple[SearchS
 
 def _unaffected(old: SearchSpec, asked: SearchSpec, own: Settings) -> Settings:
     """A reference keeps its value of a setting that was shared, and is now searched."""
-    names = setting_names(old.model_of(own)) - {*own, *(MODEL_KEYS if "preset" in own else ())}
-    return own | {name: value for name, value in old.shared.items() if name in names and name in asked.space}
+    names = setting_names(old.model_of(own)) & old.shared.keys()
+    return own | {name: value for name, value in old.given(own).items() if name in names and name in asked.space}
 
 
 def _union(name: str, old: Parameter, new: Parameter) -> Parameter:
@@ -53,7 +54,8 @@ def _union(name: str, old: Parameter, new: Parameter) -> Parameter:
     if new.choice and (old.choice or (old.int and old.bounds[1] - old.bounds[0] < MAX_LISTED)):
         return Parameter(choice=[*dict.fromkeys([*old.values, *new.choice])], when=old.when)
     if not (old.ordered and new.ordered):
-        raise UserError(f"space.{name} cannot be a range, because it has values that are not numbers.")
+        other = next(value for each in (old, new) for value in each.choice or () if type(value) not in (int, float))
+        raise UserError(f"space.{name} cannot be a range and also hold {labels.value(other)}. List its values.")
     ends: list[Any] = [value for each in (old, new) for value in each.choice or each.bounds]
     kind = "int" if all(type(value) is int for value in ends) else "float"
     log = (old if new.choice else new).log and min(ends) > 0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from qa.data.summary import CorpusInfo
 from qa.presets import PAPER_PRESETS
-from qa.resolve import brings_weights, default_settings, resolve
+from qa.resolve import brings_weights, resolve
 from tuner import plans
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
@@ -87,7 +87,7 @@ def _against_the_papers(spec: SearchSpec) -> str:
     if model not in _PAPER_MODEL:
         return "Trials start from pretrained weights." if brings_weights(model) else f"The model is your own: {model}."
     paper = resolve({"preset": preset if preset in PAPER_PRESETS else _PAPER_MODEL[model]}).settings()
-    ours = default_settings(model) | spec.presets.get(preset or "", {}) | spec.inherited | spec.shared
+    ours = spec.settings_at(own)
     differences = [
         f"{short(name)} {value(ours[name])} ({value(published)})"
         for name, published in paper.items()

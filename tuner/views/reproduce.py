@@ -25,7 +25,8 @@ def search_command(findings: Findings) -> str:
     """With the plan that a time budget led to, in place of the time budget, and with what resumes added."""
     state, record = findings.state, findings.state.record
     has_moved = record.origin.search_file and not Path(record.origin.search_file).is_file()
-    if state.stages or record.origin.without_file or has_moved:  # only its folder has all of its settings
+    reads_otherwise = any(map(record.spec.foreign_optimizer, record.spec.references.values()))  # an earlier release's
+    if state.stages or record.origin.without_file or has_moved or reads_otherwise:  # only its folder has it all
         return shlex.join(["python", "-m", "tuner.search", findings.folder.uri])
     overrides = {name: value for name, value in record.origin.overrides.items() if name not in ("time_budget", *INPUTS)}
     now, then = state.spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
@@ -40,7 +41,7 @@ def train_command(findings: Findings, trial: Trial, output: str = "model") -> st
     if base.get("model.name") != trial.config.model.name:  # another model takes none of the preset's sizes
         base = {name: value for name, value in base.items() if not name.startswith("model.")}
     own = trial.config.settings()
-    changes = {name: value for name, value in own.items() if value != base.get(name) and name != "epochs"}
+    changes = {name: value for name, value in own.items() if (name, value) not in base.items() and name != "epochs"}
     return _command(["qa", "train", preset, "--output", output], findings, changes)
 
 

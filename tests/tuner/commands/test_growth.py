@@ -181,7 +181,7 @@ def test_a_space_only_grows(old, added, wider):
         ({"references.plain.model.size": 9}, "references.plain was"),
         ({"references.plain": None}, "is now unset"),
         ({"budget": 1e3}, "budget was 320"),
-        ({"references.more": {}, "trials": 6}, "cannot leave out a reference"),
+        ({"references.more": {"model.size": 9}, "trials": 6}, "cannot leave out a reference"),
         ({"space.batch_size": [0]}, "batch_size is 0"),
         ({"space.model.size": {"int": [2, 50], "when": {"batch_size": 8}}}, "cannot change"),
     ],

@@ -207,7 +207,8 @@ def heat_map(state: SearchState) -> HeatMap | None:
     if not state.spec.grid or len(state.spec.varied) != 2:
         return None
     (down, first), (across, second) = state.spec.varied.items()
-    cells = {(each.trial.point.get(down), each.trial.point.get(across)): each for each in standings.searched}
+    whole = [each for each in standings.searched if each.trial.point.keys() >= {down, across}]
+    cells = {(each.trial.point[down], each.trial.point[across]): each for each in whole}
     if len(cells) < 2:
         return None
     low, high = min(each.f1.mean for each in cells.values()), max(each.f1.mean for each in cells.values())
