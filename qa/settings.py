@@ -17,6 +17,7 @@ _TEXT = re.compile(
     r"(^|\.)(corpus\.language|corpus\.columns|model\.checkpoint|model\.revision|start_from)(\.|$)"
     r"|^(profiles\.\w+\.)?(data|vectors)$"
 )
+_ODD_SPACE = re.compile(rb"(^ *|:)(\t|\xc2\xa0)", re.MULTILINE)
 _NOT_TEXT = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
@@ -81,7 +82,9 @@ def parse_yaml(text: str | bytes, where: object, setting: str = "") -> Any:
         return _Loader(text, setting).get_single_data()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{where}{line}: {error.problem}.") from error
+        has_odd_space = _ODD_SPACE.search(text.encode(errors="replace") if isinstance(text, str) else text)
+        remedy = " Replace its tabs and no-break spaces with plain spaces." if has_odd_space else ""
+        raise UserError(f"{where}{line}: {error.problem}.{remedy}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{where} is not UTF-8 YAML: {str(error).splitlines()[0]}.") from error
 

@@ -192,10 +192,11 @@ def _summarise(split: Split, examples: list[Example], trained_on: set[str]) -> S
     decoded = [split.span_text(index, *span) if span[0] >= 0 else "" for index, span in enumerate(spans)]
     gold_f1 = [metrics.match(*pair, split.scoring)[1] for pair in zip(decoded, split.answers, strict=True)]
     known = split.word_rows[split.passage_tokens.values] != UNKNOWN
+    passages = set(map(passage_key, split.contexts))
     return SplitSummary(
         questions=len(split),
-        passages=len(split.passages),
-        passages_in_train=len(trained_on.intersection(map(passage_key, split.contexts))),
+        passages=len(passages),
+        passages_in_train=len(trained_on & passages),
         unanswerable=int((split.answer_first == NO_ANSWER).sum()),
         repaired=sum(map(is_repaired, examples)),
         guessed=sum(map(is_guessed, examples)),

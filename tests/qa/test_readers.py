@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from qa import UserError, limits
 from qa.config import CorpusConfig
+from qa.data.answers import placed
 from qa.data.example import Answer, Example
 from qa.data.identity import question_key
 from qa.data.prepare import prepare
@@ -169,6 +170,17 @@ def test_mrqa_answers_spelled_otherwise_than_the_passage(tmp_path):
     question = {"qid": "1", "question": "?", "answers": ["Old Town"], "detected_answers": [{"char_spans": [[3, 10]]}]}
     [found] = read(tmp_path, "a.jsonl", as_lines([{"context": "in OLD TOWN", "qas": [question]}]))
     assert found.answers == (Answer("OLD TOWN", 3), Answer("Old Town"))
+
+
+def test_mrqa_spans_that_miss_their_text(tmp_path):
+    question = {"qid": "1", "question": "?", "detected_answers": [{"text": "Old Town", "char_spans": [[3, 10]]}]}
+    [found] = read(tmp_path, "a.jsonl", as_lines([{"context": " in Old Town", "qas": [question]}]))
+    assert placed(found).answers == (Answer("Old Town", 4),)
+
+
+def test_a_row_of_units_or_totals_is_no_question(tmp_path):
+    rows = "id,context,question,answer,answer_start\n,,,,characters\n1,sea salt,What?,salt,4\nTotal,,,,4\n"
+    assert read(tmp_path, "a.csv", rows) == [Example("1", "sea salt", "What?", (Answer("salt", 4),))]
 
 
 HEAD = "question,context,answer\n"

@@ -27,6 +27,12 @@ def test_a_flags_text_needs_no_quotes_and_other_values_are_still_yaml():
     assert list(parse_assignments(flags).values()) == ["Item #1: name", "no", None, False, 3]
 
 
+@pytest.mark.parametrize("text", ["corpus:\n\tlanguage: de", "preset:\u00a0bidaf\nseed: 1"])
+def test_spaces_that_yaml_does_not_take_are_named(text):
+    with pytest.raises(UserError, match=r"line 2: .* tabs and no-break spaces"):
+        parse_yaml(text.encode(), "a.yaml")
+
+
 def test_any_other_text_that_became_a_number_or_a_truth_value_is_named():
     with pytest.raises(UserError, match="language is False: it should be text, so put it in quotes"):
         validate(CorpusConfig, {"language": False})

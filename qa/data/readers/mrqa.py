@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from qa.data.example import Answer, Example
+from qa.data.identity import folded
 from qa.data.readers.records import Record, parse
 
 
 class _Detected(Record):
+    text: str = ""
     char_spans: list[tuple[int, int]]  # the last character is included
 
 
@@ -37,9 +39,16 @@ def read_passage(record: dict[str, Any], where: str) -> Iterator[Example]:
 
 def _answers(question: _Question, context: str) -> tuple[Answer, ...] | None:
     """A listed answer may be spelled otherwise than the passage spells it. Those with a place come first."""
-    spans = [detected.char_spans[0] for detected in question.detected_answers if detected.char_spans]
-    if question.answers is None and not spans:
+    placed = [_placed(detected, context) for detected in question.detected_answers if detected.char_spans]
+    if question.answers is None and not placed:
         return None
-    placed = [Answer(context[first : last + 1], first) for first, last in spans]
     texts = {answer.text for answer in placed}
     return (*placed, *(Answer(text) for text in question.answers or () if text not in texts))
+
+
+def _placed(detected: _Detected, context: str) -> Answer:
+    """Where the span and the text disagree, the text is right if the passage has it."""
+    first, last = detected.char_spans[0]
+    marked = context[first : last + 1]
+    is_shifted = detected.text.strip() and detected.text in context and folded(detected.text) != folded(marked)
+    return Answer(detected.text if is_shifted or not marked.strip() else marked, first)

@@ -1,5 +1,6 @@
 """What a file's offsets count. Tools count characters, UTF-16 units or bytes, and a line end as one or as two."""
 
+import unicodedata
 from bisect import bisect_right
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,9 +14,11 @@ class _Counting(NamedTuple):
     encoding: str
     unit: int  # in bytes
     line_end: str | None  # what the tool saw, if not what the file holds
+    composed: bool = False  # it saw a letter and its accents as one character
 
     def length(self, text: str) -> int:
         seen = text.replace("\r\n", "\n").replace("\n", self.line_end) if self.line_end else text
+        seen = unicodedata.normalize("NFC", seen) if self.composed else seen
         return len(seen.encode(self.encoding)) // self.unit
 
     def in_characters(self, offset: int, context: str) -> int:
@@ -50,6 +53,7 @@ def in_characters(examples: list[Example]) -> list[Example]:
         return examples
     units = (_UTF_16, _CHARACTERS, _BYTES) if is_from_browser else (_CHARACTERS, _UTF_16, _BYTES)
     countings = [_Counting(*unit, line_end) for line_end in (None, "\n", "\r\n") for unit in units]
+    countings.append(_Counting(*_CHARACTERS, None, composed=True))
     telling = [(answer, context) for answer, context in stated if "\n" in context or not context.isascii()]
     countings.sort(key=lambda counting: -sum(counting.fits(*pair) for pair in telling))
 

@@ -37,9 +37,12 @@ class Table:
         self.places = {field: self.header.index(name) for field, name in self.columns.items()}
 
     def holds_question(self, texts: Iterable[str]) -> bool:
-        """Empty rows and repeats of the header do not."""
+        """Empty rows and repeats of the header do not, nor does a whole row with only a total or a remark."""
         stripped = [text.strip() for text in texts]
-        return any(stripped) and stripped != [name.strip() for name in self.header]
+        if len(stripped) < len(self.header):
+            return any(stripped)
+        given = (stripped[place] for field, place in self.places.items() if field in ("context", "question", "answer"))
+        return any(given) and stripped != [name.strip() for name in self.header]
 
     def read(self, texts: Sequence[str], where: str) -> Example:
         given = {field: texts[place] for field, place in self.places.items()}

@@ -100,6 +100,7 @@ def test_convert_writes_the_right_answers_of_each_tools_export(name, qa_command,
 COUNTINGS = {
     "characters": len,
     "UTF-16 units": lambda text: len(text.encode("utf-16-le")) // 2,
+    "composed letters": lambda text: len(text.replace("e\u0301", "é")),
     "bytes": lambda text: len(text.encode()),
     "a line end as one": lambda text: len(text.replace("\r\n", "\n")),
     "a line end as two": lambda text: len(text) + text.count("\n") - text.count("\r\n"),
@@ -110,7 +111,7 @@ COUNTINGS = {
 @pytest.mark.parametrize("counting", COUNTINGS)
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_files_other_offsets_tell_which_of_several_places_was_marked(counting, line_end, tmp_path):
-    context = "é🎉🎉🎉" + line_end * 2 + "5 5 5 5 5 5 5 5 5 5 5 5 5 5 5 5 rope"
+    context = "e\u0301e\u0301🎉🎉🎉" + line_end * 2 + "5 5 5 5 5 5 5 5 5 5 5 5 5 5 5 5 rope"
     marked = {"Which?": ["5", len(context) - 22], "What?": ["rope", len(context) - 4]}
     rows = [
         {"context": context, "question": question, "answer": text, "answer_start": COUNTINGS[counting](context[:at])}
