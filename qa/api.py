@@ -9,10 +9,14 @@ if TYPE_CHECKING:
 
 
 def load_model(folder: str | Path, *, allow_import: Collection[str] = ()) -> "Model":
-    """Open the output of `qa train`, a search's `best/`, or a pretrained reader by its name on the hub or its folder.
+    """Open the output of `qa train`, a search's `best/`, an export, or a pretrained reader by its name or folder.
 
     A model of the user's own is opened only if `allow_import` names its module.
     """
+    from qa.export.opened import ExportedModel
+    from qa.runtime.exported import is_exported
     from qa.stored_model import Model
 
+    if is_exported(path := Path(folder).expanduser()):
+        return ExportedModel(path)
     return Model(folder, [allow_import] if isinstance(allow_import, str) else allow_import)

@@ -7,12 +7,15 @@ from qa.predictions import Predictions
 from qa.runtime.confidence import Calibration, features, logistic
 
 PRIOR = 0.25  # how strongly weights are held to the network's own probabilities; it matters only with few questions
+FEWEST = 20  # questions to fit on
 BINS = 10
 LEVELS = (0, 50, 70, 80, 90)  # of confidence, in percent
 
 
-def fit(found: Predictions) -> Calibration:
-    """Right means an exact match."""
+def fit(found: Predictions) -> Calibration | None:
+    """Right means an exact match. None if there are too few questions."""
+    if len(found.ids) < FEWEST:
+        return None
     assert found.evidence is not None
     inputs, own = features(found.margins, found.evidence), Calibration.unfitted(abstains=True)
     answerable = np.array([not metrics.match("", gold, found.scoring)[0] for gold in found.gold])

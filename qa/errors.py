@@ -1,5 +1,6 @@
 """The exceptions that commands show as one message, without a traceback."""
 
+import importlib.util
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -28,6 +29,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
 
 def missing_extra(what: str, extra: str) -> UserError:
     return UserError(f"{what} needs more packages. In qa-tuner's folder, run: pip install '.[{extra}]'")
+
+
+def require_export_extra(what: str, *packages: str) -> None:
+    if not all(map(importlib.util.find_spec, packages)):
+        raise missing_extra(what, "export")
 
 
 def summary_of(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -14,6 +15,7 @@ from qa.data.split import NO_ANSWER, Split
 from qa.device import GPU_TOKENS, autocast
 from qa.families import ModelFamily
 from qa.predictions import Predictions
+from qa.runtime.answering import Progress, Rules
 from qa.runtime.decoding import CPU_TOKENS, Logits, evidence, ranked_spans, read
 from qa.runtime.windows import Tokenized, Windows, cut
 
@@ -41,20 +43,34 @@ def predict(
     family: ModelFamily,
     split: Split,
     questions: np.ndarray | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
 ) -> Predictions:
     """Answer every question, or those at the given indices. A long context's surest window gives the answer."""
-    config, tokens = family.config, family.prepare(split)
-    questions = np.arange(len(split)) if questions is None else questions
-    windows = cut(tokens, questions, config.max_context)
+    config, run = family.config, partial(logits_of, network.eval(), family)
+    rules = Rules(config.max_context, config.answer_limit, None, None)
+    at_once = tokens_at_once(config, next(network.parameters()).device)
+    return predictions_of(run, rules, at_once, split, family.prepare(split), questions, progress)
 
-    def run(part: Windows) -> Logits:
-        logits = logits_of(network, family, tokens, part)
+
+def predictions_of(
+    run: Callable[[Tokenized, Windows], Logits],
+    rules: Rules,
+    at_once: int,
+    split: Split,
+    tokens: Tokenized,
+    questions: np.ndarray | None,
+    progress: Progress,
+) -> Predictions:
+    """The same for whatever gives logits. `tokens` are the split's questions as `run` reads them."""
+    questions = np.arange(len(split)) if questions is None else questions
+    windows = cut(tokens, questions, rules.max_context)
+
+    def run_part(part: Windows) -> Logits:
+        logits = run(tokens, part)
         progress(len(part), len(windows))
         return logits
 
-    network.eval()
-    scored = read(windows, run, tokens_at_once(config, next(network.parameters()).device))
+    scored = read(windows, run_part, at_once)
     labels = list(zip(windows.start.tolist(), windows.end.tolist(), strict=True))
     with np.errstate(invalid="ignore"):
         loss_of = [window.nll(*label) for window, label in zip(scored, labels, strict=True)]
@@ -62,7 +78,7 @@ def predict(
     for question, group in groupby(range(len(scored)), key=lambda row: scored[row].question):
         rows = list(group)
         own = [scored[row] for row in rows]
-        best = next(ranked_spans(tokens, own, config.answer_limit), None)
+        best = next(ranked_spans(tokens, own, rules.max_answer), None)
         losses = [loss_of[row] for row in rows if labels[row][0] or tokens.answer_first[question] == NO_ANSWER]
         spans.append(best.text if best else "")
         loss = sum(losses) / len(losses) if losses else math.nan

@@ -55,21 +55,6 @@ def staged(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def refuse_occupied(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise UserError(f"{path} exists and is not an empty folder. Choose another --output.")
-
-
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """A folder to fill, which gets its name only when it is whole. It replaces nothing but an empty one."""
-    refuse_occupied(path)
-    with staged(path.resolve()) as temporary:
-        temporary.mkdir()
-        yield temporary
-        temporary.replace(path.resolve())
-
-
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """An empty folder to fill. Only when it is whole do its files take their places in `folder`, beside any others."""

@@ -1,12 +1,14 @@
 """What is written to store a model."""
 
-from qa import custom
+import numpy as np
+
+from qa import custom, trained_on
 from qa.checksums import checksum
 from qa.config import CustomConfig
 from qa.data.corpus import Corpus
 from qa.families import ModelFamily
 from qa.files import json_bytes
-from qa.model_info import MANIFEST, WEIGHTS, ModelInfo
+from qa.model_info import MANIFEST, TRAINED_ON, WEIGHTS, ModelInfo
 from qa.runtime.confidence import Calibration
 
 
@@ -18,9 +20,12 @@ def model_files(
     threshold: float,
     calibration: Calibration | tuple[list[float], list[float]] | None,
     scores: dict[str, float],
+    inherited: np.ndarray = trained_on.NONE,
 ) -> dict[str, bytes]:
-    """In the order to write them: the manifest last."""
+    """In the order to write them: the manifest last. `inherited` is what its `start_from` was trained on."""
     config, files = family.config, family.files(corpus.folder) | {WEIGHTS: weights}
+    if len(seen := np.concatenate([inherited, trained_on.of_split(corpus.train)]) if config.train else inherited):
+        files[TRAINED_ON] = trained_on.to_bytes(seen)
     info = ModelInfo(
         config=config.model_copy(update={"corpus": corpus.info.settings, "start_from": None, "train": True}),
         threshold=threshold if corpus.info.abstains else None,

@@ -10,6 +10,7 @@ from qa.settings import Config, validate
 
 FORMAT_VERSION = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
+TRAINED_ON = "trained-on.npy"  # see `qa.trained_on`
 
 
 class ModelInfo(Config):

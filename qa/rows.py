@@ -3,19 +3,19 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qa.errors import UserError
-from qa.files import write_atomically
 
 if TYPE_CHECKING:
     from qa.runtime.answering import Reply
 
 Row = dict[str, Any]
 FORMULA_MARKS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that begins with one
-SUFFIXES = (".jsonl", ".csv", ".parquet")
+_PLAIN_ID = re.compile(r"[-+@]?[\w.-]*")  # no formula of these characters can call or fetch anything
 
 
 def as_rows(ids: Sequence[str], candidates: "Sequence[Sequence[Reply]]", passages: bool = False) -> list[Row]:
@@ -29,14 +29,11 @@ def as_rows(ids: Sequence[str], candidates: "Sequence[Sequence[Reply]]", passage
     ]
 
 
-def require_table(path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise UserError(f"--rows {path} must name a file that ends in {', '.join(SUFFIXES)}.")
-
-
-def write_rows(path: Path, rows: Sequence[Row]) -> None:
-    writers = dict(zip(SUFFIXES, (_json_lines, _csv, _parquet), strict=True))
-    write_atomically(path, writers[path.suffix.lower()](rows))
+def table_writer(path: Path) -> Callable[[Sequence[Row]], bytes]:
+    writers = {".jsonl": _json_lines, ".csv": _csv, ".xlsx": _workbook, ".parquet": _parquet}
+    if path.suffix.lower() not in writers:
+        raise UserError(f"--rows {path} must name a file that ends in {', '.join(writers)}.")
+    return writers[path.suffix.lower()]
 
 
 def _json_lines(rows: Sequence[Row]) -> bytes:
@@ -46,8 +43,26 @@ def _json_lines(rows: Sequence[Row]) -> bytes:
 def _csv(rows: Sequence[Row]) -> bytes:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(rows[0])
-    writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in rows)
-    return text.getvalue().encode()
+    for row in rows:
+        guarded = {name: as_text(cell) for name, cell in row.items() if isinstance(cell, str)}
+        writer.writerow((row | guarded | ({"id": row["id"]} if _PLAIN_ID.fullmatch(row["id"]) else {})).values())
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel reads it in the machine's own encoding
+
+
+def _workbook(rows: Sequence[Row]) -> bytes:
+    """Its cells have types, so no text is taken for a formula, a number or a date."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book, file = Workbook(), io.BytesIO()
+    for line, values in enumerate([rows[0].keys(), *(row.values() for row in rows)], 1):
+        for column, value in enumerate(values, 1):
+            if isinstance(value, str):
+                book.active.cell(line, column, ILLEGAL_CHARACTERS_RE.sub(" ", value)).data_type = "s"
+            else:
+                book.active.cell(line, column, value)
+    book.save(file)
+    return file.getvalue()
 
 
 def as_text(cell: str) -> str:
@@ -60,7 +75,7 @@ def _parquet(rows: Sequence[Row]) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    types = {"id": pa.string(), "answer": pa.string(), "confidence": pa.float64()}
+    types = {"id": pa.string(), "question": pa.string(), "answer": pa.string(), "confidence": pa.float64()}
     schema, file = pa.schema([(name, types.get(name, pa.int64())) for name in rows[0]]), io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows, schema), file)
     return file.getvalue()

@@ -16,21 +16,18 @@ from qa.cli.shared import (
     Questions,
     corpus_settings,
     named_columns,
-    refuse_overwriting,
     show,
 )
-from qa.console import Assignments, Json, say, warn
+from qa.console import Assignments, Json, Overwrite, say, warn
 from qa.data.convert import read_part
 from qa.data.readers import read_predictions
 from qa.errors import UserError
-from qa.files import json_bytes, write_atomically
+from qa.files import json_bytes
 from qa.metrics import official_scores
 from qa.model_info import is_stored_model
-from qa.rows import as_rows, require_table, write_rows
+from qa.outputs import Output
+from qa.rows import as_rows, table_writer
 from qa.runtime.errors import MOST_CANDIDATES
-
-if TYPE_CHECKING:
-    pass
 
 if TYPE_CHECKING:
     from qa.stored_model import Model
@@ -45,21 +42,38 @@ def evaluate(
     language: Language = None,
     assignments: ColumnAssignments = None,
     listing: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write every answer, to browse.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score a model on a file of questions, and show how far its confidence can be trusted."""
     if listing:
         console.require_page("--listing", listing)
     columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
-    scores = reader.evaluate(file, split=split, language=language, columns=columns, listing=listing, progress=True)
+    scores = reader.evaluate(
+        file, split=split, language=language, columns=columns, listing=listing, progress=True, overwrite=overwrite
+    )
     show({name: value for name, value in scores.items() if as_json or not name.startswith("sure_")}, as_json)
     if not as_json:
         from qa.calibration import table
 
         say("\n".join(["", *table(scores)]))
+    if split == "train":
+        warn("These are the training side's scores. They do not say how the model does on new questions.")
+    else:
+        _say_left_out(reader, model, scores)
+    if scores["f1"] < scores["always_abstain_f1"]:
+        warn("Always abstaining scores more. `qa calibrate MODEL FILE --threshold` refits when the model abstains.")
     warn_if_uncalibrated(reader, model)
-    info = reader._info
-    if not language and info.scoring == languages.ENGLISH and not (own := info.config.corpus.language).startswith("en"):
+    if not language and reader._scoring == languages.ENGLISH and not (own := reader._corpus.language).startswith("en"):
         warn(f"These scores follow English rules, as this model's training did. For its own, add --language {own}.")
+
+
+def _say_left_out(reader: "Model", name: str, scores: dict[str, float]) -> None:
+    from qa.trained_on import unknown
+
+    if reader._trained_on is None:
+        warn(unknown(name))
+    elif scores["left_out"]:
+        warn(f"{scores['left_out']:,} questions are left out, because {name} was trained on them.")
 
 
 def calibrate(
@@ -72,11 +86,29 @@ def calibrate(
     split: Part = None,
     language: Language = None,
     assignments: ColumnAssignments = None,
+    threshold: Annotated[bool, typer.Option("--threshold", help="Also refit when the model abstains.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Fit a model's confidence to questions that it was not trained on. No answer changes."""
+    """Fit a model's confidence to questions that it was not trained on. Only --threshold changes answers."""
     columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
-    reader.calibrate(file, output=output, split=split, language=language, columns=columns, progress=True)
-    say(f"{output or model} is now calibrated on {file}. To check that, evaluate it on other questions.")
+    scores = reader.calibrate(
+        file,
+        output=output,
+        split=split,
+        language=language,
+        columns=columns,
+        progress=True,
+        threshold=threshold,
+        overwrite=overwrite,
+    )
+    _say_left_out(reader, model, scores)
+    if threshold and reader._rules.threshold is None:
+        say("Each of these questions has an answer, so the model will never abstain.")
+    if threshold:
+        change = "With the refitted threshold, F1 on these questions goes from {f1_before:.2f} to {f1:.2f}."
+        say(f"{change.format(**scores)} Always abstaining scores {scores['always_abstain_f1']:.2f}.")
+    fitted = f"{output or model} is now calibrated on {scores['total']:,} questions of {file}."
+    say(f"{fitted} To check that, evaluate it on other questions.")
 
 
 def predict(
@@ -85,7 +117,7 @@ def predict(
     output: Annotated[Path | None, typer.Option(metavar="PREDICTIONS", help="Where to write {id: text}.")] = None,
     rows: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE", help="Write answers with offsets and confidence: .jsonl, .csv or .parquet."),
+        typer.Option(metavar="TABLE", help="Answers with offsets and confidence: .jsonl, .csv, .xlsx or .parquet."),
     ] = None,
     top_k: Annotated[
         int | None, typer.Option(min=1, max=MOST_CANDIDATES, metavar="N", help="Candidates for each question.")
@@ -94,45 +126,41 @@ def predict(
     question: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="The question about it.")] = None,
     allow_import: AllowImport = None,
     assignments: ColumnAssignments = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Answer a file of questions, or one question."""
     if len(question or []) > 1:
         raise UserError("--question may be given only once. Put several questions in a FILE.")
-    if rows:
-        require_table(rows)
+    inputs = [file] if file else []
+    as_table = table_writer(rows) if rows else None
+    table = Output("predict --rows", rows, overwrite, inputs) if rows else None
     if file and (output or rows) and not context and not question:
-        _refuse_outputs(file, output, rows, top_k)
+        if output and rows and output.resolve() == rows.resolve():
+            raise UserError("--output and --rows must name different files.")
+        if (top_k or 1) > 1 and not rows:
+            raise UserError("--output holds one answer for each question. For --top-k, add --rows TABLE.")
+        official = Output("predict --output", output, overwrite, inputs) if output else None
         columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
         found = reader.predict_rows(file, top_k=top_k or 1, columns=columns, progress=True)
-        if output:
+        if official:
             answers = {row["id"]: row["answer"] for row in found if row["rank"] == 1}
-            write_atomically(output, json_bytes(answers))
+            official.write(json_bytes(answers))
             say(f"{len(answers):,} predictions are in {output}.")
     elif context and question and not file and not output:
         reader = api.load_model(model, allow_import=allow_import or ())
         replies = reader.candidates(context, question[0], top_k or 1)
-        found = as_rows(["1"], [replies], passages=len(context) > 1)
+        found = [row | {"question": question[0]} for row in as_rows(["1"], [replies], passages=len(context) > 1)]
         if top_k:
             say("\n".join(map(_candidate, found)))
         else:
             say(replies[0].text or f"(no answer; the best span is: {replies[0].best_span})")
     else:
         raise UserError("Give either FILE with --output or --rows, or --context with --question.")
-    if rows:
-        write_rows(rows, found)
+    if table and as_table:
+        table.write(as_table(found))
         say(f"{len(found):,} rows are in {rows}.")
     if rows or top_k:
         warn_if_uncalibrated(reader, model)
-
-
-def _refuse_outputs(file: Path, output: Path | None, rows: Path | None, top_k: int | None) -> None:
-    for flag, path in (("--output", output), ("--rows", rows)):
-        if path:
-            refuse_overwriting(file, path, flag)
-    if output and rows and output.resolve() == rows.resolve():
-        raise UserError("--output and --rows must name different files.")
-    if (top_k or 1) > 1 and not rows:
-        raise UserError("--output holds one answer for each question. For --top-k, add --rows TABLE.")
 
 
 def _candidate(row: dict[str, Any]) -> str:
@@ -142,11 +170,15 @@ def _candidate(row: dict[str, Any]) -> str:
 
 
 def warn_if_uncalibrated(reader: "Model", name: str) -> None:
+    from qa.runtime.exported import is_exported
+
     if not reader.calibrated:
-        copy = "" if is_stored_model(Path(name).expanduser()) else " --output DIR"
+        path = Path(name).expanduser()
+        command = f"python -m qa calibrate {shlex.quote(name)} FILE{'' if is_stored_model(path) else ' --output DIR'}"
+        remedy = "calibrate the model that it came from, and export again." if is_exported(path) else command
         warn(
             f"{name} is not calibrated, so its confidence may be far off. To mend that, on questions with answers "
-            f"that it was not trained on: python -m qa calibrate {shlex.quote(name)} FILE{copy}"
+            f"that it was not trained on: {remedy}"
         )
 
 

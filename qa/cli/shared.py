@@ -14,7 +14,8 @@ from qa.settings import flatten, parse_assignments
 
 Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset, a YAML file, or a stored model.")]
 ModelFolder = Annotated[
-    str, typer.Argument(metavar="MODEL", help="The output of `qa train`, a search's best/, or a reader on the hub.")
+    str,
+    typer.Argument(metavar="MODEL", help="The output of `qa train` or `qa export`, a best/, or a reader on the hub."),
 ]
 Questions = Annotated[Path, typer.Argument(metavar="FILE", help="Questions with their answers.")]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threads; by default one per idle core.")]
@@ -42,11 +43,6 @@ def corpus_settings(assignments: list[str] | None, group: str) -> CorpusConfig:
 
 def named_columns(assignments: list[str] | None) -> dict[str, str]:
     return corpus_settings(assignments, "corpus.columns.").columns.model_dump(exclude_none=True)
-
-
-def refuse_overwriting(questions: Path, output: Path, flag: str = "--output") -> None:
-    if output.is_dir() or output.resolve() == questions.resolve():
-        raise UserError(f"{flag} {output} must name a file other than the questions.")
 
 
 def show(values: dict[str, Any], as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """The commands that export a model and time it."""
 
-import importlib.util
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,13 +11,13 @@ from qa.cli.answering import warn_if_uncalibrated
 from qa.cli.shared import AllowImport, ColumnAssignments, ModelFolder, Threads, named_columns, show
 from qa.cli.training import bench_training
 from qa.config import ColumnsConfig
-from qa.console import Assignments, Data, Json, Vectors, say
+from qa.console import Assignments, Data, Json, Overwrite, Vectors, say
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
-from qa.errors import UserError, missing_extra
-from qa.files import refuse_occupied
+from qa.errors import UserError, require_export_extra
 from qa.memory import peak_process_mb
 from qa.model_info import is_stored_model, read_model_info
+from qa.outputs import Output
 from qa.presets import PRESETS
 from qa.pretrained.fetch import is_pretrained
 
@@ -32,15 +31,17 @@ def export(
     ] = None,
     allow_import: AllowImport = None,
     assignments: ColumnAssignments = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a model as a folder that answers under onnxruntime, without torch or this package."""
-    _require("Exporting", "onnx", "onnxruntime")
-    refuse_occupied(output)
+    require_export_extra("Exporting", "onnx", "onnxruntime")
+    folder = Output("export --output", output, overwrite, [model], folder=True)
     pairs = _pairs(model, check, assignments) if check else None
-    reader = api.load_model(model, allow_import=allow_import or ())
     from qa.export.folder import export as write
+    from qa.stored_model import Model
 
-    agreement = write(reader, output, int8, pairs)
+    reader = Model(model, allow_import or ())
+    agreement = write(reader, folder, int8, pairs)
     megabytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file()) / 1e6
     asked = f"questions of {check}" if check else "generated questions"
     say(f"The export gives the model's own answer to {agreement.same:,} of {agreement.questions:,} {asked}.")
@@ -86,7 +87,7 @@ def _bench_answers(
     pairs = _pairs(model, file, assignments) if file else built_in_pairs()
     reader: Answerer
     if is_exported(Path(model).expanduser()):
-        _require("Timing an export", "onnxruntime")
+        require_export_extra("Timing an export", "onnxruntime")
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # spaCy would import it, and it would count
         reader, device = Reader(model, threads), f"CPU, onnxruntime, threads: {threads or 'all'}"
     else:
@@ -103,8 +104,3 @@ def _pairs(model: str, file: Path, assignments: list[str] | None) -> list[tuple[
     remembered = not named and is_stored_model(folder)
     columns = read_model_info(folder).config.corpus.columns if remembered else ColumnsConfig(**named)
     return [(each.context, each.question) for each in read_examples(file, Reading(columns, remembered, labelled=False))]
-
-
-def _require(what: str, *packages: str) -> None:
-    if not all(map(importlib.util.find_spec, packages)):
-        raise missing_extra(what, "export")

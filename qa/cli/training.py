@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qa import console
-from qa.cli.shared import Part, Preset, Questions, Threads, corpus_settings, refuse_overwriting
+from qa.cli.shared import Part, Preset, Questions, Threads, corpus_settings
 from qa.config import CorpusConfig
-from qa.console import Assignments, Data, Vectors, say, warn
+from qa.console import Assignments, Data, Overwrite, Vectors, say, warn
 from qa.data.answers import is_repaired, placed
 from qa.data.convert import as_squad, read_part
 from qa.data.summary import listed
-from qa.files import json_bytes, write_atomically
+from qa.files import json_bytes
+from qa.outputs import Output
 from qa.resolve import load_config
 from qa.settings import parse_assignments
 from qa.sizes import refuse_beyond_memory
@@ -39,13 +40,14 @@ def convert(
     output: Annotated[Path, typer.Option(metavar="SQUAD.json", help="The file to write.")],
     split: Part = None,
     assignments: Assignments = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write what was read from a file as SQuAD 2.0, with its offsets repaired."""
-    refuse_overwriting(file, output)
+    converted = Output("convert --output", output, overwrite, [file])
     settings = corpus_settings(assignments, "corpus.")
     given = read_part(file, settings, split)
     examples = list(map(placed, given))
-    write_atomically(output, json_bytes(as_squad(examples)))
+    converted.write(json_bytes(as_squad(examples)))
     unanswerable, repaired = sum(not each.answers for each in given), sum(map(is_repaired, given))
     say(f"{len(given):,} questions ({unanswerable:,} unanswerable, {repaired:,} offsets repaired) are in {output}.")
     if lost := [each.id for each in examples if any(answer.start is None for answer in each.answers or ())]:
@@ -59,12 +61,13 @@ def train(
     vectors: Vectors = None,
     threads: Threads = None,
     assignments: Assignments = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Start again, and replace the model in DIR.")] = False,
 ) -> None:
-    """Train one model, then score all of dev. Repeating the command resumes it."""
+    """Train one model, then score all of dev and any test file. Repeating the command resumes it."""
     config = load_config(preset, parse_assignments(assignments or []))
     refuse_beyond_memory(config.model)
     refuse_nothing_to_score(config)
-    begun = read_record(output)
+    begun = None if overwrite else read_record(output)
     check_start(config, begun.sources.get(REVISION) if begun else None)
     fingerprint = begun.sources.get(FINGERPRINT) if begun else None
     corpus = _corpus(data, vectors_for([config], vectors), config.corpus, fingerprint)
@@ -81,7 +84,7 @@ def train(
 
     dedicate_process(threads, config.precision)
     try:
-        run.train(config, corpus, output, say)
+        run.train(config, corpus, output, say, overwrite)
     except DivergedError as error:
         console.fail(f"Training diverged. {error} Try a lower optimizer.lr.", 1)
 

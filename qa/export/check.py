@@ -70,9 +70,10 @@ def check_reader(original: Answerer, exported: Answerer, pairs: Pairs, int8: boo
     agreement = Agreement(len(pairs), sum(one.text == other.text for one, other in replies))
     changed = np.mean([one.text != other.text and abs(one.margin - other.margin) > TIE for one, other in replies])
     if not moved <= ROUNDED_TOLERANCE or (changed > MOST_CHANGED and len(pairs) >= SAMPLE):
+        remedy = " Leave --int8 out." if int8 else ""
         raise UserError(
             f"The export differs too much from the model: it gives the same answer to {agreement.same:,} of "
-            f"{len(pairs):,} questions, and {moved:.0%} of the probability moves." + " Leave --int8 out." * int8
+            f"{len(pairs):,} questions, and {moved:.0%} of the probability moves.{remedy}"
         )
     return agreement
 

@@ -7,20 +7,22 @@ from pathlib import Path
 
 import torch
 
-from qa import runtime
+from qa import runtime, trained_on
 from qa.checksums import file_checksum
 from qa.evaluation import logits_of
 from qa.export import check, graph
-from qa.files import json_bytes, new_folder
+from qa.files import json_bytes
+from qa.model_info import TRAINED_ON
+from qa.outputs import Output
 from qa.runtime import exported
 from qa.stored_model import Model
 
 
-def export(model: Model, output: Path, int8: bool, pairs: check.Pairs | None) -> check.Agreement:
+def export(model: Model, output: Output, int8: bool, pairs: check.Pairs | None) -> check.Agreement:
     """The answers are compared on `pairs`, or else on generated questions. It leaves the model on the CPU."""
     family, network, rules = model._family, model._network.to(torch.device("cpu")), model._rules
     family.config = family.config.model_copy(update={"precision": "fp32"})
-    with new_folder(output) as folder:
+    with output.filled() as folder:
         tokens, batches = check.shapes(family.encoding, rules.max_context)
         graph.write_graph(network, family, family.encoding.arrays(tokens, batches[0]), folder / exported.NETWORK)
         check.check_graph(
@@ -30,11 +32,16 @@ def export(model: Model, output: Path, int8: bool, pairs: check.Pairs | None) ->
             graph.quantise(folder / exported.NETWORK)
         for name, data in family.exported(network).items():
             (folder / name).write_bytes(data)
+        if model._trained_on is not None:
+            (folder / TRAINED_ON).write_bytes(trained_on.to_bytes(model._trained_on))
         manifest = {
             "format_version": exported.FORMAT_VERSION,
             "rules": rules._asdict(),
             "int8": int8,
             "model": family.config.model.model_dump(),
+            "corpus": model._corpus.model_dump(),
+            "data": model._data,
+            "scoring": model._scoring,
             "checksums": {path.name: file_checksum(path) for path in sorted(folder.iterdir())},
         }
         (folder / exported.MANIFEST).write_bytes(json_bytes(manifest))

@@ -53,7 +53,7 @@ class TransformerFamily:
         return {**self._assets, ENCODER: json_bytes(trained.model_dump() | layers)}
 
     def prepare(self, split: Split) -> Pieces:
-        return _in_pieces(split, self._pieces)
+        return in_pieces(split, self._pieces)
 
     def batch(self, tokens: Tokenized, windows: Windows, device: torch.device) -> Tensors:
         arrays = self._pieces.arrays(tokens, windows, BUCKETS.get(device.type, (1,))[0])
@@ -106,7 +106,7 @@ def _encoding(tokenizer: bytes, padding: int, max_question: int) -> PieceEncodin
 
 
 @functools.lru_cache(maxsize=6)  # a worker meets the same splits in trial after trial
-def _in_pieces(split: Split, encoding: PieceEncoding) -> Pieces:
+def in_pieces(split: Split, encoding: PieceEncoding) -> Pieces:
     pieces = encoding.encode(split.contexts, split.questions["text"].to_pylist(), split.passage_of)
     labels = np.stack([split.answer_first, split.answer_last], axis=1)
     for question in np.flatnonzero(split.answer_first >= 0).tolist():

@@ -84,7 +84,7 @@ class WordTokens(Tokenized):
 
 class WordEncoding:
     def __init__(self, language: str, lexicon: Lexicon) -> None:
-        self._language, self._lexicon = language, lexicon
+        self._language, self.lexicon = language, lexicon
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
@@ -94,12 +94,12 @@ class WordEncoding:
         tokens, indexed = WordTokens(), index_words(self._tokenizer, contexts, questions)
         tokens.contexts, tokens.passage_of = contexts, passage_of
         tokens.word_texts, tokens.passage_tokens, tokens.token_starts, tokens.question_tokens = indexed
-        tokens.word_rows, tokens.word_folded, tokens.word_characters = describe_words(indexed.words, self._lexicon.rows)
+        tokens.word_rows, tokens.word_folded, tokens.word_characters = describe_words(indexed.words, self.lexicon.rows)
         tokens.answer_first = tokens.answer_last = np.full(len(questions), -1)
         return tokens
 
     def arrays(self, tokens: Any, windows: Windows) -> dict[str, np.ndarray]:
-        return word_arrays(tokens, self._lexicon, windows)
+        return word_arrays(tokens, self.lexicon, windows)
 
 
 def word_arrays(

@@ -31,10 +31,11 @@ class CrossValidated(Trainer):
     ) -> None:
         super().__init__(config, corpus, device, assets)
         as_long = self.config.model_copy(update={"budget": self.budget})
-        self._fold_of = folds_of(corpus.dev, corpus.info.folds)
+        fold_of = folds_of(corpus.train, corpus.info.folds)
+        self._fold_of = fold_of[np.isin(corpus.train.ids, corpus.dev.ids)]  # dev lacks what a start was trained on
         self.folds = [
-            Trainer(as_long, corpus, device, assets, without=np.flatnonzero(self._fold_of == fold))
-            for fold in np.unique(self._fold_of)
+            Trainer(as_long, corpus, device, assets, without=np.flatnonzero(fold_of == fold))
+            for fold in np.unique(fold_of)
         ]
 
     def start_from(self, weights: bytes, file: object) -> None:

@@ -9,12 +9,13 @@ from qa.settings import Config, validate
 FORMAT_VERSION = 1
 RECORD = "training.json"
 FINGERPRINT, REVISION = "corpus fingerprint", "checkpoint revision"
+START = "the starting weights' checksum"
 
 
 class RunRecord(Config):
     format_version: int = FORMAT_VERSION
     config: TrainConfig
-    sources: dict[str, str]  # the data's and the vectors' names, their corpus's fingerprint, a checkpoint's revision
+    sources: dict[str, str]  # the data's and the vectors' names, and the keys above
 
 
 def read_record(output: Path) -> RunRecord | None:

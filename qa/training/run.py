@@ -2,56 +2,75 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from qa import calibration, metrics
+from qa import calibration, metrics, trained_on
+from qa.checksums import file_checksum
 from qa.config import TrainConfig
 from qa.cross_fitting import cross_fit
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
 from qa.device import default_device, describe, peak_memory_mb
 from qa.errors import UserError
-from qa.files import json_bytes, write_atomically
+from qa.files import json_bytes, replacing, write_atomically
 from qa.model_files import model_files
-from qa.model_info import WEIGHTS
+from qa.model_info import WEIGHTS, read_verified
 from qa.settings import refuse_changes
 from qa.start import assets_of, check_vocabulary, revision_in, start_folder
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
-from qa.training.record import FINGERPRINT, RECORD, REVISION, RunRecord, as_begun, read_record
+from qa.training.record import FINGERPRINT, RECORD, REVISION, START, RunRecord, as_begun, read_record
 from qa.training.trainer import DivergedError, Stretch, Trainer
 
 CHECKPOINT, BEFORE_DECAY, LOCK = "checkpoint.safetensors", "before-decay.safetensors", ".lock"
+ELSEWHERE = "Choose another --output, or add --overwrite to start again there."
+REFIT = "`qa calibrate MODEL FILE --threshold`, on a file with unanswerable questions, lets it."
 CHECKPOINT_SECONDS = 30
 WEIGHTS_PER_SECOND = 200_000  # of training between checkpoints, so that storing them takes a small share of the time
 CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
 
 
-def train(config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str], None]) -> dict[str, float]:
-    """Returns the metrics on all of dev, without the fitted threshold."""
-    record = read_record(output)
+def train(
+    config: TrainConfig, corpus: Corpus, output: Path, say: Callable[[str], None], overwrite: bool = False
+) -> dict[str, float]:
+    """Returns the metrics on all of dev, without the fitted threshold. With `overwrite`, it resumes nothing."""
+    record = None if overwrite else read_record(output)
+    if output.exists() and not (record or overwrite or _is_empty(output)):
+        raise UserError(f"{output} exists and is not a training run: it has no {RECORD}. {ELSEWHERE}")
     config = as_begun(config, record)
     start = start_folder(config, record.sources.get(REVISION) if record else None)
+    if start and start.resolve() == output.resolve():
+        raise UserError(f"{output} is the model that this run starts from. Choose another --output.")
     assets = assets_of(config, start)
     if config.start_from and config.model.reads_vectors:
         check_vocabulary(config.start_from, corpus.folder, corpus.info.vectors)
+    sources = {"data": corpus.info.data, "vectors": corpus.info.vectors, FINGERPRINT: corpus.info.fingerprint}
+    sources |= {REVISION: revision} if (revision := revision_in(assets)) else {}
+    corpus, notices = trained_on.unseen(corpus, [config])
     trainer = trainer_for(config, corpus, default_device(), assets)
     if start:
         trainer.start_from((start / WEIGHTS).read_bytes(), start / WEIGHTS)
-    if output.exists() and not (output / RECORD).is_file() and not _is_empty(output):
-        raise UserError(f"{output} exists and is not a training run: it has no {RECORD}. Choose another --output.")
+        sources[START] = file_checksum(start / WEIGHTS)
     output.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(output / LOCK).acquire(blocking=False)
     except Timeout:
         raise UserError(f"Another command is training in {output}.") from None
     with lock:
-        _restore(trainer, config, revision_in(assets), output, say)
+        for name in (CHECKPOINT, BEFORE_DECAY, RECORD) if overwrite else ():
+            (output / name).unlink(missing_ok=True)
+        _restore(trainer, config, sources, output, say)
+        if record and (scores := _finished(trainer, output)):
+            say(f"The model in {output} is finished, and stays as it is. On dev it scored {_summary(scores)}.")
+            return scores
+        for line in notices:
+            say(line)
         if not config.train:
             say(f"Scoring {config.model.name} on {describe(trainer.device)}, without training it.")
             return _finish(trainer, output, say)
@@ -80,19 +99,27 @@ def _is_empty(folder: Path) -> bool:
     return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
 
 
+def _finished(trainer: Trainer, output: Path) -> dict[str, float] | None:
+    """Its scores, if the stored model is whole and is this run's last. The user may have calibrated it since."""
+    with suppress(UserError, FileNotFoundError):
+        info = read_verified(output)
+        is_last = trainer.examples == trainer.budget == info.examples
+        if is_last and (output / WEIGHTS).read_bytes() == checkpoint.averaged_weights(trainer.state_dict()):
+            return info.metrics
+    return None
+
+
 def _restore(
-    trainer: Trainer, asked: TrainConfig, revision: str | None, output: Path, say: Callable[[str], None]
+    trainer: Trainer, asked: TrainConfig, sources: dict[str, str], output: Path, say: Callable[[str], None]
 ) -> None:
-    config, info = trainer.config.model_copy(update={"model": asked.model}), trainer.corpus.info
-    sources = {"data": info.data, "vectors": info.vectors, FINGERPRINT: info.fingerprint}
-    sources |= {REVISION: revision} if revision else {}
+    config = trainer.config.model_copy(update={"model": asked.model})
     if record := read_record(output):
-        old, new = record.config.settings() | record.sources, config.settings() | sources
+        old, new = record.config.settings() | sources | record.sources, config.settings() | sources
         before = trainer.budget_of(record.config)
         decays = config.ending_begins(before) < before
         lengths = [] if decays and trainer.budget < before else ["budget", "epochs"]
         old |= {name: new[name] for name in ["accumulation", "lanes", "compile", *lengths]}
-        refuse_changes(f"The run in {output}", old, new, "Repeat its command, or choose another --output.")
+        refuse_changes(f"The run in {output}", old, new, ELSEWHERE)
         if decays and trainer.budget > before and (output / CHECKPOINT).is_file():
             _go_back_before_decay(output, config, before, say)
     if (output / CHECKPOINT).is_file():
@@ -130,7 +157,7 @@ class _Run(TrainingLoop):
 
     def __init__(self, trainer: Trainer, output: Path, say: Callable[[str], None]) -> None:
         seconds = sum(each.numel() for each in trainer.model.parameters()) / WEIGHTS_PER_SECOND
-        super().__init__(trainer, CHECKPOINT_SECONDS, checkpoint_seconds=seconds * (seconds > CHECKPOINT_SECONDS))
+        super().__init__(trainer, CHECKPOINT_SECONDS, checkpoint_seconds=seconds if seconds > CHECKPOINT_SECONDS else 0)
         self.output, self.say = output, say
 
     def stops(self) -> list[int]:
@@ -172,9 +199,13 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         metrics.PEAK_MEMORY: peak_memory_mb(trainer.device),
     }
     threshold, weights = found.fit_threshold(), checkpoint.averaged_weights(trainer.state_dict())
-    files = model_files(corpus, trainer.family, weights, trainer.examples, threshold, calibration.fit(found), scores)
-    for name, data in files.items():
-        write_atomically(output / name, data)
+    fitted_confidence, (inherited, _) = calibration.fit(found), trained_on.of_starts([trainer.config])
+    files = model_files(
+        corpus, trainer.family, weights, trainer.examples, threshold, fitted_confidence, scores, inherited
+    )
+    with replacing(output) as folder:
+        for name, data in files.items():
+            write_atomically(folder / name, data)
     floor = corpus.info.splits["dev"].abstain_floor
     say(f"All {len(corpus.dev):,} dev questions: {_summary(scores)}. Always abstaining scores {floor:.2f}.")
     if corpus.info.abstains:
@@ -182,6 +213,16 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         say(f"With a no-answer threshold fitted on them: EM {fitted['exact']:.2f}  F1 {fitted['f1']:.2f}")
         fair = cross_fit(found, corpus.dev.passage_of, abstains=True).metrics[metrics.FITTED_F1]
         say(f"With each paragraph's threshold fitted on other paragraphs: F1 {fair:.2f}")
+    else:
+        say(f"Every training question has an answer, so this model will never abstain. {REFIT}")
+    if not fitted_confidence:
+        say(f"Its confidence is not calibrated: that needs {calibration.FEWEST} dev questions or more.")
+    if corpus.test:
+        tested = trainer.predict(corpus.test).scores(threshold if corpus.info.abstains else None)
+        say(
+            f"All {len(corpus.test):,} test questions, as the stored model answers them: EM {tested['exact']:.2f}  "
+            f"F1 {tested['f1']:.2f}. Always abstaining scores {corpus.info.splits['test'].abstain_floor:.2f}."
+        )
     say(f"Peak memory {scores[metrics.PEAK_MEMORY]:,.0f} MB. The model is in {output}.")
     return scores
 

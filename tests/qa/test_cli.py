@@ -56,13 +56,12 @@ def test_a_repeated_command_resumes_to_the_same_weights(qa_command, model, datas
 
 def test_data_without_unanswerable_questions_gives_a_model_that_always_answers(qa_command, dataset, tmp_path):
     examples = [each for each in read_examples(dataset / "dev.json") if each.answers]
-    folder = write_dataset(tmp_path / "data", examples, examples)
-    assert (
-        qa_command(
-            "train", "bidaf", "--data", folder, "--output", tmp_path / "model", *SMALL[:4], "--set", "budget=1"
-        ).code
-        == 0
+    folder = write_dataset(tmp_path / "data", examples[13:], examples[:13])
+    result = qa_command(
+        "train", "bidaf", "--data", folder, "--output", tmp_path / "model", *SMALL[:4], "--set", "budget=1"
     )
+    assert "will never abstain" in result.out and "not calibrated" in result.out
+    assert not qa.load_model(tmp_path / "model").calibrated
     assert all(qa.load_model(tmp_path / "model").predict(dataset / "dev.json").values())
 
 
@@ -80,7 +79,7 @@ def test_mistakes_get_one_line_and_exit_2(qa_command, model, dataset, tmp_path):
         ([*train, "--data", tmp_path / "mine"], "has no train file"),
         ([*train, "--data", dataset, "--vectors", "glove.6B.51d"], "Did you mean 'glove.6B.50d'"),
         (["predict", model], "Give either"),
-        (["predict", model, dev, "--output", dev], "other than the questions"),
+        (["predict", model, dev, "--output", dev], "is an input of this command"),
         (["predict", model, "--context", " ", "--question", "Why?"], "context is empty"),
         (["evaluate", tmp_path, dev], "is not a stored model"),
         (["evaluate", torn, dev], "weights.safetensors is damaged"),

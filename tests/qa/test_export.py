@@ -39,6 +39,10 @@ def test_each_family_exports_and_answers_alike(kind, trained, dataset, qa_comman
     assert "to 90 of 90 questions" in result.out, result.err
     model, pairs = qa.load_model(trained(kind)), [(e.context, e.question) for e in read_examples(dataset / "dev.json")]
     assert_alike(model, Reader(tmp_path / "out"), [*pairs[:20], ("Rope", "?")])
+    shipped = qa.load_model(tmp_path / "out")
+    assert shipped.evaluate(dataset / "dev.json") == pytest.approx(model.evaluate(dataset / "dev.json"), abs=0.01)
+    assert shipped.predict(dataset / "dev.json") == model.predict(dataset / "dev.json")
+    assert "was trained on all 500" in qa_command("evaluate", tmp_path / "out", dataset / "train.json").err
     if kind in ("bidaf", "bert"):
         alone = subprocess.run([sys.executable, "-c", ALONE, tmp_path / "out"], capture_output=True, cwd=tmp_path)
         assert not alone.returncode, alone.stderr.decode()
@@ -78,11 +82,18 @@ def test_a_model_of_the_first_release_exports_and_is_timed(qa_command, tmp_path)
         timed = json.loads(qa_command("bench", model, dev, "--json").out)
         assert timed["questions"] == len(read_examples(dev))
         assert 0 < timed["median_ms"] <= timed["p95_ms"] and timed["peak_memory_mb"] > 0
-    assert "not an empty folder" in qa_command("export", old, "--output", tmp_path / "out").err
-    assert "is an export" in qa_command("evaluate", tmp_path / "out", dev).err
+    assert "is an export" in qa_command("calibrate", tmp_path / "out", dev).err
+    assert "is an export" in qa_command("export", tmp_path / "out", "--output", tmp_path / "again").err
     (tmp_path / "out/words.npz").write_bytes(b"")
     with pytest.raises(qa.UserError, match=r"words\.npz is missing or damaged"):
         Reader(tmp_path / "out")
+
+
+def test_an_export_of_the_last_release_is_scored_as_its_model_is(qa_command):
+    old = ROOT / "tests/fixtures/v2"
+    scored = qa_command("evaluate", old / "export", old / "dev.json", "--json")
+    assert json.loads(scored.out)["f1"] == pytest.approx(qa.load_model(old / "model").evaluate(old / "dev.json")["f1"])
+    assert "does not record which questions" in scored.err
 
 
 class Odd(torch.nn.Module):

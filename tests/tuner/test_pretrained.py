@@ -68,7 +68,7 @@ def test_a_model_that_is_only_scored_runs_once_and_keeps_its_weights(mixed, trai
         [result] = trial.results.values()
         assert result.examples == 0 and trial.config.start_from == str(trained(source))
     alone = qa.load_model(checkpoint(head=True))
-    alone._family.config = alone._family.config.model_copy(update={"max_context": 64})
+    alone._rules = alone._rules._replace(max_context=64)
     assert state.trials[2].latest.metrics[metrics.NLL] == pytest.approx(alone.evaluate(dataset / "dev.json")["nll"])
 
 

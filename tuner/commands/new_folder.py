@@ -11,7 +11,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from qa import custom
+from qa import custom, trained_on
 from qa.checksums import file_checksum
 from qa.config import BUILT_IN, CorpusConfig
 from qa.data.corpus import Corpus
@@ -75,6 +75,8 @@ def with_corpus(
     new_starts(spec)  # before the corpus, which may take minutes
     vectors = vectors_for(map(spec.config, representatives(spec)), vectors)
     corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
+    corpus, left_out = trained_on.unseen(corpus, [*map(spec.config, representatives(spec))])
+    notices += left_out
     spec = request.spec_on(spec, corpus.info)
     try_on_corpus(spec, corpus)
     configs = [*map(spec.config, representatives(spec))]

@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
+from qa import trained_on
 from qa.config import CustomConfig, TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.windows import for_training
@@ -45,10 +46,21 @@ def try_on_corpus(spec: SearchSpec, corpus: Corpus, carried: Carried = lambda co
         start = Path(config.start_from).expanduser() if config.start_from else None
         if start and not start.is_dir() and carried(config) is not None:
             start = None  # it has gone since the search took its copy
+        if start and carried(config) is None:
+            _refuse_seen(config, corpus)
         if start and config.model.reads_vectors:
             check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
         if start or isinstance(config.model, CustomConfig):
             _build(config, corpus, start)
+
+
+def _refuse_seen(config: TrainConfig, corpus: Corpus) -> None:
+    """A new search leaves such questions out. One that has begun cannot change its questions."""
+    if found := trained_on.seen_in(corpus, trained_on.of_starts([config])[0]):
+        raise UserError(
+            f"start_from {config.start_from} was trained on {sum(each.sum() for each in found.values()):,} of the "
+            "questions that this search scores. Begin a new search with it, which leaves those out."
+        )
 
 
 def _build(config: TrainConfig, corpus: Corpus, start: Path | None) -> None:

@@ -1,14 +1,18 @@
 """A search carries what its trials start from, so that workers need no network and a resume needs no other folder."""
 
+import io
 import json
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
+from qa import trained_on
 from qa.checksums import checksum, file_checksum
 from qa.config import TrainConfig
 from qa.errors import UserError
 from qa.files import json_bytes
-from qa.model_info import WEIGHTS
+from qa.model_info import TRAINED_ON, WEIGHTS
 from qa.start import start_key
 from tuner.history.record import SearchRecord
 from tuner.storage.folder import Folder
@@ -31,6 +35,9 @@ def store_starts(folder: Folder, starts: Starts, shared: str | None) -> None:
         for name in (*own, *config.model.assets):
             folder.put(f"{_place(config)}/{name}", source / name)
             listed[f"{_place(config)}/{name}"] = file_checksum(source / name)
+        if config.start_from and (seen := trained_on.of_model(source)) is not None:
+            folder.write(f"{_place(config)}/{TRAINED_ON}", data := trained_on.to_bytes(seen))
+            listed[f"{_place(config)}/{TRAINED_ON}"] = checksum(data)
     if listed:
         folder.write(f"{DIRECTORY}/{MANIFEST}", json_bytes(listed))
 
@@ -43,6 +50,12 @@ def has_start(folder: Folder, record: SearchRecord, config: TrainConfig) -> bool
 def stored_assets(folder: Folder, config: TrainConfig) -> dict[str, bytes]:
     listed = _listed(folder) if config.model.assets else {}
     return {name: _read(folder, f"{_place(config)}/{name}", listed) for name in config.model.assets}
+
+
+def inherited(folder: Folder, config: TrainConfig) -> np.ndarray:
+    """The fingerprints of the questions that its `start_from` was trained on."""
+    name, listed = f"{_place(config)}/{TRAINED_ON}", _listed(folder) if config.start_from else {}
+    return np.load(io.BytesIO(_read(folder, name, listed))) if name in listed else trained_on.NONE
 
 
 def start_weights(folder: Folder, config: TrainConfig) -> tuple[bytes, str]:

@@ -110,7 +110,7 @@ def test_convert_evaluate_and_score_use_the_split_that_training_made(qa_command,
     scored = qa_command("score", file, tmp_path / "answers.json", "--split", "dev", *settings)
     assert json.loads(scored.out).items() <= on_split.items()
     assert_refused(qa_command("evaluate", model, file, "--split", "test"), "Unknown split 'test'")
-    assert_refused(qa_command("convert", file, "--output", file), "other than the questions")
+    assert_refused(qa_command("convert", file, "--output", file), "is an input of this command")
 
 
 def test_convert_keeps_an_answer_that_it_cannot_place(qa_command, tmp_path):

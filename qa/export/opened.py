@@ -1,0 +1,49 @@
+"""An export in the place of a stored model, so that what is shipped can be scored."""
+
+import json
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from qa.config import CorpusConfig
+from qa.data.split import Split, TokenizedSplit
+from qa.data.vocabulary import Vocabulary
+from qa.errors import UserError, require_export_extra
+from qa.families.transformer import in_pieces
+from qa.model_info import TRAINED_ON
+from qa.runtime import exported
+from qa.runtime.decoding import Logits
+from qa.runtime.pieces import PieceEncoding
+from qa.runtime.windows import Tokenized, Windows
+from qa.settings import validate
+from qa.stored_model import Model
+
+
+class ExportedModel(Model):
+    def __init__(self, folder: Path) -> None:
+        require_export_extra("Using an export", "onnxruntime")
+        self._reader, self._name = exported.Reader(folder), folder.resolve().name
+        self._encoding, self._rules = self._reader._encoding, self._reader._rules
+        manifest, encoding = (
+            json.loads((folder / each).read_bytes()) for each in (exported.MANIFEST, exported.ENCODING)
+        )
+        settings = manifest.get("corpus", {"language": encoding.get("language", "en")})
+        self._corpus = validate(CorpusConfig, settings, f"{folder / exported.MANIFEST}: corpus.")
+        self._scoring = manifest.get("scoring", self._corpus.language)
+        self._data = manifest.get("data", "")
+        self._trained_on = np.load(folder / TRAINED_ON) if TRAINED_ON in manifest["checksums"] else None
+
+    def _run(self, tokens: Tokenized, windows: Windows) -> Logits:
+        return self._reader._run(tokens, windows)
+
+    def _encode(self, questions: TokenizedSplit) -> tuple[Split, Tokenized]:
+        encoding: Any = self._encoding
+        if isinstance(encoding, PieceEncoding):
+            split = questions.encode(Vocabulary.build({}, np.empty((0, 0))))
+            return split, in_pieces(split, encoding)
+        split = questions.encode(encoding.lexicon)
+        return split, split
+
+    def calibrate(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise UserError(f"{self._name} is an export. Calibrate the model that it came from, and export that again.")
