@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qa.data.example import Example
 from qa.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,6 +28,20 @@ def as_rows(ids: Sequence[str], candidates: "Sequence[Sequence[Reply]]", passage
         for key, replies in zip(ids, candidates, strict=True)
         for rank, each in enumerate(replies, 1)
     ]
+
+
+def file_rows(examples: Sequence[Example], candidates: "Sequence[Sequence[Reply]]") -> list[Row]:
+    """`id` is the file's own. Where that cannot tell the questions apart, the rows also have what can."""
+    told_apart = all(each.id == each.file_id for each in examples)
+    return [
+        row | {"question": each.question} | ({} if told_apart else {"context": each.context, "unique_id": each.id})
+        for each, replies in zip(examples, candidates, strict=True)
+        for row in as_rows([each.file_id or each.id], [replies])
+    ]
+
+
+def as_official(rows: Sequence[Row]) -> dict[str, str]:
+    return {row.get("unique_id", row["id"]): row["answer"] for row in rows if row["rank"] == 1}
 
 
 def table_writer(path: Path) -> Callable[[Sequence[Row]], bytes]:
@@ -55,7 +70,7 @@ def _workbook(rows: Sequence[Row]) -> bytes:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book, file = Workbook(), io.BytesIO()
-    for line, values in enumerate([rows[0].keys(), *(row.values() for row in rows)], 1):
+    for line, values in enumerate([[*rows[0]], *([*row.values()] for row in rows)], 1):
         for column, value in enumerate(values, 1):
             if isinstance(value, str):
                 book.active.cell(line, column, ILLEGAL_CHARACTERS_RE.sub(" ", value)).data_type = "s"
@@ -75,7 +90,7 @@ def _parquet(rows: Sequence[Row]) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    types = {"id": pa.string(), "question": pa.string(), "answer": pa.string(), "confidence": pa.float64()}
-    schema, file = pa.schema([(name, types.get(name, pa.int64())) for name in rows[0]]), io.BytesIO()
+    types = dict.fromkeys(("rank", "start", "end", "passage"), pa.int64()) | {"confidence": pa.float64()}
+    schema, file = pa.schema([(name, types.get(name, pa.string())) for name in rows[0]]), io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows, schema), file)
     return file.getvalue()

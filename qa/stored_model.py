@@ -31,8 +31,8 @@ from qa.models.factory import load_weights
 from qa.outputs import Output
 from qa.predictions import Predictions
 from qa.pretrained.fetch import is_pretrained
-from qa.pretrained.reader import UNKNOWN_DATA, open_reader
-from qa.rows import as_rows
+from qa.pretrained.reader import open_reader
+from qa.rows import as_official, file_rows
 from qa.runtime.answering import Answerer, Progress, Rules
 from qa.runtime.confidence import Calibration
 from qa.runtime.decoding import Logits
@@ -62,7 +62,9 @@ class Model(Answerer):
         fitted = Calibration(*self._info.calibration) if self._info.calibration else None
         self._rules = Rules(config.max_context, config.answer_limit, self._info.threshold, fitted)
         self._corpus, self._scoring = config.corpus, self._info.scoring
-        self._trained_on, self._data = trained_on.of_model(path) if self._stored else None, self._info.data
+        self._trained_on = trained_on.of_model(path) if self._stored else None
+        is_earlier = self._info.examples and TRAINED_ON not in self._info.checksums
+        self._earlier_data = self._info.data if is_earlier else None  # trained on by a release without fingerprints
 
     def _admit(self, factory: str, folder: Path, allowed: Collection[str]) -> None:
         module = factory.partition(":")[0]
@@ -87,7 +89,7 @@ class Model(Answerer):
         `columns` says which column holds what, as in `{"context": "review"}`. By default the file may have the usual
         names, or those that the model was trained with.
         """
-        return {row["id"]: row["answer"] for row in self.predict_rows(file, columns=columns)}
+        return as_official(self.predict_rows(file, columns=columns))
 
     def predict_rows(
         self, file: str | Path, *, top_k: int = 1, columns: Mapping[str, str] | None = None, progress: bool = False
@@ -97,11 +99,7 @@ class Model(Answerer):
         examples = read_examples(Path(file), reading)
         with _shown(progress) as advance:
             replies = self._replies([([each.context], each.question) for each in examples], top_k, advance)
-        return [
-            row | {"question": example.question}
-            for example, own in zip(examples, replies, strict=True)
-            for row in as_rows([example.id], [own])
-        ]
+        return file_rows(examples, replies)
 
     def evaluate(
         self,
@@ -195,13 +193,13 @@ class Model(Answerer):
         return self._corpus.model_copy(update=named)
 
     def _labelled(self, file: str | Path, split: str | None, columns: Mapping[str, str] | None) -> list[Example]:
-        suspect = split == "dev" or (not split and Path(file).name == self._data)
-        if suspect and self._trained_on is None and self._data != UNKNOWN_DATA:
+        if self._trained_on is None and not split and Path(file).name == self._earlier_data:
             raise UserError(
-                f"{self._name} does not record which questions of {file} it was trained on, and a file's split has "
-                "changed since its release. Give a file of other questions, or train the model again."
+                f"{self._name} was trained on a file named {self._earlier_data}, and does not record on which of its "
+                "questions. Add --split dev, or give other questions under another name."
             )
-        return read_part(Path(file), self._settings(columns), split, remembered=not columns)
+        earlier = self._earlier_data is not None
+        return read_part(Path(file), self._settings(columns), split, remembered=not columns, earlier=earlier)
 
     def _unseen(self, examples: list[Example], file: str | Path, fewest: int) -> list[Example]:
         asked = trained_on.fingerprints((each.context, each.question) for each in examples)

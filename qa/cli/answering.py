@@ -26,7 +26,7 @@ from qa.files import json_bytes
 from qa.metrics import official_scores
 from qa.model_info import is_stored_model
 from qa.outputs import Output
-from qa.rows import as_rows, table_writer
+from qa.rows import as_official, as_rows, table_writer
 from qa.runtime.errors import MOST_CANDIDATES
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def predict(
         columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
         found = reader.predict_rows(file, top_k=top_k or 1, columns=columns, progress=True)
         if official:
-            answers = {row["id"]: row["answer"] for row in found if row["rank"] == 1}
+            answers = as_official(found)
             official.write(json_bytes(answers))
             say(f"{len(answers):,} predictions are in {output}.")
     elif context and question and not file and not output:
@@ -194,8 +194,7 @@ def score(
     examples, scoring = read_part(file, settings, split), languages.language_code(language or settings.language)
     gold = {example.id: [answer.text for answer in example.answers or ()] for example in examples}
     show(official_scores(gold, read_predictions(predictions), scoring), as_json=True)
-    found = None if language else languages.unspaced_language(example.context for example in examples)
-    if found and found != scoring:
-        warn(f"{file} seems to be in {languages.UNSPACED_LANGUAGES[found]}. To score it so, add --language {found}.")
-    elif scoring not in languages.PUBLISHED_RULES:
-        warn(f"MLQA has no rules for scoring {scoring!r}, so no word was counted as an article.")
+    texts = [text for example in examples for text in (example.context, example.question)]
+    asked_for_english = language and scoring == languages.ENGLISH
+    if not asked_for_english and (notice := languages.scoring_notice(texts, scoring, "--language ")):
+        warn(notice)

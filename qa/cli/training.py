@@ -9,7 +9,7 @@ from qa import console
 from qa.cli.shared import Part, Preset, Questions, Threads, corpus_settings
 from qa.config import CorpusConfig
 from qa.console import Assignments, Data, Overwrite, Vectors, say, warn
-from qa.data.answers import is_repaired, placed
+from qa.data.answers import is_guessed, is_repaired, placed
 from qa.data.convert import as_squad, read_part
 from qa.data.summary import listed
 from qa.files import json_bytes
@@ -49,7 +49,10 @@ def convert(
     examples = list(map(placed, given))
     converted.write(json_bytes(as_squad(examples)))
     unanswerable, repaired = sum(not each.answers for each in given), sum(map(is_repaired, given))
-    say(f"{len(given):,} questions ({unanswerable:,} unanswerable, {repaired:,} offsets repaired) are in {output}.")
+    counts = (
+        f"{unanswerable:,} unanswerable, {repaired:,} offsets repaired, {sum(map(is_guessed, given)):,} places guessed"
+    )
+    say(f"{len(given):,} questions ({counts}) are in {output}.")
     if lost := [each.id for each in examples if any(answer.start is None for answer in each.answers or ())]:
         warn(f"{len(lost):,} questions have an answer that is not in their context ({listed(lost)}). Its offset is -1.")
 

@@ -40,7 +40,7 @@ def export(model: Model, output: Output, int8: bool, pairs: check.Pairs | None) 
             "int8": int8,
             "model": family.config.model.model_dump(),
             "corpus": model._corpus.model_dump(),
-            "data": model._data,
+            "earlier_data": model._earlier_data,
             "scoring": model._scoring,
             "checksums": {path.name: file_checksum(path) for path in sorted(folder.iterdir())},
         }

@@ -31,7 +31,7 @@ class ExportedModel(Model):
         settings = manifest.get("corpus", {"language": encoding.get("language", "en")})
         self._corpus = validate(CorpusConfig, settings, f"{folder / exported.MANIFEST}: corpus.")
         self._scoring = manifest.get("scoring", self._corpus.language)
-        self._data = manifest.get("data", "")
+        self._earlier_data = manifest.get("earlier_data", "")
         self._trained_on = np.load(folder / TRAINED_ON) if TRAINED_ON in manifest["checksums"] else None
 
     def _run(self, tokens: Tokenized, windows: Windows) -> Logits:

@@ -8,7 +8,6 @@ from qa.pretrained.described import ENCODER, Described
 from qa.pretrained.fetch import fetch
 from qa.resolve import resolve
 
-UNKNOWN_DATA = "unknown"
 MAX_ANSWER = 30  # pieces, as in the scripts that such readers are published with
 
 
@@ -20,4 +19,4 @@ def open_reader(name: str | Path) -> tuple[Path, ModelInfo]:
     limits = {"max_answer": MAX_ANSWER, "max_context": min(config.max_context, described.max_context)}
     config = config.model_copy(update=limits)
     described.check(config.model_copy(update={"train": False}))
-    return folder, ModelInfo(config=config, threshold=0.0, data=UNKNOWN_DATA, vectors="none", examples=0, metrics={})
+    return folder, ModelInfo(config=config, threshold=0.0, data="unknown", vectors="none", examples=0, metrics={})

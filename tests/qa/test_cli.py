@@ -9,7 +9,7 @@ import qa
 from qa.data.readers import read_examples
 from qa.training.trainer import Trainer
 from tests.support.commands import assert_refused
-from tests.support.data import ROOT, write_dataset
+from tests.support.data import ROOT, example, write_dataset, write_squad
 
 SMALL = ["--vectors", "none", "--set", "model.width=16", "--set", "budget=320"]
 
@@ -116,3 +116,12 @@ def test_a_stored_model_imports_only_code_that_is_allowed(qa_command, shell, cor
         reply = qa.load_model("model", allow_import=["my_reader"]).ask("It carried rope.", "What?")
     assert reply.best_span
     assert reply.best_span in "It carried rope."
+
+
+def test_score_says_whose_rules_it_used_on_text_that_is_not_english(qa_command, tmp_path):
+    asked = example("Gestern hat der Nachbar das Auto verkauft.", "Was hat der Nachbar verkauft?", "das Auto")
+    (answers := tmp_path / "answers.json").write_text('{"q": "Auto"}')
+    command = ["score", write_squad(tmp_path / "de.json", [asked]), answers]
+    unasked, german = qa_command(*command), qa_command(*command, "--language", "de")
+    assert json.loads(unasked.out)["exact"] == 0 and "English rules" in unasked.err
+    assert json.loads(german.out)["exact"] == 100 and not german.err + qa_command(*command, "--language", "en").err

@@ -91,3 +91,11 @@ def test_rows_carry_the_question_and_their_ids_and_hold_no_formula(qa_command, t
     assert {cell.data_type for row in rows for cell in (row[0], row[-1])} == {"s"}
     lines = map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines())
     assert {row["id"]: row["question"] for row in lines} == asked
+
+
+def test_rows_keep_an_id_that_several_questions_share(qa_command, tmp_path):
+    write_squad(tmp_path / "shared.json", [example(text, "Who?", id="who") for text in ("Vel sank.", "Ona rose.")])
+    assert qa_command("predict", "model", "shared.json", "--rows", "rows.jsonl", "--output", "all.json").code == 0
+    rows = [json.loads(line) for line in (tmp_path / "rows.jsonl").read_text().splitlines()]
+    assert [(row["id"], row["context"]) for row in rows] == [("who", "Vel sank."), ("who", "Ona rose.")]
+    assert json.loads(qa_command("score", "shared.json", "all.json").out)["total"] == 2

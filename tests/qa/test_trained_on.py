@@ -9,6 +9,7 @@ import pytest
 import qa
 from qa import metrics, trained_on
 from qa.config import CorpusConfig
+from qa.data.convert import read_part
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
 from qa.model_info import TRAINED_ON, read_model_info
@@ -60,6 +61,14 @@ def test_evaluate_and_calibrate_leave_them_out_and_count_them(qa_command, seen, 
     assert_refused(qa_command("calibrate", "model", write_squad(mixed, seen + fresh[:13])), "mixed.json gives 13")
 
 
+def test_the_dev_side_of_a_file_that_grew_has_no_training_question(fresh, dataset, tmp_path):
+    old = read_examples(dataset / "train.json")
+    grown = write_squad(tmp_path / "grown.json", [replace(each, title="new") for each in old + fresh])
+    dev = {each.id for each in read_part(grown, CorpusConfig(), "dev")}
+    scores = qa.load_model("model").evaluate(grown, split="dev")
+    assert scores["left_out"] == len(dev & {each.id for each in old}) == len(dev) - scores["total"] > 0
+
+
 def test_they_pass_through_start_from_and_leave_its_dev_and_test(qa_command, seen, fresh, dataset, tmp_path):
     write_dataset(tmp_path / "data", fresh[:30], seen[:20] + fresh[28:60])
     write_squad(tmp_path / "data/test.json", seen[20:] + fresh[60:])
@@ -93,8 +102,10 @@ def test_a_model_without_fingerprints_has_them_from_its_corpus_or_says_so(qa_com
     assert_refused(qa_command("calibrate", model, dataset / "train.json"), "was trained on all 500")
     monkeypatch.setenv("QA_CACHE", "emptied")
     assert "does not record which questions" in qa_command("evaluate", model, dataset / "dev.json").err
-    assert_refused(qa_command("calibrate", model, dataset / "train.json"), "does not record which questions")
-    assert_refused(qa_command("evaluate", model, dataset / "dev.json", "--split", "dev"), "does not record which")
+    assert_refused(qa_command("calibrate", model, dataset / "train.json"), "does not record on which")
+    earlier = read_part(dataset / "train.json", CorpusConfig(), "dev", earlier=True)
+    its_dev = qa.load_model(model).evaluate(write_squad(model / "its-dev.json", earlier))
+    assert qa.load_model(model).evaluate(dataset / "train.json", split="dev") == its_dev
 
 
 @pytest.mark.parametrize("threshold", [None, -99.0])

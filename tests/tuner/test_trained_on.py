@@ -11,7 +11,8 @@ from tests.support.data import write_dataset
 from tests.support.searches import spec_of, write_search
 from tuner.commands import new_folder, starting_points
 from tuner.commands.request import SearchRequest
-from tuner.views.best_model import write_best
+from tuner.evidence.findings import Findings
+from tuner.views.best_model import write_models
 
 
 def test_a_start_s_training_questions_are_left_out_and_passed_on(trained, dataset, tmp_path):
@@ -23,7 +24,7 @@ def test_a_start_s_training_questions_are_left_out_and_passed_on(trained, datase
     _, corpus, notices = new_folder.with_corpus(request, request.spec_for([]), lambda line: None)
     assert {*corpus.dev.ids} == {each.id for each in fresh[30:]} and "20 of 80 questions are left out" in notices[0]
     folder = inline.create(tmp_path / "search", corpus, search)
-    assert write_best(folder, inline.finish(folder), corpus) is None
+    assert not write_models(Findings(folder, inline.finish(folder)))
     best = qa.load_model(folder.path / "best")
     assert [best.evaluate(file)["left_out"] for file in (dataset / "dev.json", data / "dev.json")] == [30, 20]
 

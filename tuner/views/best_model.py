@@ -12,7 +12,7 @@ from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.checkpoints import WEIGHTS_ONLY, checkpoint_name
 from tuner.history.events import Evaluated
-from tuner.history.starts import stored_assets
+from tuner.history.starts import inherited, stored_assets
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
 
@@ -87,7 +87,8 @@ def _write_model(findings: Findings, place: str, trial: Trial) -> str | None:
     run = {"trial": trial.id, "name": trial.name, "settings": trial.point, "seed": trial.config.seed}
     files = {RUN: json_bytes(run)}
     family = settled_family(trial.config, corpus, stored_assets(folder, trial.config))
-    files |= model_files(corpus, family, weights, result.examples, result.threshold, result.calibration, result.metrics)
+    fitted, seen = (result.threshold, result.calibration), inherited(folder, trial.config)
+    files |= model_files(corpus, family, weights, result.examples, *fitted, result.metrics, seen)
     folder.write_together(place, files)
     for file in set(folder.list(place)) & OF_SOME_FAMILY - files.keys():
         folder.delete(f"{place}/{file}")
