@@ -175,8 +175,8 @@ def ui(
     tracking_uri: Tracking = None,
 ) -> None:
     """Bring MLflow up to date with these searches, and serve its UI."""
+    from tuner.commands.ui import serve
     from tuner.storage.folder import reach_folder
-    from tuner.views.tracking.ui import serve
 
     serve([reach_folder(directory) for directory in directories or []], tracking_uri, port, say)
 

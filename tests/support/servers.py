@@ -25,11 +25,12 @@ def free_ports(count):
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
-def request(port, path, method="GET", body=None):
+def request(port, path, method="GET", body=None, token=""):
     """The response's body, or None."""
     connection = HTTPConnection("127.0.0.1", port, timeout=20)
     with suppress(OSError):
-        connection.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+        connection.request(method, path, body and json.dumps(body), headers)
         response = connection.getresponse()
         return response.read() or b" " if response.status == 200 else None
     return None

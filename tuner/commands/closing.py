@@ -14,7 +14,6 @@ from tuner.views.terminal.decision import decision_lines, next_lines
 from tuner.views.terminal.live import Display
 from tuner.views.terminal.summary import summary
 from tuner.views.tracking.process import MirrorProcess
-from tuner.views.tracking_uri import without_secrets
 
 TRACKING_SECONDS, TRACKING_SECONDS_WHEN_STOPPING = 90.0, 3.0
 
@@ -41,10 +40,8 @@ def close(journal: Journal, ending: Ending, mirror: MirrorProcess, display: Disp
             ending.problem = f"The report was not written. {cause}"
     for warning in ending.warnings:
         display.say(f"warning: {warning}")
-    mirrored = mirror.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS)
-    if mirrored.error:
-        behind = f"MLflow at {without_secrets(mirror.uri)} is behind ({mirrored.error})."
-        display.say(f"{behind} The `ui` command below fills it in.")
+    if behind := mirror.finish(folder, TRACKING_SECONDS_WHEN_STOPPING if ending.signal else TRACKING_SECONDS):
+        display.say(*behind)
     with suppress(UserError, OSError):  # the problem says why the answer cannot be read
         display.say("", "Next:", *next_lines(findings))
     return Outcome(findings, ending)

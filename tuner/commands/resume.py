@@ -28,7 +28,7 @@ from tuner.storage.folder import Folder, reach_folder
 from tuner.views import stages
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
-from tuner.views.tracking_uri import storable, tracking_uri
+from tuner.views.tracking_uri import recalled, to_remember, tracking_uri
 
 
 def resume(
@@ -50,7 +50,8 @@ def resume(
     starts.verify_starts(folder, record)
     added = _added_starts(folder, journal.state, change.spec, corpus) if change else []
     modules, position = record.origin.source_hashes | (change.source_hashes if change else {}), journal.position
-    uri, address = tracking_uri(tracking, journal.state.tracking_uri), environment.cluster_address(address)
+    uri = tracking_uri(tracking, recalled(journal.state.tracking_uri, folder.uri))
+    address = environment.cluster_address(address)
     claim = lease.refuse_if_held(folder)
     if confirm(journal.state):  # refuses before Ray starts
         refuse_lost_confirmations(folder, journal.state, corpus)
@@ -73,7 +74,7 @@ def resume(
                     hardware=packing.describe(cluster.nodes()),
                     retry_failed=retry_failed,
                     requested=None if options == requested else requested,
-                    tracking_uri=storable(uri),
+                    tracking_uri=to_remember(uri, folder.uri),
                     confirm=confirm(journal.state),
                     change=change,
                 )

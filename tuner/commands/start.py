@@ -17,7 +17,7 @@ from tuner.spec.search_file import amend_spec
 from tuner.storage import lease
 from tuner.views.terminal.live import Display
 from tuner.views.tracking.process import MirrorProcess
-from tuner.views.tracking_uri import storable, tracking_uri
+from tuner.views.tracking_uri import to_remember, tracking_uri
 
 
 def start(request: SearchRequest, output: str | Path | None, address: str | None, tracking: str | None) -> Outcome:
@@ -43,7 +43,9 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
                 new_folder.create(folder, spec, corpus, notices, origin)
                 journal = Journal(folder)
                 started = Started(
-                    options=spec.options, hardware=packing.describe(cluster.nodes()), tracking_uri=storable(uri)
+                    options=spec.options,
+                    hardware=packing.describe(cluster.nodes()),
+                    tracking_uri=to_remember(uri, folder.uri),
                 )
                 deadline = deadline_of(started, request.began)
                 ending = drive(journal, held, cluster, mirror, display, started, deadline)

@@ -42,7 +42,7 @@ class Started(_Event):
     options: Options
     requested: Options | None = None  # if `options` had to be scaled down to this start's hardware
     hardware: str
-    tracking_uri: str | None = None  # none if it holds a secret
+    tracking_uri: str | None = None  # without its secrets; a file may be relative to the search's folder
     retry_failed: bool = False
     confirm: Confirmation | None = None  # if so, this start runs nothing else
     change: Change | None = None

@@ -55,11 +55,13 @@ class SearchState:
         self.starts: list[tuple[float, str]] = []  # each one's time by `clock`, and its hardware
         self._nodes: dict[str, int] = {}
         self.updated = record.created
+        self.times = [record.created]  # and every event's, which tell a search from a copy that went on otherwise
         self.clock = 0.0  # seconds during which a driver was at work
 
     def apply(self, event: Event) -> None:
         self.clock += 0 if isinstance(event, events.Started) else max(0, event.time - self.updated)
         self.updated = event.time
+        self.times.append(event.time)
         self.results_version += not isinstance(event, events.Checkpointed | events.AttemptStarted)
         match event:
             case events.Measured():

@@ -13,7 +13,7 @@ from tuner.spec.options import MAX_RACE
 from tuner.storage.folder import LocalFolder
 from tuner.views import answer
 from tuner.views.best_model import stored_model
-from tuner.views.tracking_uri import is_server
+from tuner.views.tracking_uri import sqlite_file
 
 EXAMPLE = {"context": "The ship Vel carried rope. It sank in 1802.", "question": "When did Vel sink?"}
 _FRAGMENT = re.compile(r"`(?:(?:python -m )?tuner )?(resume|confirm|report|status|(?=--set))\s?((?:--[\w =]+)?)`")
@@ -60,8 +60,8 @@ def ask_command(findings: Findings, place: str) -> str | None:
 
 def next_steps(findings: Findings, place: str) -> list[Step]:
     """`place` is how the commands name the folder."""
-    state = findings.state
-    server = ["--tracking-uri", state.tracking_uri] if state.tracking_uri and is_server(state.tracking_uri) else []
+    state, store = findings.state, findings.state.tracking_uri
+    server = ["--tracking-uri", store] if store and not sqlite_file(store) else []
     browse = Step("Browse the trials in MLflow", _tuner("ui", place, *server))
     if findings.live:
         return [Step("Bring the report up to date", _tuner("report", place)), browse]

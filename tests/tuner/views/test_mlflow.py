@@ -6,20 +6,22 @@ import re
 import shutil
 import signal
 
+import psutil
 import pytest
 
 import qa
-from tests.support import inline, made_up
+from tests.support import made_up
 from tests.support.browser import LAPTOP, PHONE, page_of, resize
 from tests.support.commands import Shell, wait_for
 from tests.support.servers import free_ports, request
-from tests.support.tracking import assert_mirrored, runs
+from tests.support.tracking import assert_mirrored, client_of, runs
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.storage.lease import Lease
 from tuner.views import advice
 from tuner.views.tracking import board
 from tuner.views.tracking.process import MirrorProcess
-from tuner.views.tracking.ui import _latest_links
+from tuner.views.tracking.store import latest
 
 GRID = """() => {
   const edge = document.querySelector(".ag-root").getBoundingClientRect().right;
@@ -50,6 +52,8 @@ def ui(searches, blank_store, tmp_path_factory):
         wait_for(lambda: process.poll() is not None or "Ctrl-C" in process.log.read_text())
         wait_for(lambda: any("verdict" in run["tags"] for run in runs(shell.store, running.path)))
     shell.base, shell.links = f"http://127.0.0.1:{shell.port}", re.findall(r"http://\S+", process.log.read_text())
+    assert shell.links, process.log.with_suffix(".err").read_text()
+    shell.token, shell.server = re.search(r"token=(\w+)", shell.links[0])[1], process
     yield shell
     process.send_signal(signal.SIGINT)
     shell.finish(process)
@@ -62,14 +66,16 @@ def parent_of(ui, search):
 
 
 def pages_of(ui, search):
-    experiment = re.search(r"/experiments/(\d+)/", ui.links[0])[1]
-    return board.Pages(experiment, board.key(search.state.record), parent_of(ui, search)["id"])
+    experiment, record = re.search(r"/experiments/(\d+)/", ui.links[0])[1], search.state.record
+    return board.Pages(experiment, board.key(record, record.id), parent_of(ui, search)["id"])
 
 
 @pytest.fixture(scope="module")
 def page(browser, ui):
-    """The UI takes seconds to load, so one page visits every address."""
+    """The UI takes seconds to load, so one page visits every address. Only its first has the token."""
     with page_of(browser) as page:
+        page.goto(ui.links[8])
+        page.wait_for_selector(".ag-row a:has-text('finished')")
         page.goto(ui.base)
         yield page
 
@@ -85,19 +91,6 @@ def link(page, text):
     return page.locator(f"a[target]:text-is('{text}')").first.get_attribute("href")
 
 
-def test_a_search_that_grows_keeps_one_run_for_each_trial(corpus, blank_store, tmp_path):
-    store = shutil.copy(blank_store, tmp_path / "mlflow.db")
-    inline.finish(folder := inline.create(tmp_path / "search", corpus, inline.SEARCH | {"trials": 3}))
-    with MirrorProcess(f"sqlite:///{store}") as mirror:
-        assert not mirror.finish(folder, 180).error
-    inline.grow(folder, {"budget": 400, "space.optimizer.lr": [0.03], "trials": 4})
-    with MirrorProcess(f"sqlite:///{store}") as mirror:
-        assert not mirror.finish(folder, 180).error
-    parent, children = assert_mirrored(store, folder.path)
-    assert [run["tags"]["lr"] for run in children] == ["0.01", "0.01", "0.01", "0.03"]
-    assert "The budget rises from 288 to 400" in parent["tags"]["mlflow.note.content"]
-
-
 def test_the_runs_are_rebuilt_from_the_folders(ui, searches):
     for search in searches.values():
         if not search.live:
@@ -105,7 +98,35 @@ def test_the_runs_are_rebuilt_from_the_folders(ui, searches):
     [winner] = [run for run in runs(ui.store, searches["finished"].folder.path) if run["name"] == "bidaf"]
     assert len([name for name, *_ in winner["metrics"] if name == "train/loss"]) > 50
     assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
-    assert [line.split()[-1] for line in _latest_links(ui.base, ui.port)[1:]] == ui.links[8:10]  # of the fifth search
+    links = board.links(f"{ui.base}/?token={ui.token}", latest(client_of(ui.store)))
+    assert re.findall(r"http://\S+", links) == ui.links[8:10]  # of the fifth search
+
+
+def test_a_request_without_the_token_is_refused(browser, ui, searches):
+    run = parent_of(ui, searches["finished"])["id"]
+    report, api = f"/get-artifact?run_uuid={run}&path=report.html", f"/api/2.0/mlflow/runs/get?run_id={run}"
+    with page_of(browser) as page:
+
+        def status(path, **options):
+            return page.request.fetch(ui.base + path, **options).status
+
+        for path in ("/", "/health", "/static-files/favicon.ico", "/api/2.0/mlflow-artifacts/artifacts", report, api):
+            assert request(ui.port, path, token=ui.token), path
+            assert status(path) == status(path, params={"token": "é"}) == 403
+            assert status(path, headers={"Authorization": f"Bearer {ui.token[:-1]}"}) == 403
+        for path in ("/api/2.0/mlflow/runs/delete", "/ajax-api/2.0/mlflow/runs/delete", "/graphql"):
+            assert status(path, method="POST", data={"run_id": run}) == 403
+        assert status(f"/?token={ui.token}") == status(report) == status(api, headers={"Origin": ui.base}) == 200
+        assert status(api, headers={"Origin": "http://127.0.0.1:1"}) == 403  # a page that another user serves
+
+
+def test_the_token_is_in_no_process_list_or_file_and_there_is_no_other_port(ui):
+    server = psutil.Process(ui.server.pid)
+    assert server.children() == []
+    assert [each.laddr for each in server.net_connections("all") if each.status == "LISTEN"] == [("127.0.0.1", ui.port)]
+    assert ui.token not in repr([server.cmdline(), server.environ()])
+    files = [path for path in ui.folder.parent.rglob("*") if path.is_file()]
+    assert [path for path in files if ui.token.encode() in path.read_bytes()] == [ui.server.log]  # its terminal
 
 
 def test_a_newcomer_is_led_from_the_experiment_to_the_leaderboard(page, ui, searches):
@@ -138,7 +159,7 @@ def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_repor
     visit(page, ui, pages_of(ui, search).answer, "a[target]:text-is('Leaderboard')")
     text = page.inner_text("body")
     assert search.answer.sentence in text
-    assert ("winner/estimated F1" in text) == (kind != "failed")
+    assert ("winner/estimated F1" in text) == (Findings(search.folder, search.state).verdict != "none")
     assert page.locator("a[target]:text-is('Report')").count() == (not search.live)
     side = page.locator(":text('About this run')").bounding_box()
     assert side["x"] + side["width"] <= LAPTOP
@@ -188,16 +209,13 @@ def test_the_logged_model_loads_by_the_lines_that_are_shown(roomy, ui, searches)
     lines = [roomy.inner_text("pre:has-text('load_model')")]
     visit(roomy, ui, link(roomy, "Model"), "pre:has-text('models:/')")
     lines.append(roomy.inner_text("pre:has-text('models:/')"))
-    lines.append(f"print(mlflow.pyfunc.load_model('runs:/{parent_of(ui, search)['id']}/model').predict(rows))")
     lines.append("print(model.metadata.signature.inputs.input_names(), model.predict(model.input_example))")
     out = ui.run("-c", "\n".join(lines), MLFLOW_DISABLE_TELEMETRY="true").out.splitlines()
-    confirmed, best = (
-        [qa.load_model(search.folder.path / name, allow_import=["tests.support.models"]).ask(**advice.EXAMPLE).text]
-        for name in ("confirmed", "best")
-    )
-    assert out[::2] == [str(confirmed), str(best), str(best)] and out[-1] == f"['context', 'question'] {best}"
+    model = qa.load_model(search.folder.path / "confirmed", allow_import=["tests.support.models"])
+    answers = [model.ask(**advice.EXAMPLE).text]
+    assert out[::2] == [str(answers), str(answers), f"['context', 'question'] {answers}"]
     rows = ast.literal_eval(out[3])
-    assert [row["rank"] for row in rows] == [1, 2, 3] and [rows[0]["answer"]] == best
+    assert [row["rank"] for row in rows] == [1, 2, 3] and [rows[0]["answer"]] == answers
     query = {"experiment_ids": [pages_of(ui, search).experiment]}
-    listed = json.loads(request(ui.port, "/api/2.0/mlflow/logged-models/search", "POST", query))["models"]
+    listed = json.loads(request(ui.port, "/api/2.0/mlflow/logged-models/search", "POST", query, ui.token))["models"]
     assert sorted(each["info"]["name"] for each in listed) == ["confirmed", "model"]

@@ -1,1 +1,1 @@
-"""MLflow, as a mirror of the journal. It is imported only in a process of its own."""
+"""MLflow, as a mirror of the journal. A search imports it only in a process of its own."""

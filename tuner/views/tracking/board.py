@@ -5,7 +5,7 @@ The format is internal to the UI, so a test opens it in a real browser.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from qa import metrics
@@ -50,23 +50,27 @@ class Pages(NamedTuple):
         return f"#/experiments/{self.experiment}/models/{model}?{_TRAINING}"
 
 
-def key(record: SearchRecord) -> str:
-    """Each search has a view of its own, and later ones sort last."""
-    return f"board-{record.created:.0f}-{record.id[:6]}"
+def key(record: SearchRecord, search: str) -> str:
+    """Each search, and each copy of one, has a view of its own. Later searches sort last."""
+    return f"board-{record.created:.0f}-{record.id[:6]}{search.removeprefix(record.id)}"
 
 
 def _repeats_key(view_key: str) -> str:
     return view_key.replace("board", "repeats", 1)
 
 
-def links(base: str, experiment: str, view_key: str) -> list[str]:
-    pages = Pages(experiment, view_key)
-    return [f"  Leaderboard: {base}/{pages.leaderboard}", f"  Charts:      {base}/{pages.charts}"]
+def links(address: str, shown: Sequence[tuple[str, Pages]]) -> str:
+    blocks = (
+        f"{title}\n  Leaderboard: {address}{pages.leaderboard}\n  Charts:      {address}{pages.charts}"
+        for title, pages in shown
+    )
+    return "\n".join(blocks) or address
 
 
 def searches(experiment: str, tags: Mapping[str, str]) -> list[tuple[str, Pages]]:
     """The label and the pages of each search that has saved its views in these tags, the latest first."""
-    boards = sorted((name for name in tags if name.startswith(f"{TAG_PREFIX}board-")), reverse=True)
+    boards = [name for name in tags if name.startswith(f"{TAG_PREFIX}board-")]
+    boards.sort(key=lambda name: f"{name}~", reverse=True)  # the ~ puts a search before its copies
     saved = {name.removeprefix(TAG_PREFIX): json.loads(tags[name]) for name in boards}
     return [(each["label"], Pages(experiment, name, each["run"])) for name, each in saved.items() if "run" in each]
 
@@ -76,9 +80,9 @@ def metric_name(heading: str) -> str:
     return re.sub(r"[^\w ]", "", heading).strip()
 
 
-def views(state: SearchState, label: str, parent: str) -> dict[str, str]:
+def views(state: SearchState, search: str, label: str, pages: Pages) -> dict[str, str]:
     """The experiment's tags that hold this search's views."""
-    of_search = f"tags.{SEARCH_TAG} = '{state.record.id}'"
+    of_search = f"tags.{SEARCH_TAG} = '{search}'"
     settings = [("tags", heading) for heading in trial_tables.setting_columns(state).values()]
     f1, abstains, em, *others = (("metrics", metric_name(each)) for each in trial_tables.score_metrics(state))
     speed, cost = ("metrics", trial_tables.SPEED), ("metrics", metric_name(state.spec.objective.cost.unit))
@@ -87,11 +91,11 @@ def views(state: SearchState, label: str, parent: str) -> dict[str, str]:
     origin = ("params", "seed") if state.spec.grid else ("tags", "proposed_by")
     shown = [outcome, *scores[:4], *settings, examples, *scores[4:], origin]  # the first dozen fit into 1,280 pixels
     trials = _view(state, f"{of_search} and tags.phase != 'race' and tags.phase != 'confirm'", shown)
-    found = {key(state.record): ("leaderboard", trials | _charts(state))}
+    found = {pages.view_key: ("leaderboard", trials | _charts(state))}
     if len(state.all_trials) > len(state.trials):
-        repeats = _view(state, f"{of_search} and tags.phase != 'search'", [phase, outcome, *scores])
-        found[_repeats_key(key(state.record))] = ("runs on fresh seeds", repeats)
-    saved = {"createdAt": int(1000 * state.record.created), "label": label, "run": parent}
+        repeats = _view(state, f"{of_search} and tags.phase != 'search'", [phase, outcome, examples, *scores])
+        found[_repeats_key(pages.view_key)] = ("runs on fresh seeds", repeats)
+    saved = {"createdAt": int(1000 * state.record.created), "label": label, "run": pages.run}
     return {
         TAG_PREFIX + name: json.dumps(saved | {"name": f"{label}: {title}", "state": json.dumps(view)})
         for name, (title, view) in found.items()

@@ -4,22 +4,21 @@ Metrics with a slash in their names are exact. The others are the cells of the r
 there, since the UI would show every digit.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from mlflow.entities import Metric
 
 from qa import metrics
-from tuner.evidence.decision import decide
+from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.views import trial_tables
-from tuner.views.results import BEST, CONFIRMED
 from tuner.views.tracking.board import ORDER_TAG, metric_name
 from tuner.views.trial_tables import ABSTAINS, ESTIMATE, SPEED
 
-MODELS = {"model": BEST, "confirmed": CONFIRMED}  # each logged model's name, and its place in the search's folder
-ARTIFACT_TAG, MODEL_TAG = "artifact.", "logged."  # each is followed by a name, and holds a digest
+_REVISED = (ESTIMATE, SPEED)
 _ALONE = {metrics.TRAIN_SPEED: "alone/train_examples_per_s", metrics.EVAL_SPEED: "alone/eval_examples_per_s"}
 
 
@@ -31,32 +30,44 @@ def _number(cell: str) -> float:
     return float(cell.replace(",", ""))
 
 
-def revised(state: SearchState, cells: Mapping[str, str], prefix: str = "", model: str | None = None) -> list[Metric]:
-    """Figures that later results may change. Their step counts the search's results, so that the latest is shown."""
+def revised(
+    state: SearchState,
+    cells: Mapping[str, str],
+    prefix: str = "",
+    earlier: Iterable[str] = (),
+    model: str | None = None,
+) -> list[Metric]:
+    """Figures that later results may change. Their step counts the search's results, so that the latest is shown.
+
+    MLflow cannot delete a metric, so those among `earlier` that no longer have a value become NaN.
+    """
+    values = dict.fromkeys(earlier, math.nan)
+    values |= {prefix + metric_name(heading): _number(cell) for heading, cell in cells.items()}
     when = milliseconds(state.updated)
-    return [
-        Metric(prefix + metric_name(heading), _number(cell), when, state.results_version, model_id=model)
-        for heading, cell in cells.items()
-    ]
+    return [Metric(name, value, when, state.results_version, model_id=model) for name, value in values.items()]
 
 
 def trial_tags(state: SearchState, trial: Trial, row: Mapping[str, str], order: str) -> dict[str, str]:
     settings = {heading: row[heading] for heading in trial_tables.setting_columns(state).values() if heading in row}
-    return settings | {
-        "outcome": row["outcome"],
-        "phase": trial.phase,
-        "proposed_by": trial.proposed_by,
-        "examples": str(trial.latest.stop if trial.latest else 0),
-        "questions": trial.latest.questions if trial.latest else "",
-        "message": trial.message or "",
-        "timed_alone": trial.alone.device if trial.alone else "",
-        "data": state.record.corpus.label,
-        "vectors": state.record.corpus.vectors,
-        ORDER_TAG: order,
-        "evaluations": str(len(trial.results)),
-        "losses": str(len(trial.losses)),
-        "revised": " ".join(row.get(heading) or "-" for heading in (ESTIMATE, SPEED)),
-    }
+    return (
+        {"budget": str(trial.config.budget)}
+        | settings
+        | {
+            "outcome": row["outcome"],
+            "phase": trial.phase,
+            "proposed_by": trial.proposed_by,
+            "examples": str(trial.latest.stop if trial.latest else 0),
+            "questions": trial.latest.questions if trial.latest else "",
+            "message": trial.message or "",
+            "timed_alone": trial.alone.device if trial.alone else "",
+            "data": state.record.corpus.label,
+            "vectors": state.record.corpus.vectors,
+            ORDER_TAG: order,
+            "evaluations": str(len(trial.results)),
+            "losses": str(len(trial.losses)),
+            "revised": " ".join(row.get(heading) or "-" for heading in _REVISED),
+        }
+    )
 
 
 def trial_metrics(
@@ -76,13 +87,12 @@ def trial_metrics(
         when = milliseconds(trial.alone.time)
         points += [Metric(_ALONE[name], value, when, 0) for name, value in trial.alone.metrics.items()]
     if logged.get("revised") != tags["revised"]:
-        points += revised(state, {heading: row[heading] for heading in (ESTIMATE, SPEED) if row.get(heading)})
+        earlier = [name for name, cell in zip(_REVISED, logged.get("revised", "").split(), strict=False) if cell != "-"]
+        points += revised(state, {name: row[name] for name in _REVISED if row.get(name)}, earlier=earlier)
     return points
 
 
-def winner_cells(state: SearchState) -> dict[str, str]:
-    """The figures of the answer's first sentence, and the scores of the run that `best/` holds."""
-    if (choice := decide(state).choice) is None:
-        return {}
+def winner_cells(state: SearchState, choice: Candidate) -> dict[str, str]:
+    """Its figures in the search itself. Held-out scores stay in the description, beside the count of looks at them."""
     cells = trial_tables.result_cells(state, choice.trial, state.spec.budget) | trial_tables.speed_cells(choice.trial)
     return cells | {ESTIMATE: f"{choice.f1.mean:.1f}", ABSTAINS: f"{choice.abstain_rate:.0f}"}

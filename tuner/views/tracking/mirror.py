@@ -4,29 +4,30 @@ Runs are found by tag, and metrics carry the journal's timestamps, which lets ML
 cut off and repeated at any point.
 """
 
-from collections.abc import Iterator, Mapping
+import hashlib
+from collections.abc import Mapping
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Metric, Param, RunTag
 
 from qa.errors import UserError
-from tuner.evidence import answer
+from qa.model_info import MANIFEST
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
-from tuner.evidence.recommendation import Recommendation, recommend
-from tuner.history.state import SearchState
+from tuner.history.journal import Journal
 from tuner.history.trial import Trial
-from tuner.storage.folder import Folder
-from tuner.views import describe, trial_tables
-from tuner.views.results import BEST, REPORT
-from tuner.views.tracking import board, contents, notes
+from tuner.views import answer, describe, reproduce, trial_tables
+from tuner.views.best_model import CONFIRMED, stored_model
+from tuner.views.results import REPORT, current_report
+from tuner.views.tracking import board, contents, copies, notes
 from tuner.views.tracking.board import ORDER_TAG, SEARCH_TAG
-from tuner.views.tracking.contents import ARTIFACT_TAG, MODEL_TAG, milliseconds
+from tuner.views.tracking.contents import milliseconds
+from tuner.views.tracking.copies import EVENT_TAG, FOLDER_TAG, PARENT, TRIAL_TAG
 from tuner.views.tracking.notes import NOTE_TAG
 from tuner.views.tracking.store import experiment_for
 
-TRIAL_TAG = "trial"
-_PARENT = ""
+_ARTIFACT_TAG, _MODEL_TAG = "artifact.", "logged."  # each is followed by a name, and holds a digest
+_NO_REPORT = b"The search has gone on since its last report. Once it has ended, tuner ui brings this up to date."
 _STATUS = {
     "running": "RUNNING",
     "waiting": "SCHEDULED",
@@ -39,103 +40,143 @@ _STATUS = {
 _BATCH = 500
 
 
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
 class Mirror:
-    def __init__(self, client: MlflowClient, folder: Folder, state: SearchState, label: str) -> None:
-        self.client, self.folder, self.state, self.label = client, folder, state, label
-        self.experiment = experiment_for(client, state.spec.name)
-        self._ids: dict[str, str] = {}
-        self._tags: dict[str, dict[str, str]] = {}  # as last logged; they are written last, so they vouch for the rest
-        self._deleted: set[str] = set()
-        for run in self._existing_runs():
-            key = run.data.tags.get(TRIAL_TAG, _PARENT)
-            self._ids[key], self._tags[key] = run.info.run_id, run.data.tags
-            if run.info.lifecycle_stage != "active":
-                self._deleted.add(key)
+    def __init__(self, client: MlflowClient, journal: Journal) -> None:
+        self.client, self.journal, self.folder, self.state = client, journal, journal.folder, journal.state
+        experiment = experiment_for(client, self.state.spec.name)
+        self.search, runs = copies.own_runs(client, experiment, journal)
+        self.pages = board.Pages(experiment, board.key(self.state.record, self.search))
+        self._ids = {key: run.info.run_id for key, run in runs.items()}
+        self._tags = {key: run.data.tags for key, run in runs.items()}  # written last, so they vouch for the rest
+        self._deleted = {key for key, run in runs.items() if run.info.lifecycle_stage != "active"}
         self._views: dict[str, str] = {}
 
-    def _existing_runs(self) -> Iterator[Run]:
-        query, token = f"tags.{SEARCH_TAG} = '{self.state.record.id}'", None
-        while True:
-            page = self.client.search_runs([self.experiment], query, ViewType.ALL, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
-
     def sync(self, live: bool) -> None:
-        state = self.state
-        parent = self._run(_PARENT, self.label, state.record.created, {})
-        pages = board.Pages(self.experiment, board.key(state.record), parent)
-        self._sync_experiment(parent)
+        self.journal.refresh()
+        state, label = self.state, copies.label_of(self.folder.uri)
+        self._claim(label)
+        self._sync_experiment(label)
         rows, order = trial_tables.rows_of(state, state.all_trials, live), trial_tables.sort_keys(state)
         for trial in state.all_trials:
-            self._sync_trial(trial, rows[trial.id], order[trial.id], pages)
-        try:
-            if not live and state.ended != "interrupted":  # a stop must be quick
-                self._sync_artifacts(parent)
-        finally:
-            self._sync_parent(live, pages)
-
-    def _sync_experiment(self, parent: str) -> None:
-        """Its saved views, and a description that leads to them, unless a user has written their own."""
-        if (views := board.views(self.state, self.label, parent)) == self._views:
+            self._sync_trial(trial, rows[trial.id], order[trial.id])
+        if PARENT in self._deleted:
             return
+        findings, has_report, model = Findings(self.folder, state, live), False, None
+        at_rest = not live and state.ended != "interrupted"  # a stop must be quick
+        try:
+            has_report = self._sync_files(current_report(self.folder, state) if at_rest else None)
+            model = self._sync_model(findings) if at_rest else None
+        finally:
+            self._sync_parent(findings, has_report, model)
+
+    def _claim(self, label: str) -> None:
+        """First of all, so that no run is ever ahead of what its parent says."""
+        tags = {FOLDER_TAG: copies.place_of(self.client, self.folder), EVENT_TAG: str(milliseconds(self.state.updated))}
+        self.pages = self.pages._replace(run=self._run(PARENT, label, self.state.record.created, tags))
+        logged = self._tags[PARENT]
+        if logged.get("mlflow.runName") == copies.label_of(logged.get(FOLDER_TAG, "")):  # no user has renamed the run
+            tags["mlflow.runName"] = label
+        if not self._is_current(PARENT, tags):
+            self._tag(PARENT, tags)
+
+    def _sync_experiment(self, label: str) -> None:
+        """Its saved views, and a description that leads to them, unless a user has written their own."""
+        if (views := board.views(self.state, self.search, label, self.pages)) == self._views:
+            return
+        experiment = self.pages.experiment
         for name, view in views.items():
-            self.client.set_experiment_tag(self.experiment, name, view)
-        tags = self.client.get_experiment(self.experiment).tags
+            self.client.set_experiment_tag(experiment, name, view)
+        tags = self.client.get_experiment(experiment).tags
         if tags.get(NOTE_TAG, notes.OPENING).startswith(notes.OPENING):
-            note = notes.of_experiment(board.searches(self.experiment, tags))
-            self.client.set_experiment_tag(self.experiment, NOTE_TAG, note)
+            self.client.set_experiment_tag(experiment, NOTE_TAG, notes.of_experiment(board.searches(experiment, tags)))
         self._views = views
 
-    def _sync_artifacts(self, parent: str) -> None:
-        from tuner.views.tracking.artifacts import log_artifacts  # slow to import
+    def _sync_files(self, report: bytes | None) -> bool:
+        """Returns whether the run has a report. Without a current one, a notice takes the place of an earlier one."""
+        files = {"search.yaml": reproduce.search_file(self.state.spec).encode()}
+        if report or _ARTIFACT_TAG + REPORT in self._tags[PARENT]:
+            files[REPORT] = report or _NO_REPORT
+        for name, data in files.items():
+            tags = {_ARTIFACT_TAG + name: _digest(data)}
+            if not self._is_current(PARENT, tags):
+                self.client.log_text(self.pages.run, data.decode(), name)
+                self._tag(PARENT, tags)
+        return report is not None
 
-        if _PARENT not in self._deleted:
-            log_artifacts(self.client, parent, self.folder, self.state)
-            self._tags[_PARENT] = self.client.get_run(parent).data.tags
+    def _sync_model(self, findings: Findings) -> str | None:
+        """Returns the id of the logged model that is the search's present answer, if there is one."""
+        try:
+            place = stored_model(findings)
+        except UserError:  # the description says why the answer cannot be read
+            return None
+        if place is None:
+            return None
+        digest = _digest(self.folder.read(f"{place}/{MANIFEST}") or b"")
+        for name in ["confirmed", "model"] if place == CONFIRMED else ["model"]:
+            model, _, logged = self._tags[PARENT].get(_MODEL_TAG + name, "").partition(" ")
+            if logged != digest:
+                from tuner.views.tracking.logged_model import log_model  # slow to import
 
-    def _sync_parent(self, live: bool, pages: board.Pages) -> None:
-        state, record, decision, logged = self.state, self.state.record, decide(self.state), self._tags[_PARENT]
-        current = [name for name, place in contents.MODELS.items() if place == BEST or state.confirmation]
-        models = {name: logged[MODEL_TAG + name].split()[0] for name in current if MODEL_TAG + name in logged}
-        found = self._recommendation(live)
-        has_report, store = ARTIFACT_TAG + REPORT in logged, self.client.tracking_uri
+                model = log_model(self.client, self.pages, name, findings, place)
+                self._tag(PARENT, {_MODEL_TAG + name: f"{model} {digest}"})
+        return model
+
+    def _sync_parent(self, findings: Findings, has_report: bool, model: str | None) -> None:
+        state, record, logged, store = self.state, self.state.record, self._tags[PARENT], self.client.tracking_uri
+        try:
+            verdict, choice, lines = findings.verdict, findings.choice, answer.lines(findings)
+        except UserError as error:
+            verdict, choice, lines = "none", None, [f"No recommendation: {error}"]
+        winner = None if verdict == "none" else choice
+        searched = next((each for each in decide(state).standings.ranked if each.trial is winner), None)
         tags = {
-            "outcome": state.status(live),
+            "outcome": state.status(findings.live),
             "phase": "parent",
-            "winner": decision.trial.name if decision.trial else "",
-            "score": answer.score_of(state, decision.choice) if decision.choice else "",
-            "verdict": decision.verdict,
+            "choice": choice.name if choice else "",
+            "winner": winner.name if winner else "",
+            "score": answer.score_of(state, searched) if searched else "",
+            "verdict": verdict,
+            "budget": str(state.spec.budget),
             "data": record.corpus.label,
             "vectors": record.corpus.vectors,
             ORDER_TAG: "0",
-            NOTE_TAG: notes.of_search(state, live, found, self.folder.uri, pages, has_report, models, store),
+            NOTE_TAG: notes.of_search(findings, verdict, lines, self.pages, has_report, model, store),
         }
-        if not self._is_current(_PARENT, tags):
-            fixed = {"space": state.spec.name, "profile": state.spec.profile, "budget": state.spec.budget}
-            changed = any(logged.get(name) != tags[name] for name in ("winner", "score", "outcome"))
-            points = contents.revised(state, contents.winner_cells(state), "winner/") if changed else []
-            self._update(_PARENT, tags, fixed | record.versions, points, state.updated)
+        if self._is_current(PARENT, tags):
+            return
+        self._mark_outdated(model)
+        points = []
+        if any(logged.get(name) != tags[name] for name in ("winner", "score", "outcome")):
+            earlier = [name for name in self.client.get_run(self.pages.run).data.metrics if name.startswith("winner/")]
+            points = contents.revised(
+                state, contents.winner_cells(state, searched) if searched else {}, "winner/", earlier
+            )
+        fixed = {"space": state.spec.name, "profile": state.spec.profile}
+        self._update(PARENT, tags, fixed | record.versions, points, state.updated)
 
-    def _recommendation(self, live: bool) -> Recommendation:
-        """Only a confirmation that has ended needs the corpus and the stored answers."""
-        if not self.state.confirmation or self.state.confirmation_open:
-            return recommend(self.state, live, None)
-        try:
-            return Findings.of(self.folder, self.state, live).recommendation
-        except UserError as error:
-            return Recommendation(None, f"No recommendation: {error}", [])
+    def _mark_outdated(self, model: str | None) -> None:
+        """Each logged model says whether it is the present answer."""
+        digests = dict(value.split() for name, value in self._tags[PARENT].items() if name.startswith(_MODEL_TAG))
+        for each in self.client.search_logged_models([self.pages.experiment], f"source_run_id = '{self.pages.run}'"):
+            status = "current" if model and digests.get(each.model_id) == digests[model] else "outdated"
+            if each.tags.get("answer") != status:
+                self.client.set_logged_model_tags(each.model_id, {"answer": status})
 
-    def _sync_trial(self, trial: Trial, row: Mapping[str, str], order: str, pages: board.Pages) -> None:
+    def _sync_trial(self, trial: Trial, row: Mapping[str, str], order: str) -> None:
         key, state = str(trial.id), self.state
         tags = contents.trial_tags(state, trial, row, order)
         if self._is_current(key, tags):
             return
         name = describe.name_of(state, trial)[:250]
-        self._run(key, name, trial.created, {TRIAL_TAG: key, "mlflow.parentRunId": pages.run})
+        self._run(key, name, trial.created, {TRIAL_TAG: key, "mlflow.parentRunId": self.pages.run})
         logged = self._tags[key]
         if ORDER_TAG not in logged:  # once, since users may edit these
-            tags |= {"mlflow.runName": name, NOTE_TAG: logged.get(NOTE_TAG) or notes.of_trial(state, trial, pages)}
+            note = logged.get(NOTE_TAG) or notes.of_trial(state, trial, self.pages)
+            tags |= {"mlflow.runName": name, NOTE_TAG: note}
         points = contents.trial_metrics(state, trial, row, logged, tags)
         self._update(key, tags, trial.config.settings() | trial.point, points, trial.updated)
 
@@ -144,9 +185,9 @@ class Mirror:
 
     def _run(self, key: str, name: str, began: float, tags: dict[str, str]) -> str:
         if key not in self._ids:
-            tags = tags | {SEARCH_TAG: self.state.record.id}
-            self._ids[key] = self.client.create_run(self.experiment, milliseconds(began), tags, name).info.run_id
-            self._tags[key] = {}
+            tags = tags | {SEARCH_TAG: self.search}
+            run = self.client.create_run(self.pages.experiment, milliseconds(began), tags, name)
+            self._ids[key], self._tags[key] = run.info.run_id, run.data.tags
         return self._ids[key]
 
     def _update(self, key: str, tags: dict[str, str], params: dict, points: list[Metric], when: float) -> None:
@@ -158,10 +199,9 @@ class Mirror:
             self.client.update_run(run, status)
         else:
             self.client.set_terminated(run, status, milliseconds(when))
-        first = "outcome" not in self._tags[key]  # MLflow never changes a parameter, so `budget` is the first one
-        self.client.log_batch(
-            run,
-            params=[Param(name, str(value)) for name, value in params.items()] if first else [],
-            tags=[RunTag(name, value) for name, value in tags.items()],
-        )
+        first = "outcome" not in self._tags[key]  # MLflow never changes a parameter, which is why `budget` is a tag
+        self._tag(key, tags, *(Param(name, str(value)) for name, value in params.items() if first and name != "budget"))
+
+    def _tag(self, key: str, tags: dict[str, str], *params: Param) -> None:
+        self.client.log_batch(self._ids[key], params=params, tags=[RunTag(*each) for each in tags.items()])
         self._tags[key] |= tags

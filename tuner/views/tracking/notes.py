@@ -1,19 +1,16 @@
 """The descriptions of the experiment, the runs and the model. They are Markdown, in which users' text stays text."""
 
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from qa.console import printable
-from tuner.evidence import answer
-from tuner.evidence.decision import decide
-from tuner.evidence.recommendation import Recommendation
+from tuner.evidence.findings import Findings
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.views import advice, describe, glossary, stages, trial_tables
+from tuner.views import advice, answer, describe, glossary, stages, trial_tables
 from tuner.views.results import REPORT
 from tuner.views.tracking.board import Pages
-from tuner.views.tracking_uri import sqlite_file, storable
+from tuner.views.tracking_uri import sqlite_file, without_secrets
 
 NOTE_TAG = "mlflow.note.content"
 OPENING = "Open the **[leaderboard]("
@@ -65,34 +62,33 @@ def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
 
 
 def of_search(
-    state: SearchState,
-    live: bool,
-    found: Recommendation,
-    place: str,
+    findings: Findings,
+    verdict: str,
+    lines: Sequence[str],
     pages: Pages,
     has_report: bool,
-    models: Mapping[str, str],
+    model: str | None,
     store: str,
 ) -> str:
-    """`models` has the id of each logged model by its name, the recommended one last."""
+    """`lines` are the answer's, and `model` is the id of the logged model that it names."""
+    state, place = findings.state, findings.folder.uri
     links = {"Leaderboard": pages.leaderboard, "Charts": pages.charts}
     links |= {"Runs on fresh seeds": pages.repeats} if len(state.all_trials) > len(state.trials) else {}
     links |= {"Report": pages.artifact(REPORT)} if has_report else {}
-    links |= {name.capitalize(): pages.model(model) for name, model in models.items()}
-    # The UI shows only the first lines at first. A confirmation's sentence has its own verdict.
-    verdict = [f"Verdict: **{decide(state).verdict}**"] if state.concluded and not state.confirmation else []
-    guess = None if state.concluded else answer.best_guess(state)
+    links |= {"Model": pages.model(model)} if model else {}
+    # The UI shows only the first lines at first.
+    opening = [f"Verdict: **{verdict}**"] if state.concluded and not state.confirmation_open else []
     effects = [f"- {_text(line)}" for line in answer.effect_lines(state)]
     failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
     terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.f1_heading(state), *_EXPLAINED)]
     return _joined(
         [
-            " · ".join([*verdict, *(f"**[{name}]({link})**" for name, link in links.items())]),
-            f"**{_sentence(found.sentence, place)}**",
-            *(_sentence(line, place) for line in filter(None, [guess, *found.notes, *failures[:3]])),
+            " · ".join([*opening, *(f"**[{name}]({link})**" for name, link in links.items())]),
+            f"**{_sentence(lines[0], place)}**",
+            *(_sentence(line, place) for line in [*lines[1:], *failures[:3]]),
             "\n".join(["What each setting does, with 95% intervals:", "", *effects]) if effects else "",
-            loading(state, f"runs:/{pages.run}/{list(models)[-1]}", store) if models else "",
-            _text(" ".join([describe.purpose(state), describe.status_line(state, live), f"Its folder is {place}."])),
+            loading(state, f"runs:/{pages.run}/model", store) if model else "",
+            _text(f"{describe.purpose(state)} {describe.status_line(state, findings.live)} Its folder is {place}."),
             *map(_text, stages.history(state)),
             _text(" ".join(describe.heading(state)[1:])),
             "\n".join(["The leaderboard's words:", "", *terms]),
@@ -100,18 +96,25 @@ def of_search(
     )
 
 
+def connecting(store: str) -> str:
+    """The lines that choose the store."""
+    if without_secrets(store) != store:
+        return "# Set MLFLOW_TRACKING_URI first."
+    if (file := sqlite_file(store)) is None:
+        return f"mlflow.set_tracking_uri({_literal(store)})"
+    if re.search("[?%#]", str(file := file.resolve())):  # a URI cannot hold these
+        named = _literal(f"sqlite:///{file.name}")
+        return f"os.chdir({_literal(str(file.parent))})\nmlflow.set_tracking_uri({named})"
+    return f"mlflow.set_tracking_uri({_literal(f'sqlite:///{file}')})"
+
+
 def loading(state: SearchState, model_uri: str, store: str) -> str:
-    """The lines that load a model. `store` is as the mirror's process has it: a file's name, in the working folder."""
-    lines, file = [], sqlite_file(store)
-    if file and re.search("[?%#]", str(file.resolve())):  # a URI cannot hold these
-        lines.append(f"os.chdir({_literal(str(Path.cwd()))})")
-    elif file:
-        store = f"sqlite:///{file.resolve()}"
-    if modules := advice.own_modules(state):
-        lines.append(f"os.environ['QA_ALLOW_IMPORT'] = {','.join(modules)!r}")
-    lines = [f"import {'os, ' * bool(lines)}mlflow, pandas", "", *lines]
-    lines += [
-        f"mlflow.set_tracking_uri({_literal(store)})" if storable(store) else "# Set MLFLOW_TRACKING_URI first.",
+    modules = advice.own_modules(state)
+    lines = [
+        "import os, mlflow, pandas",
+        "",
+        *([f"os.environ['QA_ALLOW_IMPORT'] = {','.join(modules)!r}"] if modules else []),
+        connecting(store),
         f"model = mlflow.pyfunc.load_model({_literal(model_uri)})",
         "rows = pandas.DataFrame([{",
         *(f"    {name!r}: {text!r}," for name, text in advice.EXAMPLE.items()),

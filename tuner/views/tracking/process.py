@@ -1,11 +1,12 @@
 """A child process that keeps MLflow up with the journal, so that a slow, locked or dead store never delays training.
 
-It reads one JSON order a line, and answers the final ones. It also tells of the first failure, unasked.
+It reads one JSON order a line. It answers the final one, with an error or none, and tells of the first failure unasked.
 """
 
 import json
 import os
 import select
+import shlex
 import subprocess
 import sys
 import time
@@ -15,14 +16,12 @@ from typing import NamedTuple, Self
 
 import qa
 from tuner.storage.folder import Folder
-from tuner.views.tracking_uri import process_setting
+from tuner.views.tracking_uri import process_setting, without_secrets
 
 _NUDGE_SECONDS = 2.0
-IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}  # we retry by ourselves
 
 
-class Mirrored(NamedTuple):
-    experiment: str | None = None
+class _Answer(NamedTuple):
     error: str | None = None
     final: bool = True
 
@@ -38,7 +37,7 @@ class MirrorProcess:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "tuner.views.tracking"],
             cwd=folder,
-            env=IMPATIENT | environment | {"PYTHONPATH": os.pathsep.join(paths)},
+            env=environment | {"PYTHONPATH": os.pathsep.join(paths)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -63,13 +62,17 @@ class MirrorProcess:
             self._behind, self._nudged = False, time.monotonic()
             self._order(folder, final=False)
 
-    def finish(self, folder: Folder, seconds: float, write: bool = True) -> Mirrored:
-        """Mirror a search whose driver has let go of it. Without `write`, only find its experiment."""
-        self._order(folder, final=True, write=write)
+    def finish(self, folder: Folder, seconds: float) -> list[str]:
+        """Mirror a search whose driver has let go of it. If that fails, returns lines with the cause and the remedy."""
+        self._order(folder, final=True)
         deadline = time.monotonic() + seconds
         while (answer := self._answer(max(0, deadline - time.monotonic()))) and not answer.final:
             pass
-        return answer or Mirrored(error="it did not answer in time")
+        if (error := answer.error if answer else "it did not answer in time") is None:
+            return []
+        store = without_secrets(self.uri)
+        remedy = shlex.join(["python", "-m", "tuner", "ui", str(folder), "--tracking-uri", store])
+        return [f"MLflow at {store} is behind ({error}). This fills it in:", f"    {remedy}"]
 
     def trouble(self) -> str | None:
         """Why the store refuses, the first time that this is known. It never waits."""
@@ -77,13 +80,11 @@ class MirrorProcess:
         self._told |= answer is not None
         return answer.error if answer else None
 
-    def _answer(self, seconds: float) -> Mirrored | None:
+    def _answer(self, seconds: float) -> _Answer | None:
         if not select.select([self._answers], [], [], seconds)[0]:
             return None
-        return Mirrored(**json.loads(self._answers.readline() or '{"error": "its process ended"}'))
+        return _Answer(**json.loads(self._answers.readline() or '{"error": "its process ended"}'))
 
-    def _order(self, folder: Folder, final: bool, write: bool = True) -> None:
-        label = folder.uri.partition("?")[0].rstrip("/").rpartition("/")[2]
-        order = {"folder": folder.uri, "label": label, "final": final, "write": write}
+    def _order(self, folder: Folder, final: bool) -> None:
         with suppress(OSError):
-            self._orders.write(json.dumps(order).encode() + b"\n")
+            self._orders.write(json.dumps({"folder": folder.uri, "final": final}).encode() + b"\n")

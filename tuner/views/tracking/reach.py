@@ -5,8 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from tuner.views.tracking.process import IMPATIENT
-from tuner.views.tracking_uri import QUIET, explain, without_secrets
+from tuner.views.tracking_uri import IMPATIENT, QUIET, explain, without_secrets
 
 
 def store_problem(uri: str) -> str | None:
