@@ -51,7 +51,7 @@ def _names(model: type[Config]) -> frozenset[str]:
 def may_be_null(model: object, name: str) -> bool:
     """Whether null is a value of this setting, in a run of this model."""
     group, _, leaf = name.rpartition(".")
-    configs = {"": TrainConfig, "corpus.columns": ColumnsConfig, "model": model_class(model)}
+    configs: dict[str, type[Config]] = {"": TrainConfig, "corpus.columns": ColumnsConfig, "model": model_class(model)}
     field = configs[group].model_fields.get(leaf) if group in configs else None
     return field is not None and (
         field.default is None or field.annotation is Any or NoneType in get_args(field.annotation)
