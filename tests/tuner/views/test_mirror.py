@@ -103,6 +103,12 @@ def test_a_copied_project_goes_on_wider_without_touching_the_original(original, 
     assert contents(original[0]) == before
 
 
+def test_artifacts_that_were_lost_are_sent_again(original, project):
+    client_of(project / "mlflow.db")
+    shutil.rmtree(project / "mlartifacts")
+    assert shown(project / "mlflow.db", project / "runs/a")[:4] == original[1][:4]
+
+
 def test_a_renamed_search_keeps_its_runs(original, project):
     renamed = (project / "runs/a").rename(project / "runs/b")
     found = shown(project / "mlflow.db", renamed)

@@ -68,6 +68,11 @@ class Mirror:
         findings, has_report, model = Findings(self.folder, state, live), False, None
         at_rest = not live and state.ended != "interrupted"  # a stop must be quick
         try:
+            if at_rest and not self.client.list_artifacts(self.pages.run):  # whatever was sent has been lost
+                sent = (_ARTIFACT_TAG, _MODEL_TAG)
+                self._tags[PARENT] = {
+                    name: tag for name, tag in self._tags[PARENT].items() if not name.startswith(sent)
+                }
             has_report = self._sync_files(current_report(self.folder, state) if at_rest else None)
             model = self._sync_model(findings) if at_rest else None
         finally:
