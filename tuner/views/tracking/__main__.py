@@ -29,17 +29,18 @@ def main() -> None:
     orders: queue.Queue[dict[str, Any]] = queue.Queue()
     threading.Thread(target=_listen, args=[orders], daemon=True).start()
     uri = os.environ["MLFLOW_TRACKING_URI"]
-    # Only now, so that a driver's death is noticed during the seconds that these take.
-    from tuner.views.tracking.mirror import Mirror
-    from tuner.views.tracking.store import open_store
-
     with suppress(Exception):  # early, while the driver prepares; the first sync reports any trouble
+        from tuner.views.tracking.store import open_store
+
         open_store(uri)
     order, mirror, told = orders.get(), None, False
     while True:
         while not order["final"] and not orders.empty():
             order = orders.get()
         try:
+            from tuner.views.tracking.mirror import Mirror
+            from tuner.views.tracking.store import open_store
+
             mirror = mirror or Mirror(open_store(uri), Journal(open_folder(order["folder"])))
             mirror.sync(live=not order["final"])
             error = None

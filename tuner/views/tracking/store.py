@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.utils import _get_latest_schema_revision
 
-from qa.files import new_folder
+from qa.files import staged
 from tuner.views.tracking import board, notes
 from tuner.views.tracking_uri import sqlite_file
 
@@ -78,8 +78,8 @@ def _follow_move(database: sqlite3.Connection, file: Path) -> None:
                 for [place] in database.execute(within, [f"{old}/"]).fetchall():
                     moved = here / Path(place).relative_to(old)
                     if place != old and Path(place).is_dir() and not moved.exists():  # it was left behind
-                        with new_folder(moved) as copy:
-                            shutil.copytree(place, copy, dirs_exist_ok=True)
+                        with staged(moved) as copy:
+                            shutil.copytree(place, copy).rename(moved)
                     database.execute(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", [str(moved), place])
             lines = [notes.connecting(f"sqlite:///{Path(each).with_name(file.name)}") for each in (old, here)]
             for table, column in {"tags": "value", "logged_model_tags": "tag_value"}.items():
