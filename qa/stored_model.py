@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -62,9 +63,12 @@ class Model(Answerer):
         fitted = Calibration(*self._info.calibration) if self._info.calibration else None
         self._rules = Rules(config.max_context, config.answer_limit, self._info.threshold, fitted)
         self._corpus, self._scoring = config.corpus, self._info.scoring
-        self._trained_on = trained_on.of_model(path) if self._stored else None
         is_earlier = self._info.examples and TRAINED_ON not in self._info.checksums
         self._earlier_data = self._info.data if is_earlier else None  # trained on by a release without fingerprints
+
+    @cached_property
+    def _trained_on(self) -> np.ndarray | None:
+        return trained_on.of_model(self._folder) if self._stored else None
 
     def _admit(self, factory: str, folder: Path, allowed: Collection[str]) -> None:
         module = factory.partition(":")[0]

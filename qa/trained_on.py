@@ -7,6 +7,7 @@ import functools
 import io
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +48,13 @@ def of_model(folder: Path) -> np.ndarray | None:
     info = read_model_info(folder)
     if TRAINED_ON in info.checksums:
         return np.load(folder / TRAINED_ON)
-    record = read_record(folder)
-    of_search = folder.resolve().parent / "corpus"
-    corpus = cache_dir() / "corpora" / record.sources[FINGERPRINT] if record else of_search
-    if not info.examples or not (corpus / CORPUS_MANIFEST).is_file() or not (record or (folder / "run.json").exists()):
-        return None
-    return of_split(Split.load(corpus, "train"))
+    with suppress(UserError):
+        record = read_record(folder)
+        cached = cache_dir().glob(f"corpora/*{record.sources[FINGERPRINT]}") if record else iter(())
+        corpus = Corpus(next(cached, folder / "../corpus"))  # a search keeps its own beside its models
+        if info.examples and corpus.info.label == info.data:
+            return of_split(corpus.train)
+    return None
 
 
 def unknown(model: object) -> str:

@@ -114,9 +114,9 @@ def test_an_export_gives_the_same_replies():
     assert_replies(Reader(FIXTURES / "export"), EXPECTED["export"])
 
 
-@pytest.mark.parametrize(("name", "examples"), [("half-trained", 640), ("model", 800)])
+@pytest.mark.parametrize(("name", "said"), [("half-trained", "Resuming at 640 examples."), ("model", "is finished")])
 def test_repeating_the_command_takes_a_run_to_the_end_that_the_release_reached(
-    name, examples, copy, capsys, monkeypatch, tmp_path
+    name, said, copy, capsys, monkeypatch, tmp_path
 ):
     for needed in ("data", name):
         copy(needed)
@@ -125,6 +125,7 @@ def test_repeating_the_command_takes_a_run_to_the_end_that_the_release_reached(
     monkeypatch.setattr(device, "dedicate_process", lambda *settings: None)
     result = call(cli.main, [*EXPECTED["train"], "--output", name], capsys)
     assert result.code == 0, result.err
-    assert f"Resuming at {examples} examples." in result.out
+    assert said in result.out
+    assert "was trained on all" in call(cli.main, ["evaluate", name, "data/train.json"], capsys).err
     nll = qa.load_model(tmp_path / name).evaluate(DEV)["nll"]
     assert nll == pytest.approx(EXPECTED["models"]["model"]["scores"]["nll"], rel=0.1)

@@ -30,7 +30,7 @@ from qa.training.trainer import DivergedError, Stretch, Trainer
 
 CHECKPOINT, BEFORE_DECAY, LOCK = "checkpoint.safetensors", "before-decay.safetensors", ".lock"
 ELSEWHERE = "Choose another --output, or add --overwrite to start again there."
-REFIT = "`qa calibrate MODEL FILE --threshold`, on a file with unanswerable questions, lets it."
+REFIT = "To let it, run `qa calibrate MODEL FILE --threshold` on a file that has unanswerable questions."
 CHECKPOINT_SECONDS = 30
 WEIGHTS_PER_SECOND = 200_000  # of training between checkpoints, so that storing them takes a small share of the time
 CURVE_POINTS, CURVE_QUESTIONS = 8, 1000
@@ -63,8 +63,10 @@ def train(
     except Timeout:
         raise UserError(f"Another command is training in {output}.") from None
     with lock:
-        for name in (CHECKPOINT, BEFORE_DECAY, RECORD) if overwrite else ():
-            (output / name).unlink(missing_ok=True)
+        if overwrite:
+            (output / RECORD).unlink(missing_ok=True)
+            (output / BEFORE_DECAY).unlink(missing_ok=True)
+            write_atomically(output / CHECKPOINT, checkpoint.to_bytes(trainer.state_dict()))
         _restore(trainer, config, sources, output, say)
         if record and (scores := _finished(trainer, output)):
             say(f"The model in {output} is finished, and stays as it is. On dev it scored {_summary(scores)}.")
@@ -102,9 +104,9 @@ def _is_empty(folder: Path) -> bool:
 def _finished(trainer: Trainer, output: Path) -> dict[str, float] | None:
     """Its scores, if the stored model is whole and is this run's last. The user may have calibrated it since."""
     with suppress(UserError, FileNotFoundError):
-        info = read_verified(output)
-        is_last = trainer.examples == trainer.budget == info.examples
-        if is_last and (output / WEIGHTS).read_bytes() == checkpoint.averaged_weights(trainer.state_dict()):
+        info, weights = read_verified(output), (output / WEIGHTS).read_bytes()
+        tidied = not (output / CHECKPOINT).exists()  # a user may delete it once the run is finished
+        if info.examples == trainer.budget and (tidied or weights == checkpoint.averaged_weights(trainer.state_dict())):
             return info.metrics
     return None
 

@@ -3,11 +3,15 @@
 import csv
 import json
 import shutil
+from pathlib import Path
+from unittest.mock import Mock
 
 import openpyxl
 import pytest
 
 import qa
+from qa.model_info import read_model_info
+from qa.training.trainer import Trainer
 from tests.support.commands import assert_refused
 from tests.support.data import example, write_squad
 
@@ -70,11 +74,23 @@ def test_repeating_a_finished_run_keeps_its_calibration_and_notices_a_new_start(
     assert qa_command("calibrate", "new", "dev.json", "--split", "train", "--threshold").code == 0
     calibrated = manifest.read_bytes()
     assert "stays as it is" in qa_command(*command).out and manifest.read_bytes() == calibrated != trained
+    (tmp_path / "new/checkpoint.safetensors").unlink()
+    assert "stays as it is" in qa_command(*command).out and manifest.read_bytes() == calibrated
     shutil.copytree(tmp_path / "new", model, dirs_exist_ok=True)
     assert_refused(qa_command(*command), "the starting weights' checksum was")
     assert qa_command(*command, "--overwrite").code == 0
     assert (tmp_path / "new/weights.safetensors").read_bytes() != weights
     assert_refused(qa_command(*command, "--set", "start_from=new", "--overwrite"), "that this run starts from")
+
+
+def test_a_run_that_started_again_and_was_stopped_is_not_taken_for_finished(qa_command, dataset, monkeypatch):
+    command = [*TRAIN, "--data", dataset, "--vectors", "none", "--output", "new"]
+    assert qa_command(*command).code == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "step", Mock(side_effect=KeyboardInterrupt))
+        assert qa_command(*command, "--set", "seed=1", "--overwrite").code == 130
+    assert read_model_info(Path("new")).config.seed == 0
+    assert qa_command(*command, "--set", "seed=1").code == 0 and read_model_info(Path("new")).config.seed == 1
 
 
 def test_rows_carry_the_question_and_their_ids_and_hold_no_formula(qa_command, tmp_path):

@@ -98,9 +98,10 @@ def test_folds_score_only_what_the_start_never_saw(seen, fresh, tmp_path):
 
 def test_a_model_without_fingerprints_has_them_from_its_corpus_or_says_so(qa_command, model, dataset, monkeypatch):
     checksums = read_model_info(model).checksums
-    edit(model, data="train.json", checksums={name: each for name, each in checksums.items() if name != TRAINED_ON})
+    edit(model, checksums={name: each for name, each in checksums.items() if name != TRAINED_ON})
     assert_refused(qa_command("calibrate", model, dataset / "train.json"), "was trained on all 500")
     monkeypatch.setenv("QA_CACHE", "emptied")
+    edit(model, data="train.json")
     assert "does not record which questions" in qa_command("evaluate", model, dataset / "dev.json").err
     assert_refused(qa_command("calibrate", model, dataset / "train.json"), "does not record on which")
     earlier = read_part(dataset / "train.json", CorpusConfig(), "dev", earlier=True)
