@@ -74,7 +74,7 @@ def test_a_model_that_is_only_scored_runs_once_and_keeps_its_weights(mixed, trai
 
 def test_every_view_shows_a_mixed_search(mixed, capsys):
     folder, state, corpus = mixed
-    assert len(Findings.of(folder, state, live=False).comparison.paragraphs) == len(corpus.dev) == 90
+    assert len(Findings(folder, state).comparison.paragraphs) == len(corpus.dev) == 90
     assert decide(state).front and all(each.nll is None for each in decide(state).standings.ranked)
     scored = [each for each in decide(state).standings.ranked if not each.trial.config.train]
     assert [each.f1.mean for each in scored] == pytest.approx(

@@ -46,7 +46,7 @@ def results(folder):
 
 
 def fail_write(patch, number):
-    """Every file is synced once, so this counts the writes. Returns a list that gets an entry if that one is reached."""
+    """Every file is synced once, so this counts the writes. The list gets an entry if that one is reached."""
     writes, failed = count(), []
 
     def sync(descriptor):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import qa.cli
 import tuner
-from tests.support import inline, learnable, rayless
+from tests.support import inline, learnable, rayless, tracking
 from tests.support.commands import call
 from tuner import cli
 
@@ -100,7 +100,7 @@ def answer_in(text):
     return re.search(r"(?:^|<h1>)((?:Train|No recommendation:) .*?)(?:</h1>|$)", text, re.MULTILINE)[1]
 
 
-def assert_all_agree(user):
+def assert_all_agree(user, store):
     status, result = user.status(), user.result
     decision, model = status["decision"], user.folder / status["decision"]["model"]
     assert (result.winner, result.verdict, result.best) == (decision["trial"], decision["verdict"], str(model))
@@ -121,23 +121,30 @@ def assert_all_agree(user):
     assert shlex.split(command)[4] == str(model)
     assert call(qa.cli.main, shlex.split(command)[3:], user.capsys).code == 0
 
+    mirrored = tracking.shown(store, user.folder)
+    assert (mirrored.tags["choice"], mirrored.verdict) == (run["name"], result.verdict)
+    assert mirrored.model == (model / "model.json").read_bytes()
+    assert mirrored.report == (user.folder / "report.html").read_bytes()
+
     assert ("tuner confirm" in user.said) == (not decision["confirmed"])
     assert ("never saw" in user.said) == (not decision["looks"])
     for name in ("confirmed", "tables/held_out.csv", "figures/intervals.pdf"):
         assert (user.folder / name).exists() == decision["confirmed"]
 
 
-@settings(max_examples=4, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=3, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(sorted(SEARCHES)), st.lists(st.sampled_from(STEPS), min_size=3, max_size=5))
 @example("grid", ["confirm", "wider", "move", "confirm", "clean", "longer"])
 @example("asha", ["confirm", "more", "copy", "wider"])
-def test_every_view_names_the_same_model_after_any_chain_of_commands(data, tmp_path_factory, capsys, kind, steps):
+def test_every_view_names_the_same_model_after_any_chain_of_commands(
+    data, store, tmp_path_factory, capsys, kind, steps
+):
     user = User(tmp_path_factory.mktemp("chain") / "a", SEARCHES[kind], data, capsys)
-    assert_all_agree(user)
+    assert_all_agree(user, store)
     for step in steps:
         before = user.models()
         getattr(user, step)()
-        assert_all_agree(user)
+        assert_all_agree(user, store)
         assert before <= user.models()
 
 

@@ -1,6 +1,8 @@
 """The report as its reader meets it: on a phone and on a laptop, light and dark."""
 
+import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +43,18 @@ def assert_readable(page):
 
 def shown_trials(page):
     return page.locator("#trials tr:visible td:first-child").all_inner_texts()
+
+
+def test_the_commands_follow_a_renamed_folder_but_not_a_report_that_was_sent(browser, searches, tmp_path):
+    original = searches["confirmed"].folder.path
+    renamed = shutil.copytree(original, tmp_path / "it's $new")
+    sent = shutil.copy(original / "report.html", tmp_path)
+    with page_of(browser) as page:
+        for report, folder in ((renamed / "report.html", renamed), (Path(sent), original)):
+            page.goto(report.as_uri(), wait_until="networkidle")
+            commands = [*map(shlex.split, page.locator(".command").all_text_contents())]
+            assert {words[4] for words in commands if words[2] == "tuner"} == {str(folder)}
+            assert [words[4] for words in commands if words[3] == "predict"] == [str(folder / "confirmed")]
 
 
 @pytest.mark.parametrize("kind", made_up.KINDS)
