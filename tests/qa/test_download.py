@@ -1,6 +1,7 @@
 """Downloads from a server on loopback that drops its connections, and from a hub that fails."""
 
 import hashlib
+import json
 import random
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -65,28 +66,33 @@ def test_a_later_command_goes_on_where_an_earlier_one_gave_up(server, monkeypatc
 
 
 class Failing(Dropping):
-    """As a proxy, it refuses. As a hub, it hangs up, or answers with a web page."""
+    """As a proxy, it refuses. As a hub, it answers with a web page, or lists a file and never sends it."""
 
     def do_CONNECT(self):
         self.send_error(407)
 
     def do_GET(self):
-        if self.server.fault == "page":
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"<html>Log in</html>")
+        commit, file = "1" * 40, {"type": "file", "path": "config.json", "size": 9, "oid": "2" * 40}
+        listing = json.dumps([file] if "/tree/" in self.path else {"id": "owner/encoder", "sha": commit})
+        body = "<html>Log in</html>" if self.server.fault == "page" else listing if "/api/" in self.path else ""
+        self.send_response(200)
+        for name, value in {"X-Repo-Commit": commit, "ETag": file["oid"], "Content-Length": len(body) or 9}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body.encode())
 
     do_HEAD = do_GET
 
 
 @pytest.mark.parametrize("fault", ["proxy", "hang-up", "page"])
-def test_a_fault_on_the_way_to_the_hub_is_one_message(fault, server, monkeypatch, request):
+def test_a_fault_on_the_way_to_the_hub_is_one_message(fault, server, tmp_path, monkeypatch, request):
     hub = pytest.importorskip("huggingface_hub", reason="needs the extra `transformer`")
     server.RequestHandlerClass, server.fault, address = Failing, fault, f"127.0.0.1:{server.server_port}"
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(name, "" if fault == "proxy" else "127.0.0.1")
     monkeypatch.setenv("https_proxy", f"http://{address}")
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", f"{'https' if fault == 'proxy' else 'http'}://{address}")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     hub.close_session()  # it has read the proxies
     request.addfinalizer(hub.close_session)
