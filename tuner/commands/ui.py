@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import socket
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
@@ -41,6 +42,7 @@ def serve(folders: Sequence[Folder], given_uri: str | None, port: int, say: Call
         os.chdir(home or ".")
         os.environ.update(environment)
         logging.disable()  # MLflow's own lines may quote the URI
+        warnings.simplefilter("ignore")
         try:
             from tuner.views.tracking.mirror import Mirror
             from tuner.views.tracking.store import latest, open_store

@@ -56,7 +56,7 @@ def ui(searches, blank_store, tmp_path_factory):
     shell.token, shell.server = re.search(r"token=(\w+)", shell.links[0])[1], process
     yield shell
     process.send_signal(signal.SIGINT)
-    shell.finish(process)
+    assert shell.finish(process).err == ""
     wait_for(lambda: not shell.processes(), 10)
     shell.close()
 
