@@ -38,6 +38,8 @@ TERMS = {
     "verdict": "How sure the choice is. Clear means that it is ahead of every other. Tied means that the best are "
     "proven to be within the margin, and it is the cheapest of them. Leading means that it is the best guess. "
     "None means that no model beats the floor.",
+    "look": "One confirmation that scores the held-out questions. The more looks, the more those questions may have "
+    "steered the search.",
     "MFLOPs": "Millions of arithmetic operations that the model needs for one question.",
     "speed": f"It is {SPEED}",
     "shared speed": "Training examples a second by the wall clock, beside whatever else was running. "
