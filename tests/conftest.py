@@ -1,5 +1,7 @@
 import functools
+import gc
 import os
+import signal
 from dataclasses import replace
 
 import hypothesis
@@ -20,13 +22,25 @@ hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=60
 hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
 torch.set_flush_denormal(True)
+gc.set_threshold(50_000)  # with torch imported, a full collection takes as long as most tests
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one worker. Long groups go first, so that both workers end together."""
+    sharing = {item.path for item in items if "searches" in item.fixturenames}
+    long = {item.path for item in items if {"blank_store", "shell", "browser"} & {*item.fixturenames}}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("views" if item.path in sharing else item.module.__name__))
+    items.sort(key=lambda item: (item.path not in sharing, item.path not in long))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def offline(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("RAY_", "MLFLOW_", "AWS_", "SLURM_")):
+            if name.startswith(("RAY_", "MLFLOW_", "AWS_", "SLURM_", "PYTHONDONTWRITEBYTECODE")):
                 patch.delenv(name)
         patch.setenv("COLUMNS", "1000")
         patch.setenv("QA_OFFLINE", "1")
@@ -35,6 +49,7 @@ def offline(tmp_path_factory):
         patch.setenv("TOKENIZERS_PARALLELISM", "false")
         patch.setenv("QA_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setattr("tuner.worker.attempt.TIMING_SECONDS", 0.02)  # for each trial on a front, in this process
         yield
 
 

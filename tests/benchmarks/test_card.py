@@ -12,7 +12,7 @@ from tests.support.data import ROOT
 ABSENT = ("ray", "spacy", "mlflow", "optuna", "scipy", "typer", "rich")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_every_part_runs_on_what_was_packed(tmp_path):
     command = [sys.executable, "-m", "benchmarks.card", tmp_path / "packed"]
     subprocess.run([*command, "--pack", "--data", "practice", "--vectors", "none"], cwd=ROOT, check=True)

@@ -5,7 +5,6 @@ import importlib
 import itertools
 import json
 import math
-import subprocess
 import sys
 
 import numpy as np
@@ -24,15 +23,20 @@ def write(path, rows):
     return path
 
 
-def replay(table, *options):
-    command = [sys.executable, ROOT / "benchmarks/replay.py", "--json", "--table", table, *options]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-
-
 @pytest.fixture
 def tables(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     return importlib.import_module("tables")
+
+
+@pytest.fixture
+def replay(tables, monkeypatch, capsys):
+    def run(table, *options):
+        monkeypatch.setattr(sys, "argv", ["replay.py", "--json", "--table", *map(str, [table, *options])])
+        importlib.import_module("replay").main()
+        return json.loads(capsys.readouterr().out)
+
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +70,7 @@ def test_the_hypervolume_counts_only_what_lies_within_the_reference(tables):
     assert tables.hypervolume(points, np.array([4.0, 4])) == 1 + 2 * 3
 
 
-def test_every_quick_method_reaches_the_target_and_ours_long_before_random_search(offline, bowl, tmp_path):
+def test_every_quick_method_reaches_the_target_and_ours_long_before_random_search(replay, bowl, tmp_path):
     options = ["--repeats", "5", "--record", tmp_path / "record.csv"]
     found = replay(bowl, *options)["compute_to_target"]
     assert found.keys() == {"ours", "random", "ray_asha", "optuna_halving", "optuna_hyperband"}
@@ -77,7 +81,7 @@ def test_every_quick_method_reaches_the_target_and_ours_long_before_random_searc
     assert (tmp_path / "record.csv").read_text() == recorded
 
 
-def test_a_table_with_costs_is_searched_for_its_front(offline, tmp_path):
+def test_a_table_with_costs_is_searched_for_its_front(replay, tmp_path):
     rows = [
         {"config": config, "size": size, "rate": rate, "waste": waste, "step": 1}
         | {"loss": abs(rate - 5) - size / 4, "cost": 1 + size + 3 * waste}
@@ -87,7 +91,7 @@ def test_a_table_with_costs_is_searched_for_its_front(offline, tmp_path):
     assert found["ours"] < found["random"] / 2
 
 
-def test_a_recommendation_is_judged_on_seeds_that_the_search_did_not_see(offline, tmp_path):
+def test_a_recommendation_is_judged_on_seeds_that_the_search_did_not_see(replay, tmp_path):
     """One configuration is lucky on one seed. Picking the best single run takes it, and then scores its 50."""
     rows = []
     points = itertools.product([8, 16, 32, 64], [1, 2, 4])

@@ -16,7 +16,7 @@ from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from tests.support.data import CPU
 
-CONFIG = resolve({"preset": "bidaf_fast", "model.width": 4, "budget": 200, "batch_size": 16})
+CONFIG = resolve({"preset": "bidaf_fast", "model.width": 4, "budget": 128, "batch_size": 16})
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +45,10 @@ def test_each_question_is_answered_by_a_model_that_never_saw_its_passage(folded)
 
 def test_folds_resume_exactly(folded):
     whole, first, second = (trainer_for(CONFIG, folded, CPU) for _ in range(3))
-    whole.train_until(200)
-    first.train_until(100)
+    whole.train_until(128)
+    first.train_until(48)
     second.load_state_dict(checkpoint.from_bytes(checkpoint.to_bytes(first.state_dict())))
-    second.train_until(200)
+    second.train_until(128)
     torch.testing.assert_close(second.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 

@@ -1,4 +1,4 @@
-"""One set of tests for every preset: at a reduced width, and at full size under `make test-slow`."""
+"""One set of tests for every preset: at a reduced width, and at full size under `make test-exhaustive`."""
 
 import math
 import random
@@ -22,7 +22,7 @@ from qa.training.trainer import Trainer
 from tests.support.data import CPU, batch_of, encode, example, write_dataset
 
 NO_DROPOUT = {"model.dropout": 0, "model.word_dropout": 0, "model.character_dropout": 0}
-SIZES = [pytest.param({"model.width": 16}, id="narrow"), pytest.param({}, id="full", marks=pytest.mark.slow)]
+SIZES = [pytest.param({"model.width": 16}, id="narrow"), pytest.param({}, id="full", marks=pytest.mark.exhaustive)]
 
 
 @pytest.fixture(params=SIZES)

@@ -7,6 +7,7 @@ import torch
 from qa import UserError
 from qa.bench import bench
 from qa.config import CorpusConfig, OptimizerConfig
+from qa.data import practice
 from qa.data.order import BatchOrder
 from qa.data.prepare import prepare
 from qa.data.windows import for_training
@@ -14,14 +15,23 @@ from qa.resolve import resolve
 from qa.training import checkpoint
 from qa.training.optimizers import learning_rate
 from qa.training.trainer import DivergedError, Trainer
-from tests.support.data import CPU
+from tests.support.data import CPU, write_dataset
 
 QANET = {"preset": "qanet_layer_dropout", "model.blocks": 1, "model.layer_dropout": 0.5}
 BIDAF = {"preset": "bidaf_char"}
 
 
 def trainer_for(corpus, settings=QANET, device=CPU, **more):
-    return Trainer(resolve(settings | {"model.width": 8, "batch_size": 48} | more), corpus, device)
+    return Trainer(resolve({"model.width": 8, "batch_size": 48} | settings | more), corpus, device)
+
+
+@pytest.fixture(scope="module")
+def few(tmp_path_factory):
+    """A corpus whose epoch has 64 examples."""
+    examples = practice.generate("dev")
+    return prepare(write_dataset(tmp_path_factory.mktemp("few"), examples[:64], examples[-8:]), "none", CorpusConfig())[
+        0
+    ]
 
 
 def assert_identical(first, second):
@@ -33,11 +43,12 @@ def assert_identical(first, second):
     [QANET, BIDAF, QANET | {"precision": "fp16"}, QANET | {"optimizer": "muon"}],
     ids=["adam", "adadelta", "scaled", "muon"],
 )
-def test_a_restored_run_equals_an_undisturbed_one(settings, corpus):
+def test_a_restored_run_equals_an_undisturbed_one(settings, few):
+    corpus, settings = few, settings | {"batch_size": 12}
     whole = trainer_for(corpus, settings)
-    whole.train_until(620)  # into the second epoch
+    whole.train_until(84)  # into the second epoch
     stored = None
-    for stop in (40, 470, 620):
+    for stop in (10, 50, 84):
         torch.manual_seed(stop)
         resumed = trainer_for(corpus, settings)
         if stored:

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+FLAGS += ["--disable-gpu", "--disable-software-rasterizer"]  # an emulated GPU takes more time than the pages do
 PHONE, LAPTOP = 390, 1280
 
 

@@ -20,6 +20,8 @@ from tuner.storage.folder import open_folder
 from tuner.storage.lease import is_live
 from tuner.views.results import status_json
 
+INHERITED_PATH = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+
 
 class Result(NamedTuple):
     code: int
@@ -71,7 +73,7 @@ class Shell:
         self.mark = uuid.uuid4().hex
         self.environment = os.environ | {
             "HOME": str(self.home),
-            "PYTHONPATH": os.pathsep.join([str(ROOT / "tests/support/guard"), str(ROOT)]),
+            "PYTHONPATH": os.pathsep.join([str(ROOT / "tests/support/guard"), str(ROOT), *INHERITED_PATH]),
             "NETWORK_LOG": str(self.network_log),
             "TEST_CONTROL": str(self.control),
             "TEST_MARK": self.mark,

@@ -35,7 +35,7 @@ class Trivial(nn.Module):
                 print(self.label, len(logits), os.getpid(), file=steps)
         while (control / "hold").exists():
             time.sleep(0.05)
-        time.sleep(self.pause)
+        time.sleep(0 if (control / "hurry").exists() else self.pause)
         behaviour = "learn" if (control / "mended").exists() else self.behaviour
         Trivial.spoiled |= behaviour == "spoil"
         if Trivial.spoiled:

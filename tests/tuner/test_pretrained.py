@@ -158,7 +158,7 @@ def test_own_data_from_the_command_line(trained, dataset, shell):
     assert "The front" in result.out
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_searched_transformer_is_timed_logged_and_served_by_mlflow(dataset, shell):
     search = write_search(
         shell.folder / "layers.yaml", settings() | SHORT | {"plan": "grid", "space": {"model.layers": [1, 2]}}

@@ -11,9 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import qa
+import qa.cli
 import tuner
+from qa import device
 from qa.data import practice
-from tests.support.commands import Shell, status
+from tests.support.commands import Shell, call, status
 from tests.support.data import ROOT
 from tests.support.tracking import assert_mirrored
 from tuner.commands.request import load_spec, open_space
@@ -110,7 +112,8 @@ def test_the_winner_answers_without_the_cache_or_the_search(smoke, tmp_path):
     assert span in out
 
 
-def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, shell):
+def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(device, "dedicate_process", lambda *settings: None)
     parent, _ = assert_mirrored(smoke.folder / "mlflow.db", smoke.search)
     artifacts = smoke.folder / "mlartifacts" / parent["id"] / "artifacts"
     assert (artifacts / "report.html").read_bytes() == (smoke.search / "report.html").read_bytes()
@@ -121,9 +124,9 @@ def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, shell
     rows = [
         {"id": each.id, "context": each.context, "question": each.question} for each in practice.generate("dev")[:200]
     ]
-    questions, output = shell.folder / "questions.jsonl", shell.folder / "answers.json"
+    questions, output = tmp_path / "questions.jsonl", tmp_path / "answers.json"
     questions.write_text("\n".join(map(json.dumps, rows)))
-    shell.run("-m", "qa", "predict", smoke.search / "best", questions, "--output", output)
+    assert call(qa.cli.main, ["predict", smoke.search / "best", questions, "--output", output], capsys).code == 0
     code = f"""
 {parent["tags"]["mlflow.note.content"].split("```")[1]}
 import json
@@ -134,6 +137,7 @@ print(json.dumps(model.predict(pandas.read_json({str(questions)!r}, lines=True)[
     assert any(served)
 
 
+@pytest.mark.slow
 def test_a_grid_runs_through_the_python_api(shell, store, corpus):
     code = f"""
 import qa, tuner
@@ -151,6 +155,7 @@ print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best))
     assert len(assert_mirrored(store, folder)[1]) == 8 + 6
 
 
+@pytest.mark.slow
 def test_a_dry_run_writes_nothing(shell, corpus):
     arguments = ["--profile", "smoke", "--data", corpus.folder, "--set", "time_budget=1h", "--dry-run"]
     out = shell.run("-m", "tuner.search", "bidaf_variants", *arguments).out
@@ -168,7 +173,7 @@ def test_a_dry_run_writes_nothing(shell, corpus):
     assert shell.processes() == []
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("space", [*sorted(bundled().keys() - {"own_data"}), str(ROOT / "examples/gru_reader.yaml")])
 def test_every_space_runs_under_smoke(space, shell, store):
     shell.run("-m", "tuner.search", space, "--profile", "smoke", "--output", "run")

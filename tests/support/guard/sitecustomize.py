@@ -1,5 +1,6 @@
 """On the path of every process that the tests start: refuses, and records, any use of the network beyond loopback."""
 
+import gc
 import os
 import sys
 
@@ -20,3 +21,4 @@ def _audit(event, arguments):
 
 
 sys.addaudithook(_audit)
+gc.set_threshold(50_000)  # these processes mostly import, which this makes a sixth quicker

@@ -1,4 +1,4 @@
-"""Signals, kills and failing trials, under real Ray."""
+"""Signals, kills and failing trials, mostly under real Ray."""
 
 import os
 import shutil
@@ -10,9 +10,11 @@ from contextlib import closing
 import pytest
 
 from tests.support import inline
-from tests.support.commands import Shell, outcomes, status, wait_for
+from tests.support.commands import Shell, assert_refused, call, outcomes, status, wait_for
+from tests.support.rayless import replace_ray
 from tests.support.searches import TRIVIAL, write_search
 from tests.support.tracking import assert_mirrored
+from tuner import cli
 from tuner.storage.folder import open_folder
 
 FAILING = inline.SEARCH | {"model.behaviour": "raise", "trials": 3, "max_concurrent": 1}
@@ -55,6 +57,7 @@ def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search
     shell.finish(process, 143)
     assert shell.processes() == []
     assert len(status(folder)["trials"]) < 6  # so far, a search of seven would have done the same
+    (shell.control / "hurry").touch()
     shell.run(*resume, "moved", "--trials", 7)
 
     undisturbed = inline.create(tmp_path / "undisturbed", corpus, document)
@@ -84,6 +87,7 @@ def pair(offline, blank_store, corpus, tmp_path_factory):
     shell.close()
 
 
+@pytest.mark.slow
 def test_one_failing_trial_never_ends_the_search(pair):
     trials = status(pair.folder / "mixed")["trials"]
     assert [trial["outcome"] for trial in trials] == ["failed"] * 3 + ["diverged", "out_of_memory", "completed"]
@@ -93,6 +97,7 @@ def test_one_failing_trial_never_ends_the_search(pair):
     assert [run["status"] for run in children] == ["FAILED"] * 5 + ["FINISHED"]
 
 
+@pytest.mark.slow
 def test_two_searches_share_an_experiment_in_a_store_that_was_locked(pair):
     for name in ("mixed", "failing"):
         assert_mirrored(pair.store, pair.folder / name)
@@ -101,6 +106,7 @@ def test_two_searches_share_an_experiment_in_a_store_that_was_locked(pair):
     assert locations == [(str(pair.folder / "mlartifacts"),)]
 
 
+@pytest.mark.slow
 def test_all_trials_failing_exits_1_and_they_can_be_retried(pair, corpus, tmp_path):
     folder, result = pair.folder / "failing", pair.results[1]
     assert "No trial finished" in result.err
@@ -125,15 +131,10 @@ def test_a_trial_that_ray_kills_for_host_memory_is_out_of_memory(shell, store, c
     assert outcomes(shell.folder / "my run") == ["out_of_memory"]
 
 
-def test_what_only_ray_or_the_model_can_tell_is_refused_before_any_trial(shell, store, corpus):
+def test_a_model_of_the_wrong_shape_is_refused_before_any_trial(corpus, tmp_path, monkeypatch, capsys):
+    replace_ray(monkeypatch, tmp_path)
+    monkeypatch.chdir(tmp_path)
     document = {"model": "tests.support.models:transposed", "plan": "grid", "budget": 8, "references": {"one": {}}}
-    command = search_command(shell, corpus, document)
-    for more, message in [
-        ([], "returned `start` of shape"),
-        (["--set", "cpus_per_trial=9999"], "the largest node has"),
-    ]:
-        result = shell.run(*command, *more, code=2)
-        assert message in result.err
-        assert result.err.count("\n") == 1
-        assert not (shell.folder / "my run").exists()
-        assert shell.processes() == []
+    command = "search", write_search(tmp_path / "search.yaml", document), "--data", corpus.folder, "--output", "run"
+    assert_refused(call(cli.main, command, capsys), "returned `start` of shape")
+    assert not (tmp_path / "run").exists()

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.support import inline
-from tests.support.commands import outcomes, status, wait_for
+from tests.support.commands import Shell, outcomes, status, wait_for
 from tests.support.data import ROOT
 from tests.support.searches import TRIVIAL, write_search
 from tests.support.servers import S3_KEYS, free_ports, kill_tree, mlflow_server, needs_s3, ray_nodes, s3_server
@@ -23,37 +22,78 @@ from tuner.storage.folder import open_folder
 GRID = {"model": TRIVIAL, "plan": "grid", "budget": 64}
 
 
-def test_four_quarters_share_one_gpu_and_a_fifth_waits(shell, store, corpus):
-    write_search(
-        shell.folder / "search.yaml", GRID | {"gpus_per_trial": 0.25, "space": {"model.size": [1, 2, 3, 4, 5]}}
-    )
-    folder = shell.folder / "run"
-    (shell.control / "hold").touch()
+@pytest.fixture(scope="module")
+def shared(offline, blank_store, corpus, tmp_path_factory):
+    """One node with a GPU, for the tests that leave their cluster as they found it. `shared.search` searches there."""
+    shell = Shell(tmp_path_factory.mktemp("cluster"))
+    shutil.copy(blank_store, shell.folder / "mlflow.db")
+    write_search(shell.folder / "search.yaml", GRID | {"space": {"model.size": [1, 2, 3, 4, 5]}})
     with ray_nodes(shell, {"num_cpus": 8, "num_gpus": 1}) as cluster:
-        arguments = "search.yaml", "--data", corpus.folder, "--vectors", "none", "--output", "run"
-        search = "-m", "tuner.search", *arguments, "--address", cluster["address"]
-        if not torch.cuda.is_available():
-            refusal = shell.run(*search, code=2).err
-            assert all(text in refusal for text in (platform.node(), "sees none", "pip install torch==", "simulate_"))
-            assert not folder.exists()
-        process = shell.start(*search, "--set", "simulate_gpus=true")
-        wait_for(lambda: process.poll() is not None or len(shell.steps()) == 4)
-        wait_for(lambda: process.poll() is not None or outcomes(folder).count("running") == 4)
-        assert outcomes(folder) == ["running"] * 4, process.log.with_suffix(".err").read_text()
-        assert len({pid for _, _, pid in shell.steps()}) == 4
-        assert len({trial.attempt.place for trial in Journal(open_folder(folder)).state.trials}) == 1
-        dry = shell.run(*search, "--dry-run", "--set", "simulate_gpus=true", "--set", "hang_seconds=4", code=2)
-        assert "Waiting for a node with 1 core and 0.25 GPU free" in dry.out
-        assert "Gave up after 4 s" in dry.err
-        (shell.control / "hold").unlink()
-        out = shell.finish(process).out
+        inputs = "search.yaml", "--data", corpus.folder, "--vectors", "none"
+        shell.search = "search", *inputs, "--address", cluster["address"]
+        yield shell
+    shell.close()
+
+
+def refusal(shared, *arguments, before=""):
+    """The one line that a search on the shared cluster is refused with, after the code `before` has run."""
+    code = f"{before}\nimport tuner.cli; tuner.cli.main()"
+    error = shared.run("-c", code, *shared.search, "--output", "refused", *arguments, code=2).err
+    assert error.count("\n") == 1, error
+    assert not (shared.folder / "refused").exists()
+    return error
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_node_whose_torch_sees_no_card_is_refused(shared):
+    error = refusal(shared, "--set", "gpus_per_trial=0.25")
+    assert all(text in error for text in (platform.node(), "sees none", "pip install torch==", "simulate_"))
+
+
+def test_a_trial_that_fits_no_node_is_refused(shared):
+    assert "the largest node has" in refusal(shared, "--profile", "cpu", "--set", "cpus_per_trial=9999")
+
+
+def test_storage_that_a_node_does_not_see_is_refused(shared):
+    """All nodes here share one disk, so the workers are pointed at another folder than the driver writes to."""
+    elsewhere = """
+import tuner.commands.new_folder
+from tuner.storage.folder import LocalFolder
+folder = LocalFolder("refused")
+folder.uri += "-on-another-machine"
+tuner.commands.new_folder.reach_folder = lambda place: folder
+"""
+    assert "Use storage that all nodes share" in refusal(shared, "--profile", "cpu", before=elsewhere)
+
+
+def test_another_version_of_ray_is_refused(shared):
+    error = refusal(shared, before="import ray; ray.__version__ = '2.0.1'")
+    assert all(f"Ray: {each}" in error for each in ("2.0.1", importlib.metadata.version("ray")))
+
+
+@pytest.mark.slow
+def test_four_quarters_share_one_gpu_and_a_fifth_waits(shared):
+    folder = shared.folder / "run"
+    search = "-m", "tuner", *shared.search, "--set", "gpus_per_trial=0.25", "--set", "simulate_gpus=true"
+    (shared.control / "hold").touch()
+    process = shared.start(*search, "--output", "run")
+    wait_for(lambda: process.poll() is not None or len(shared.steps()) == 4)
+    wait_for(lambda: process.poll() is not None or outcomes(folder).count("running") == 4)
+    assert outcomes(folder) == ["running"] * 4, process.log.with_suffix(".err").read_text()
+    assert len({pid for _, _, pid in shared.steps()}) == 4
+    assert len({trial.attempt.place for trial in Journal(open_folder(folder)).state.trials}) == 1
+    dry = shared.run(*search, "--dry-run", "--set", "hang_seconds=4", code=2)
+    assert "Waiting for a node with 1 core and 0.25 GPU free" in dry.out
+    assert "Gave up after 4 s" in dry.err
+    (shared.control / "hold").unlink()
+    out = shared.finish(process).out
     assert "profile gpu" in out
     assert "simulate_gpus is on" in out
     assert outcomes(folder) == ["completed"] * 5
     assert [trial.latest.sharing for trial in Journal(open_folder(folder)).state.trials[:4]] == [4] * 4
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_32_trials_keep_eight_cards_busy_and_one_that_spoils_its_worker_fails_alone(shell, store, corpus):
     references = {f"size {size}": {"model.size": size} for size in range(1, 32)}
     references = {"spoiler": {"model.behaviour": "spoil"}} | references
@@ -71,6 +111,7 @@ def test_32_trials_keep_eight_cards_busy_and_one_that_spoils_its_worker_fails_al
     assert outcomes(folder) == ["failed"] + ["completed"] * 31
 
 
+@pytest.mark.slow
 @needs_s3
 def test_a_search_in_a_bucket_outlives_a_node_its_cluster_and_its_tracking_server(
     shell, store, corpus, tmp_path, monkeypatch
@@ -126,26 +167,7 @@ def test_a_search_in_a_bucket_outlives_a_node_its_cluster_and_its_tracking_serve
         assert S3_KEYS["AWS_SECRET_ACCESS_KEY"].encode() not in text
 
 
-def test_storage_that_a_node_does_not_see_and_another_version_of_ray_are_refused(shell, store, corpus):
-    """All nodes here share one disk, so the workers are pointed at another folder than the driver writes to."""
-    code = """
-import sys, tuner.commands.new_folder, tuner.cli
-from tuner.storage.folder import LocalFolder
-folder = LocalFolder("run")
-folder.uri += "-on-another-machine"
-tuner.commands.new_folder.reach_folder = lambda place: folder
-tuner.cli.main()
-"""
-    write_search(shell.folder / "search.yaml", inline.SEARCH)
-    with ray_nodes(shell, {"num_cpus": 1}) as cluster:
-        arguments = "search", "search.yaml", "--data", corpus.folder, "--address", cluster["address"]
-        assert "Use storage that all nodes share" in shell.run("-c", code, *arguments, code=2).err
-        older = "import ray, tuner.cli; ray.__version__ = '2.0.1'; tuner.cli.main()"
-        refusal = shell.run("-c", older, *arguments, code=2).err
-        assert all(f"Ray: {each}" in refusal for each in ("2.0.1", importlib.metadata.version("ray")))
-    assert not (shell.folder / "run").exists()
-
-
+@pytest.mark.slow
 def test_ray_job_submit(shell, store, corpus):
     [port, agent] = free_ports(2)
     # The search ships the user's model, and the job ships a module that the model imports.

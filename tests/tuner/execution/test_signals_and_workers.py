@@ -46,6 +46,7 @@ def assert_ended_in_order(shell, process, code):
     return result
 
 
+@pytest.mark.slow
 def test_from_odd_paths_a_search_outlives_a_spoiled_worker_and_signals_to_all_its_processes(shell, corpus, tmp_path):
     references = {"spoiler": {"model.behaviour": "spoil"}, "sound": {}}
     search = "-m", "tuner", *command(shell, corpus, ENDLESS | {"references": references, "max_concurrent": 1})
@@ -97,9 +98,10 @@ def test_workers_that_cannot_start_end_the_search_with_the_cause(shell, corpus):
     refusal = shell.run("-c", impatient, *command(shell, corpus, ENDLESS), code=2, **broken).err
     assert all(text in refusal for text in (platform.node(), "started no worker", "libfoo.so: no such file"))
     assert not (shell.folder / "run").exists()
+    assert shell.processes() == []
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_joining_a_cluster_whose_workers_cannot_start_ends_with_the_cause(shell, corpus):
     broken = with_broken_workers(shell, "print('libfoo.so: no such file', file=sys.stderr); os._exit(1)")
     with ray_nodes(shell, {"num_cpus": 1}, **broken) as cluster:

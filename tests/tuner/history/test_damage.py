@@ -57,15 +57,8 @@ def check_as_resume_does(command, path):
             return
 
 
-@pytest.fixture(scope="module", autouse=True)
-def untimed():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tuner.worker.attempt.TIMING_SECONDS", 0.001)
-        yield
-
-
 @pytest.fixture(scope="module")
-def stored(untimed, corpus, tmp_path_factory):
+def stored(corpus, tmp_path_factory):
     folder = inline.create(tmp_path_factory.mktemp("stored"), corpus, SEARCH)
     inline.store_models(folder, inline.finish(folder))
     inline.confirm(folder, seeds=2)

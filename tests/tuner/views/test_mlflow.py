@@ -153,7 +153,9 @@ def roomy(page):
     return page
 
 
-@pytest.mark.parametrize("kind", made_up.KINDS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=[] if kind == "finished" else pytest.mark.slow) for kind in made_up.KINDS]
+)
 def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_report(roomy, browser, ui, searches, kind):
     page, search = roomy, searches[kind]
     visit(page, ui, pages_of(ui, search).answer, "a[target]:text-is('Leaderboard')")
@@ -190,6 +192,7 @@ def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_repor
     resize(page, LAPTOP)
 
 
+@pytest.mark.slow
 def test_the_chart_against_cost_has_only_the_trials_that_finished(roomy, ui, searches):
     state = searches["finished"].state
     visit(roomy, ui, pages_of(ui, searches["finished"]).charts, ".js-plotly-plot .xtitle:has-text('MFLOPs')")
@@ -198,11 +201,13 @@ def test_the_chart_against_cost_has_only_the_trials_that_finished(roomy, ui, sea
     assert len(points) < len(state.trials)
 
 
+@pytest.mark.slow
 def test_the_report_draws_its_charts_inside_mlflow(roomy, ui, searches):
     visit(roomy, ui, pages_of(ui, searches["finished"]).artifact("report.html"), "iframe")
     roomy.frame_locator("iframe").locator("#front .point").first.wait_for()
 
 
+@pytest.mark.slow
 def test_the_logged_model_loads_by_the_lines_that_are_shown(roomy, ui, searches):
     search = searches["confirmed"]
     visit(roomy, ui, pages_of(ui, search).answer, "pre:has-text('load_model')")

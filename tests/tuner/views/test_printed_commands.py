@@ -56,7 +56,7 @@ def test_a_part_of_a_command_in_a_sentence_is_completed(sentence, command):
     assert advice.parts("the model `mine`", "a b") == ["the model `mine`"]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_every_printed_command_runs_in_a_shell(shell, store, capsys):
     file, data = learnable.inputs(shell.control)
     folder, kept = shell.folder / "it's mine", shell.control / "kept"

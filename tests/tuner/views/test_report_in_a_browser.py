@@ -158,6 +158,7 @@ def test_a_search_of_version_1_shows_the_scores_that_it_was_judged_by(browser, t
         assert_readable(page)
 
 
+@pytest.mark.slow
 def test_the_report_of_a_thousand_trials_is_small_and_usable(browser, corpus, tmp_path):
     large = made_up.SIZES | {"trials": 1000, "random_trials": 1000, "rungs": 3, "eta": 3, "eval_every": 410}
     large["space"] = large["space"] | {"optimizer.lr": {"float": [1e-4, 1e-2], "log": True}}
