@@ -1,10 +1,16 @@
-"""The manual's links, its size and its glossary."""
+"""The manual's links, commands, size and glossary."""
 
 import re
+import shlex
 
 import pytest
+import typer
+import yaml
 
+import qa.cli
+import tuner.cli
 from tests.support.data import ROOT
+from tuner.commands.request import SearchRequest
 from tuner.views import glossary
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,6 +50,22 @@ def test_every_page_that_the_source_names_exists():
     ]
     assert named
     assert [(path, link) for path, link in named if not resolves(link, ROOT / "README.md")] == []
+
+
+def test_every_command_has_arguments_and_flags_that_its_program_takes():
+    blocks = [block for page in MANUAL for block in page.read_text().split("```")[1::2]]
+    text = "".join(blocks).replace("\\\n", "").replace("tuner.search", "tuner search")
+    programs = {"qa": typer.main.get_command(qa.cli.app), "tuner": typer.main.get_command(tuner.cli.app)}
+    found = re.findall(r"python -m (qa|tuner) (\w+)(.*)", text)
+    assert found
+    for program, name, arguments in found:
+        programs[program].commands[name].make_context(name, shlex.split(arguments, comments=True))
+
+
+def test_the_search_file_that_is_shown_is_accepted():
+    [shown] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/searches.md").read_text(), re.DOTALL)
+    spec = SearchRequest(yaml.safe_load(shown), "smoke", None, None, {}).specs["smoke"]
+    assert [*spec.references] == ["bidaf", "wide"]
 
 
 def test_the_manual_can_be_read_in_an_hour():

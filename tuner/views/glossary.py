@@ -21,7 +21,7 @@ TERMS = {
     "abstain": "To reply that the passage does not answer the question.",
     "floor": "The F1 of a model that abstains on every question. A score near the floor shows no learning.",
     "threshold": "How much likelier than “no answer” its best answer must be for a model not to abstain.",
-    "fitted F1": "F1 with a threshold that was fitted on other paragraphs than those being scored. A stored model has "
+    "fitted F1": "F1 with a threshold that was fitted on other passages than those being scored. A stored model has "
     "such a threshold, so this is the F1 that the answer speaks of. Fitted EM is the same for EM.",
     "estimated F1": "The F1 that a configuration is expected to have on a new seed, judging by all runs together.",
     "span F1": "F1 on the questions that have an answer, when the model is made to answer them all.",
