@@ -41,7 +41,7 @@ def file_rows(examples: Sequence[Example], candidates: "Sequence[Sequence[Reply]
 
 
 def as_official(rows: Sequence[Row]) -> dict[str, str]:
-    return {row.get("unique_id", row["id"]): row["answer"] for row in rows if row["rank"] == 1}
+    return {row.get("unique_id") or row["id"]: row["answer"] for row in rows if row["rank"] == 1}
 
 
 def table_writer(path: Path) -> Callable[[Sequence[Row]], bytes]:
