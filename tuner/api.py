@@ -109,8 +109,9 @@ def overrides_of(settings: Mapping[str, Any] | None, trials: int | None) -> dict
 
 def _result(outcome: "Outcome") -> SearchResult:
     from tuner.execution.signals import leave
+    from tuner.history.models import CONFIRMED
     from tuner.views.advice import with_remedy
-    from tuner.views.best_model import CONFIRMED, stored_model
+    from tuner.views.best_model import stored_model
 
     findings, ending = outcome
     folder, state = findings.folder, findings.state

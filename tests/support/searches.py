@@ -11,7 +11,7 @@ from qa.data.summary import CorpusInfo
 from tuner import plans
 from tuner.commands.request import load_spec, open_space
 from tuner.history.events import AttemptEnded, Evaluated
-from tuner.history.record import RULE_VERSION, QuestionSet, SearchRecord
+from tuner.history.record import QuestionSet, SearchRecord
 from tuner.history.state import SearchState
 
 TRIVIAL = "tests.support.models:trivial"
@@ -30,7 +30,7 @@ def spec_of(document, profile="cpu", overrides=None):
         return load_spec(open_space(write_search(Path(folder, "search.yaml"), document)), profile, overrides or {})
 
 
-def record_of(document, rule=RULE_VERSION):
+def record_of(document):
     corpus = CorpusInfo(
         format_version=1,
         fingerprint="0",
@@ -42,14 +42,17 @@ def record_of(document, rule=RULE_VERSION):
         splits={},
     )
     questions = dict.fromkeys(("sample", "selection"), QuestionSet(count=1000, floor=50))
-    return SearchRecord(
-        rule_version=rule, id="0", created=0, spec=spec_of(document), corpus=corpus, questions=questions
-    )
+    return SearchRecord(id="0", created=0, spec=spec_of(document), corpus=corpus, questions=questions)
 
 
 def scores(nll, f1=50.0, flops=1.0, abstain_rate=50.0):
     measured = {metrics.NLL: nll, metrics.F1: f1, metrics.FLOPS: flops, metrics.ABSTAIN_RATE: abstain_rate}
-    return measured | {metrics.FITTED_F1: f1, metrics.TRAIN_SPEED: 100.0, metrics.PARAMETERS: 10}
+    measured[metrics.FITTED_ABSTAIN_RATE] = abstain_rate
+    return measured | {
+        metrics.FITTED_F1: f1,
+        metrics.TRAIN_SPEED: 100.0,
+        metrics.PARAMETERS: 10,
+    }
 
 
 def evaluated(state, trial, stop, measured):
@@ -68,9 +71,9 @@ def evaluated(state, trial, stop, measured):
     )
 
 
-def play(document, score, slots=1, state=None, in_time=lambda trial: True, rule=RULE_VERSION):
+def play(document, score, slots=1, state=None, in_time=lambda trial: True):
     """Run the plan to its end; the oldest job finishes first. A `score(trial, stop)` of None diverges."""
-    state, running = state or SearchState(record_of(document, rule)), []
+    state, running = state or SearchState(record_of(document)), []
     while True:
         while len(running) < slots and (decision := plans.next_step(state, in_time)):
             state.apply(decision)

@@ -25,5 +25,5 @@ def compare(places: Sequence[str], page: Path, overwrite: bool) -> list[str]:
             raise UserError(f"No trial of {search.name} has finished, so there is nothing to compare yet.")
     compared = SideBySide(searches)
     Output("compare --output", page, overwrite).write(comparison_page(compared))
-    fronts = ["Each search's front, and then its references:", *table(*compared.fronts), *compared.notes]
+    fronts = ["Each search's front, and then its references:", *table(*compared.fronts)]
     return [*fronts, "", *compared.sentences, "", f"Chart: {page}"]

@@ -14,7 +14,7 @@ from tuner import plans
 from tuner.commands import growth
 from tuner.history import upgrade
 from tuner.history.events import Change
-from tuner.history.record import RULE_VERSION, SearchRecord
+from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
@@ -50,10 +50,6 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
         after.pop(name, None)
     refuse_changes("The search", before, after, _REMEDY)
     plans.refuse_other_plans_keys(spec, {name for name, value in overrides.items() if value})
-    if state.rule == 1 and (spec.options.race or spec.options.finishers):
-        raise UserError(
-            "This search began under an earlier rule, which has neither `race` nor `finishers`. Start a new one."
-        )
     change = growth.change_to(state, spec, sized="trials" in overrides)
     spec = change.spec if change else spec
     size, begun = plans.plan_of(spec).size(spec).key, {trial.reference for trial in state.trials}
@@ -79,8 +75,6 @@ def refuse_changed_file(record: SearchRecord, file: SearchFile) -> None:
 def refuse_changed_inputs(record: SearchRecord) -> None:
     """The folder holds its own copies. But whoever has edited the originals expects the edits to count."""
     origin = record.origin
-    if record.rule_version > RULE_VERSION:
-        raise UserError(f"The search uses rule {record.rule_version}, newer than this release. Upgrade qa-tuner.")
     if origin.search_file and (file := Path(origin.search_file)).is_file():
         refuse_changed_file(record, SearchFile.read(file))
     if origin.data_folder and not sources.is_prepared(origin.data_folder):

@@ -28,21 +28,10 @@ def is_confirmed(state: SearchState) -> bool:
 
 def _finalists(state: SearchState) -> list[Trial]:
     """The choice, its closest rival, the others that the answer names, and then the next best."""
-    if state.rule == 1 and state.confirmation:
-        return _finalists_by_rule_1(state)
     decision = decide(state)
     named = [decision.choice, decision.rival, decision.best_searched, decision.smallest_searched]
     trials = [each.trial for each in [*named, *decision.standings.ranked] if each and each.trial.reference is None]
-    return _distinct(trials)[:FINALISTS] + (_finalists_by_rule_1(state) if state.rule == 1 else [])
-
-
-def _finalists_by_rule_1(state: SearchState) -> list[Trial]:
-    """A confirmation that was stored under that rule has these, and stays complete without the others."""
-    if state.spec.grid:
-        finished = [group[0] for group in ranking.ranked_groups(state)]
-    else:
-        finished = ranking.for_promotion(state, state.reached[state.spec.budget], state.spec.budget)
-    return _distinct([trial for trial in finished if trial.reference is None])[:FINALISTS]
+    return _distinct(trials)[:FINALISTS]
 
 
 def _distinct(trials: list[Trial]) -> list[Trial]:

@@ -82,22 +82,9 @@ def decide(state: SearchState) -> Decision:
 @functools.lru_cache(maxsize=16)  # `compare` holds several searches at once
 def _decide(state: SearchState, version: int) -> Decision:
     standings, rung = Standings(state, state.spec.budget), ranking.front_rung(state)
-    verdict, choice, rival = _judge(standings) if state.rule > 1 else _judge_by_rule_1(standings)
-    return Decision(verdict, choice, rival, standings, standings if rung == standings.rung else Standings(state, rung))
-
-
-def _judge(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate | None]:
-    state = standings.state
     complete = all(trial.phase == "confirm" for trial in state.unfinished.values())
-    return judge(standings.ranked, standings.lead, state.spec.objective.margin, standings.above_floor, complete)
-
-
-def _judge_by_rule_1(standings: Standings) -> tuple[Verdict, Candidate | None, Candidate | None]:
-    """The best single run, or a grid's best mean. Its trials share one seed, so no more than a guess is claimed."""
-    state, budget = standings.state, standings.rung
-    results = {
-        each: ranking.mean_result(each.runs if state.spec.grid else [each.trial], budget) for each in standings.ranked
-    }
-    ranked = sorted(results, key=lambda each: (ranking.quality(state, results[each]), each.trial.id))
-    above = bool(ranked) and ranking.clears_floor(state, results[ranked[0]])
-    return "leading" if above else "none", next(iter(ranked), None), next(iter(ranked[1:]), None)
+    margin = state.spec.objective.margin
+    verdict, choice, rival = judge(standings.ranked, standings.lead, margin, standings.above_floor, complete)
+    if choice and (kept := next((each for each in standings.ranked if each.trial is state.kept), choice)) is not choice:
+        verdict, choice, rival = "none" if verdict == "none" else "leading", kept, choice
+    return Decision(verdict, choice, rival, standings, standings if rung == standings.rung else Standings(state, rung))

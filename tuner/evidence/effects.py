@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 from qa import metrics
-from tuner.evidence import ranking
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Standings, pool_of
 from tuner.history.state import SearchState
@@ -25,7 +24,7 @@ def effects(state: SearchState) -> list[Effect]:
     found = []
     for rung in reversed(state.spec.rungs):
         standings = Standings(state, rung)
-        pools = {metric: pool_of(state, rung, metric, True) for metric in (ranking.f1_metric(state), metrics.NLL)}
+        pools = {metric: pool_of(state, rung, metric, True) for metric in (metrics.FITTED_F1, metrics.NLL)}
         for name, parameter in state.spec.varied.items():
             tried = {each.trial.point[name] for each in standings.searched if name in each.trial.point}
             for before, after in _changes(parameter, tried):

@@ -15,40 +15,24 @@ from tuner.history.events import Criterion, Evaluated
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 
-STANDARD_ERRORS = 2
 ABSTAINER_RATE = 98.0
 
 
-def f1_metric(state: SearchState) -> str:
-    """A stored model has a no-answer threshold, so it is judged with one. Rule 1 judged it without."""
-    return metrics.FITTED_F1 if state.rule > 1 else metrics.F1
-
-
 def clears_floor(state: SearchState, result: Evaluated, by: float = 0.0) -> bool:
-    """The floor is scored on the same questions, so the test is paired. Rule 1's was not."""
-    questions = state.record.questions[result.questions]
-    gain = result.metrics[f1_metric(state)] - questions.floor - by
-    if state.rule > 1:
-        return gain > 1e-6 + over_groups(result.gains)
-    return gain > STANDARD_ERRORS * math.sqrt(questions.floor * (100 - questions.floor) / questions.count)
-
-
-def abstain_rate(state: SearchState, result: Evaluated) -> float:
-    """In percent. It belongs to `f1_metric`."""
-    plain = result.metrics.get(metrics.ABSTAIN_RATE, 0)
-    return result.metrics.get(metrics.FITTED_ABSTAIN_RATE, plain) if state.rule > 1 else plain
+    """A stored model has a no-answer threshold, so it is judged with one. The test is paired, by question."""
+    gain = result.metrics[metrics.FITTED_F1] - state.record.questions[result.questions].floor - by
+    return gain > 1e-6 + over_groups(result.gains)
 
 
 def only_abstains(result: Evaluated) -> bool:
     """At an early rung, the best threshold for nearly every model is to abstain, so only its own replies count."""
-    plain = result.metrics.get(metrics.ABSTAIN_RATE, 0)
-    fitted = result.metrics.get(metrics.FITTED_ABSTAIN_RATE, plain)
-    return (fitted if result.questions == "selection" else plain) >= ABSTAINER_RATE
+    rate = metrics.FITTED_ABSTAIN_RATE if result.questions == "selection" else metrics.ABSTAIN_RATE
+    return result.metrics[rate] >= ABSTAINER_RATE
 
 
 def quality(state: SearchState, result: Evaluated) -> tuple[float, float]:
     """Smaller is better."""
-    f1 = result.metrics[f1_metric(state)] if clears_floor(state, result) else 0
+    f1 = result.metrics[metrics.FITTED_F1] if clears_floor(state, result) else 0
     if len(tokenisers := _tokenisers(state)) > 1:
         return -f1, 100 - result.metrics.get(metrics.SPAN_F1, 0)
     is_foreign = state.all_trials[result.trial].config.model.tokeniser not in tokenisers  # a reference
@@ -130,10 +114,6 @@ def mean_result(trials: list[Trial], rung: int) -> Evaluated:
     means = {name: statistics.fmean(each.metrics[name] for each in results) for name in shared}
     gains = [statistics.fmean(values) for values in zip(*(each.gains for each in results), strict=False)]
     return results[0].model_copy(update={"metrics": means, "gains": gains})
-
-
-def ranked_groups(state: SearchState) -> list[list[Trial]]:
-    return sorted(groups(state), key=lambda group: quality(state, mean_result(group, state.spec.budget)))
 
 
 def best_evaluation(state: SearchState, trial: Trial) -> Evaluated | None:

@@ -71,8 +71,8 @@ class Standings:
 
     def __init__(self, state: SearchState, rung: int) -> None:
         self.state, self.rung = state, rung
-        by_settings = not state.spec.grid and state.rule > 1
-        self._f1 = pool_of(state, rung, ranking.f1_metric(state), by_settings)
+        by_settings = not state.spec.grid
+        self._f1 = pool_of(state, rung, metrics.FITTED_F1, by_settings)
         comparable = ranking.share_tokeniser(ranking.standing(state, rung))
         self._nll = pool_of(state, rung, metrics.NLL, by_settings) if comparable else None
         self._keys = {self._candidate(key, runs): key for key, runs in runs_at(state, rung).items()}
@@ -85,19 +85,19 @@ class Standings:
         assert self._f1 is not None
         own = [run for run in runs if run.phase == "search"]
         return Candidate(
-            trial=ranking.by_quality(self.state, own, self.rung)[0],
+            trial=min(ranking.by_quality(self.state, own, self.rung), key=lambda run: run is not self.state.kept),
             runs=runs,
             lost=sum(bool(run.failure) for run in self.state.race if run.source in {trial.id for trial in own}),
             f1=self._f1.estimate(key),
             nll=self._nll.estimate(key) if self._nll else None,
-            abstain_rate=statistics.fmean(ranking.abstain_rate(self.state, run.results[self.rung]) for run in runs),
+            abstain_rate=statistics.fmean(run.results[self.rung].metrics[metrics.FITTED_ABSTAIN_RATE] for run in runs),
             cost=self.state.cost(own[0]),
         )
 
     def _beats_floor(self, candidate: Candidate) -> bool:
         """By the lower of its runs' mean and its estimate, since the best of many has had some luck."""
         result = ranking.mean_result(candidate.runs, self.rung)
-        luck = max(0.0, result.metrics[ranking.f1_metric(self.state)] - candidate.f1.mean)
+        luck = max(0.0, result.metrics[metrics.FITTED_F1] - candidate.f1.mean)
         return ranking.clears_floor(self.state, result, by=luck)
 
     def quality(self, candidate: Candidate) -> float:
@@ -137,7 +137,7 @@ class Standings:
 
     def changes(self, a: Candidate, b: Candidate) -> dict[str, Interval]:
         """a minus b by each metric that has an interval. Every view that compares these two shows these."""
-        found = {ranking.f1_metric(self.state): self.lead(a, b)}
+        found = {metrics.FITTED_F1: self.lead(a, b)}
         if self._nll:
             found[metrics.NLL] = self._nll.difference(self._keys[a], self._keys[b])
         return {metric: change for metric, change in found.items() if math.isfinite(change.high)}

@@ -57,7 +57,7 @@ class Created(_Event):
     point: Settings  # the sampled values, or the reference's own settings
     config: TrainConfig
     target: int  # the examples to train to
-    by_optuna: bool | None = None  # version 1 did not record it
+    by_optuna: bool | None = None  # for a sampled trial
     costs: dict[str, float] = {}  # those that were measured beforehand
     over_limit: str | None = None  # why it is not trained
 
@@ -114,8 +114,8 @@ class Evaluated(_Event):
     metrics: dict[str, float]
     threshold: float
     accumulation: int
-    calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`; version 1 has none
-    gains: list[float] = []  # see `qa.cross_fitting`; version 1 has none
+    calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
+    gains: list[float] = []  # see `qa.cross_fitting`
     sharing: int = 1  # the most trials on the device while the speed was measured
     losses: dict[int, float] = {}  # as in `Checkpointed`
 

@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 
 from qa.errors import UserError
-from tuner.history import checkpoints
+from tuner.history import checkpoints, upgrade
 from tuner.history.events import Created, Event, Started
 from tuner.history.record import SearchRecord
 from tuner.history.seals import Opened, seal, unseal
@@ -41,6 +41,7 @@ class Journal:
                 f"{folder}/{DIRECTORY} is missing or empty, though the search has checkpoints, and {SNAPSHOT} "
                 f"cannot replace it. {_RESTORE}"
             )
+        upgrade.of_search(folder, self.state)
 
     def refresh(self) -> None:
         """Fold in what has been appended since."""
@@ -132,7 +133,7 @@ class Journal:
         return f"{self.folder}/{DIRECTORY}/{name}"
 
     def _fold(self, position: tuple[int, int], event: Event, text: str) -> None:
-        self.state.apply(event)
+        self.state.apply(upgrade.of_event(self.state, event))
         self.position = position
         self._names[text] = _name(*position)
 

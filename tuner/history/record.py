@@ -10,7 +10,7 @@ from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder
 
 FORMAT_VERSION = 3
-RULE_VERSION = 3  # of proposals, promotion and ranking; a stored search keeps the rule that it began with
+RULE_VERSION = 3  # of proposals, promotion and ranking; a search that began under another is told so
 RECORD = "search.json"
 
 

@@ -15,7 +15,10 @@ from tuner.history.events import (
 )
 from tuner.history.record import SearchRecord
 from tuner.history.trial import AttemptPeriod, Loss, Trial
+from tuner.spec.options import Resources
 from tuner.spec.search_spec import SearchSpec
+
+_DECIDE_NOTHING = {*Resources.model_fields, "time_budget", "time_alone"}
 
 
 class Stage(NamedTuple):
@@ -36,7 +39,7 @@ class SearchState:
         self.race: list[Trial] = []
         self.tokenisers: set[str] = set()  # of the searched trials, or of the references if there is no space
         self.shapes: dict[str, Measured] = {}
-        self.rule = record.rule_version
+        self.kept: Trial | None = None  # the choice that a finished search made under an earlier rule
         self.results_version = 0  # it rises with every event that could change the decision
         self.repeats: dict[int, list[Trial]] = defaultdict(list)  # those of confirmations, by source
         self.confirmation: Confirmation | None = None
@@ -103,13 +106,16 @@ class SearchState:
     def _proposer(self, event: events.Created) -> Proposer:
         if event.source is not None:
             return self.all_trials[event.source].proposed_by
-        by_optuna = event.by_optuna
-        if by_optuna is None and self.rule == 1 and not self.spec.grid:  # Optuna was asked, if it had results
-            results = [each for each in self.reached[self.spec.rungs[0]] if not each.reference]
-            by_optuna = sum(each.failure != "diverged" for each in results) >= self.spec.options.random_trials
-        return "reference" if event.reference else "optuna" if by_optuna else "spread"
+        return "reference" if event.reference else "optuna" if event.by_optuna else "spread"
+
+    def is_reopened_by(self, event: events.Started) -> bool:
+        """Whether this start asks for something that may change the search's own answer."""
+        before, after = (each.model_dump(exclude=_DECIDE_NOTHING) for each in (self.spec.options, event.options))
+        return not event.confirm and (event.change is not None or event.retry_failed or before != after)
 
     def _start(self, event: events.Started) -> None:
+        if self.is_reopened_by(event):
+            self.concluded, self.kept = False, None
         if event.change:
             self._begin_stage(event.change)
         self.spec = self.spec.replaced(options=event.options)
@@ -130,7 +136,7 @@ class SearchState:
         if change.spec.budget > self.spec.budget:  # a confirmation speaks of the budget that it had
             self.confirmation, self.repeats = None, defaultdict(list)
         self.stages.append(Stage(self.spec, change.spec, len(self.trials)))
-        self.spec, self.concluded = change.spec, False
+        self.spec = change.spec
         hashes = self.record.origin.source_hashes | change.source_hashes
         origin = self.record.origin.model_copy(update={"source_hashes": hashes})
         self.record = self.record.model_copy(update={"origin": origin})

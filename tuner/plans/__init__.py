@@ -20,7 +20,7 @@ def plan_of(spec: SearchSpec) -> Plan:
 
 def next_step(state: SearchState, in_time: InTime = always) -> Step | limits.Measure | None:
     """The search's own plan comes first, unless this start is a confirmation's."""
-    own = None if state.confirming else plan_of(state.spec).next_step(state, in_time)
+    own = None if state.confirming or state.kept else plan_of(state.spec).next_step(state, in_time)
     step = own or confirm.next_step(state, in_time)
     return limits.admit(state, step) if isinstance(step, Created) else step
 

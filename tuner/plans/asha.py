@@ -1,10 +1,8 @@
 """Asynchronous successive halving (Li et al. 2018), with rungs counted in examples.
 
 A trial goes on to the next rung as soon as it is among the best ⌊n / η⌋ of its rung's n results. The last rung is slow
-to fill that way, so it also takes the leader of any two or more. References run first, straight to the last rung, and
+to fill that way, so it also takes the best of any two or more. References run first, straight to the last rung, and
 are no part of these counts; nor is what a stopped trial scores when it is run to the end for another reason.
-
-A search stored under rule 2 has no such exception, and one under rule 1 promotes at most ⌊n / η⌋ from a rung in all.
 """
 
 from itertools import pairwise
@@ -41,7 +39,7 @@ class Asha(Plan):
             point, config, by_optuna = propose(state)
             return _create(state, point, config, target=spec.rungs[0], by_optuna=by_optuna)
         training = _sampled(list(state.unfinished.values()))
-        if any(trial.target < spec.budget or state.rule == 1 for trial in training):
+        if any(trial.target < spec.budget for trial in training):
             return None
         # With few trials, no rung may have earned a promotion. Someone must still reach the last, even if late.
         if not training and not _sampled(state.reached[spec.budget]):
@@ -86,18 +84,15 @@ class Asha(Plan):
 
 def _create(state: SearchState, point: Settings, config: TrainConfig, **fields: Any) -> Created:
     number = len(state.all_trials)
-    config = state.spec.on_own_seed(config, number) if state.rule > 1 else config
-    return Created(trial=number, point=point, config=config, **fields)
+    return Created(trial=number, point=point, config=state.spec.on_own_seed(config, number), **fields)
 
 
 def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promoted | None:
     for rung, above in reversed(list(pairwise(state.spec.rungs))):
         results = [trial for trial in ranking.standing(state, rung) if _competes(state, trial, rung)]
         places = len(results) if past_quota else len(results) // state.spec.options.eta
-        if state.rule > 2 and above == state.spec.budget and len(results) > 1:
+        if above == state.spec.budget and len(results) > 1:
             places = max(1, places)
-        if state.rule == 1 and not past_quota:
-            places = len(results) if sum(_earned(trial) > rung for trial in results) < places else 0
         for trial in ranking.for_promotion(state, results, rung)[:places] if places else []:
             if trial.target == rung and in_time(trial):
                 return Promoted(trial=trial.id, target=above, criterion=ranking.criterion(state, results, rung))

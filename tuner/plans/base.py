@@ -58,7 +58,7 @@ class Plan(ABC):
 
     def finished(self, state: SearchState) -> bool:
         """False also for a search that ended early because its time budget was spent."""
-        return not state.unfinished and self.next_step(state, always) is None
+        return bool(state.kept) or (not state.unfinished and self.next_step(state, always) is None)
 
 
 def always(trial: Trial | None) -> bool:

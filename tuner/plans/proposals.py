@@ -87,7 +87,7 @@ def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
 def _near_preset(state: SearchState, rng: random.Random) -> Iterator[Settings]:
     """The preset itself, and then points near it. A trade-off search is about the whole range of sizes instead."""
     spec, sampled = state.spec, sum(trial.reference is None for trial in state.trials)
-    if state.rule < 3 or spec.objective.tradeoff or sampled not in range(0, FIRST, 2):
+    if spec.objective.tradeoff or sampled not in range(0, FIRST, 2):
         return
     preset, references = preset_point(spec), [spec.config(own) for own in spec.references.values()]
     for spread in [0.0] * (not sampled) + [NEAR] * NEAR_TRIES:

@@ -16,53 +16,40 @@ from tuner.history.trial import Trial
 from tuner.plans.sampler import GaussianProcessSampler
 from tuner.spec.space import Parameter
 
-TRIES = {1: 8, 2: 24, 3: 100}  # by rule
-# A sampler sees the best trials and an even spread of the rest, so a long search decides as fast as a short one.
-SHOWN = {1: (8, 56), 2: (8, 56), 3: (48, 48)}
+TRIES = 100
+SHOWN = 48  # of the best trials, and as many spread over the rest, so that a long search decides as fast as a short one
 
 
 def suggestions(state: SearchState, seed: int) -> Iterator[Settings]:
     """Optuna's choice, and then others in case that one is passed over. There are none until it has enough results."""
-    if not (ranked := _best_first(state) if state.rule > 2 else _highest_rung_first(state)):
+    if not (ranked := _best_first(state)):
         return
     study = _study(state, ranked, seed)
-    for _ in range(TRIES[state.rule]):
+    for _ in range(TRIES):
         asked = study.ask()
-        yield state.spec.sample(partial(_suggest, state, asked))
-        if state.rule == 2:  # told that it was bad, TPE looks elsewhere rather than propose it again
-            study.tell(asked, [math.inf] * len(study.directions))
-        else:
-            study.tell(asked, state=TrialState.FAIL)
+        yield state.spec.sample(partial(_suggest, asked))
+        study.tell(asked, state=TrialState.FAIL)
 
 
 def _study(state: SearchState, ranked: list[Trial], seed: int) -> optuna.Study:
     """A trial's score there is its place in `ranked`."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     spec = state.spec
-    distributions = {name: _distribution(state, parameter) for name, parameter in spec.space.items()}
-    study = optuna.create_study(
-        sampler=GaussianProcessSampler(spec, distributions, seed)
-        if state.rule > 2
-        else optuna.samplers.TPESampler(seed=seed, n_startup_trials=1),
-        directions=["minimize"] * (1 + spec.objective.tradeoff),
-    )
+    distributions = {name: _distribution(parameter) for name, parameter in spec.space.items()}
+    sampler = GaussianProcessSampler(spec, distributions, seed)
+    study = optuna.create_study(sampler=sampler, directions=["minimize"] * (1 + spec.objective.tradeoff))
 
     def add(trial: Trial, **outcome: Any) -> None:
-        params = {
-            name: ladder.index(value) if (ladder := _ladder(state, spec.space[name])) else value
-            for name, value in trial.point.items()
-        }
-        own = {name: distributions[name] for name in params}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=own, **outcome))
+        own = {name: distributions[name] for name in trial.point}
+        study.add_trial(optuna.trial.create_trial(params=trial.point, distributions=own, **outcome))
 
-    places, (best, rest) = range(len(ranked)), SHOWN[state.rule]
-    shown = [*places[:best], *places[best :: max(1, -(-len(places[best:]) // rest))]]
+    places = range(len(ranked))
+    shown = [*places[:SHOWN], *places[SHOWN :: max(1, math.ceil(len(places[SHOWN:]) / SHOWN))]]
     for place in sorted(shown, key=lambda place: ranked[place].id):
         add(ranked[place], values=[place, state.cost(ranked[place])] if spec.objective.tradeoff else [place])
-    if state.rule > 2:
-        waiting = [trial for trial in state.trials if trial.unfinished and not trial.reference and not trial.results]
-        for trial in waiting[-rest:]:
-            add(trial, state=TrialState.RUNNING)
+    waiting = [trial for trial in state.trials if trial.unfinished and not trial.reference and not trial.results]
+    for trial in waiting[-SHOWN:]:
+        add(trial, state=TrialState.RUNNING)
     return study
 
 
@@ -83,37 +70,13 @@ def _best_first(state: SearchState) -> list[Trial]:
     return ranked + [trial for trial in diverged if trial.results or not spec.objective.tradeoff]  # it needs a cost
 
 
-def _highest_rung_first(state: SearchState) -> list[Trial]:
-    """Rules 1 and 2: the highest rung with enough results, and behind it the trials that each lower rung stopped."""
-    ranked: list[Trial] = []
-    enough = dict.fromkeys(state.spec.rungs, state.spec.options.random_trials)
-    if state.rule > 1 and sum(trial.reference is None for trial in state.trials) >= state.spec.options.random_trials:
-        enough[state.spec.rungs[0]] = 2  # the spread trials have all begun, and need not all be waited for
-    for rung in reversed(state.spec.rungs):
-        results = [trial for trial in ranking.standing(state, rung) if trial.reference is None]
-        if ranked:
-            ranked += ranking.by_quality(state, [trial for trial in results if trial.target == rung], rung)
-        elif len(results) >= enough[rung]:
-            ranked = ranking.by_quality(state, results, rung)
-    return ranked
-
-
-def _ladder(state: SearchState, parameter: Parameter) -> list[Any]:
-    """Listed numbers in order. Rule 2 gives TPE their places, so that it learns from a value about its neighbours."""
-    return sorted(parameter.values) if state.rule == 2 and parameter.choice and parameter.ordered else []
-
-
-def _distribution(state: SearchState, parameter: Parameter) -> BaseDistribution:
-    if ladder := _ladder(state, parameter):
-        return IntDistribution(0, len(ladder) - 1)
+def _distribution(parameter: Parameter) -> BaseDistribution:
     if parameter.choice:
         return CategoricalDistribution(parameter.choice)
     return (IntDistribution if parameter.int else FloatDistribution)(*parameter.bounds, log=parameter.log)
 
 
-def _suggest(state: SearchState, trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
-    if ladder := _ladder(state, parameter):
-        return ladder[trial.suggest_int(name, 0, len(ladder) - 1)]
+def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
     if parameter.choice:
         return trial.suggest_categorical(name, parameter.choice)
     return (trial.suggest_int if parameter.int else trial.suggest_float)(name, *parameter.bounds, log=parameter.log)

@@ -76,7 +76,7 @@ def of_search(state: SearchState) -> list[str]:
     if decision.verdict == "none":
         return _no_recommendation(trained, floor, choice.trial, decision.criterion == "nll")
     score = f"{trained if choice.trial.config.train else 'without any training,'} it scores {score_of(state, choice)}"
-    if decision.rival is None or decision.lead is None or state.rule == 1 or math.isinf(decision.lead.high):
+    if decision.rival is None or decision.lead is None or math.isinf(decision.lead.high):
         seeds = "one seed" if len(choice.runs) == 1 else f"{len(choice.runs)} seeds"
         sureness = f"Verdict: leading. This is a guess that rests on {seeds}, and on the questions that chose it."
         sureness += "" if decision.rival else " No other configuration finished."
@@ -135,7 +135,7 @@ def _sureness(state: SearchState, judged: Decision | Comparison, basis: str) -> 
 def settling_option(state: SearchState) -> tuple[str, int, int] | None:
     """The option that would settle the verdict, its new value, and the runs that this adds."""
     seeds, options = decide(state).seeds_to_settle, state.spec.options
-    if seeds is None or state.rule == 1:
+    if seeds is None:
         return None
     if state.spec.grid:
         seeds = max(seeds, options.seeds + 1)

@@ -1,22 +1,17 @@
 """The search's choice, and a confirmation's, as stored models."""
 
-import json
-
-from qa.checksums import checksum
 from qa.config import BUILT_IN
 from qa.data.vocabulary import VOCABULARY_FILES
 from qa.files import json_bytes
-from qa.model_info import MANIFEST
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.checkpoints import WEIGHTS_ONLY, checkpoint_name
 from tuner.history.events import Evaluated
+from tuner.history.models import BEST, CONFIRMED, is_stored, is_whole
 from tuner.history.starts import inherited, stored_assets
 from tuner.history.trial import Trial
-from tuner.storage.folder import Folder
 
-BEST, CONFIRMED = "best", "confirmed"
 RUN = "run.json"  # says which run of the search a model is
 OF_SOME_FAMILY = {*VOCABULARY_FILES, *(name for each in BUILT_IN.values() for name in each.assets)}
 
@@ -29,9 +24,9 @@ def run_for(findings: Findings, place: str) -> Trial | None:
 
 
 def holds(findings: Findings, place: str) -> bool:
-    """Whether that run is the one in there. A run's measurements, its timings among them, tell it from any other."""
+    """Whether that run is the one in there."""
     run = run_for(findings, place)
-    return run is not None and _manifest(findings.folder, place).get("metrics") == _stored_at(findings, run).metrics
+    return run is not None and is_stored(findings.folder, place, _stored_at(findings, run))
 
 
 def stored_model(findings: Findings) -> str | None:
@@ -46,7 +41,7 @@ def write_models(findings: Findings) -> list[str]:
 
     A model that is already there is left alone, since its user may have calibrated it.
     """
-    places = [each for each in (BEST, CONFIRMED) if not (holds(findings, each) and _is_whole(findings.folder, each))]
+    places = [each for each in (BEST, CONFIRMED) if not (holds(findings, each) and is_whole(findings.folder, each))]
     problems = [_write_model(findings, place, run) for place in places if (run := run_for(findings, place))]
     return [problem for problem in problems if problem]
 
@@ -55,20 +50,6 @@ def _stored_at(findings: Findings, run: Trial) -> Evaluated:
     result = ranking.best_evaluation(findings.state, run)
     assert result is not None
     return result
-
-
-def _manifest(folder: Folder, place: str) -> dict:
-    try:
-        return dict(json.loads(folder.read(f"{place}/{MANIFEST}") or b"{}"))
-    except (ValueError, TypeError):
-        return {}
-
-
-def _is_whole(folder: Folder, place: str) -> bool:
-    expected = _manifest(folder, place).get("checksums", {})
-    return bool(expected) and all(
-        checksum(folder.read(f"{place}/{name}") or b"") == expected[name] for name in expected
-    )
 
 
 def _write_model(findings: Findings, place: str, trial: Trial) -> str | None:

@@ -6,16 +6,14 @@ from itertools import count
 from tuner import plans
 from tuner.history import predictions
 from tuner.history.events import Started
+from tuner.history.models import BEST, CONFIRMED
 from tuner.history.state import SearchState
-from tuner.spec.options import Resources
 from tuner.storage.folder import Folder
-from tuner.views.best_model import BEST, CONFIRMED
 from tuner.views.results import FIGURES, REPORT, RESULTS, TABLES
 
 EARLIER = "earlier"
 _STILL_USED = (f"{BEST}/", f"{predictions.DIRECTORY}/", RESULTS)  # until the search replaces them, so they are copied
 _OUTDATED = (f"{CONFIRMED}/", f"{TABLES}/", f"{FIGURES}/", REPORT)
-_DECIDE_NOTHING = {*Resources.model_fields, "time_budget", "time_alone"}
 
 
 def make_way(folder: Folder, state: SearchState, started: Started) -> list[str]:
@@ -31,9 +29,8 @@ def _may_change_the_answer(state: SearchState, started: Started) -> bool:
     if started.confirm:
         is_new = started.confirm != state.confirmation or started.retry_failed
         return is_new and state.confirmation is not None and not state.confirmation_open
-    before, after = (each.model_dump(exclude=_DECIDE_NOTHING) for each in (state.spec.options, started.options))
-    has_work = started.retry_failed or not (state.confirmation_open or plans.plan_of(state.spec).finished(state))
-    return started.change is not None or before != after or has_work
+    has_work = not state.confirmation_open and not plans.plan_of(state.spec).finished(state)
+    return state.is_reopened_by(started) or has_work
 
 
 def set_aside(folder: Folder, stage: int, moved: Sequence[str], copied: Sequence[str] = ()) -> str | None:

@@ -61,14 +61,6 @@ class SideBySide:
             ]
         return lines
 
-    @property
-    def notes(self) -> list[str]:
-        return [
-            f"{search.name} is from the first release, so its front shows F1 without a fitted threshold."
-            for search in self.searches
-            if search.state.rule == 1
-        ]
-
 
 def _sentence(found: Difference) -> str:
     (first, second), (ours, theirs), change = found.searches, found.models, found.change

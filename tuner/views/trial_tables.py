@@ -16,6 +16,14 @@ from tuner.views.table import SCORES, Table, alone_cells, cost_cells, interval_c
 
 MAX_ROWS = 40
 ESTIMATE, ABSTAINS, SPEED, SHARED_SPEED = "estimated F1", "abstains %", "speed", "shared speed"
+FITTED_F1 = "fitted F1"
+JUDGED = {  # the scores that a search judges by, under their headings
+    FITTED_F1: metrics.FITTED_F1,
+    ABSTAINS: metrics.FITTED_ABSTAIN_RATE,
+    "fitted EM": metrics.FITTED_EM,
+    "span F1": metrics.SPAN_F1,
+    "NLL": metrics.NLL,
+}
 ALONE = ("train/s alone", "infer/s alone")
 
 
@@ -51,24 +59,11 @@ def identity_cells(state: SearchState, trial: Trial) -> dict[str, str]:
     return {"trial": name_of(state, trial)} | cells
 
 
-def f1_heading(state: SearchState) -> str:
-    return next(heading for heading, name in score_metrics(state).items() if name == ranking.f1_metric(state))
-
-
-def score_metrics(state: SearchState) -> dict[str, str]:
-    """The scores that the search judges by, under their headings. The first three are the F1, abstaining and EM."""
-    if state.rule > 1:
-        judged = {"fitted F1": metrics.FITTED_F1, ABSTAINS: metrics.FITTED_ABSTAIN_RATE, "fitted EM": metrics.FITTED_EM}
-    else:
-        judged = {"F1": metrics.F1, ABSTAINS: metrics.ABSTAIN_RATE, "EM": metrics.EM}
-    return judged | {"span F1": metrics.SPAN_F1, "NLL": metrics.NLL}
-
-
 def result_cells(state: SearchState, trial: Trial, stop: int) -> dict[str, str]:
     measured = state.measured(trial, stop)
     cells = {
         heading: format(measured[name], SCORES.get(heading, SCORES["EM"])[1])
-        for heading, name in score_metrics(state).items()
+        for heading, name in JUDGED.items()
         if name in measured
     }
     return cells | cost_cells(state.spec.objective, measured)
@@ -128,7 +123,7 @@ def leaderboard_columns(state: SearchState) -> list[str]:
     lacking = any(trial.results and trial.config.train and not trial.speed for trial in state.trials)
     identity = ["trial", *setting_columns(state).values(), "seed" if state.spec.grid else "from", "outcome"]
     costs = [state.spec.objective.cost.unit, SPEED, *[SHARED_SPEED] * lacking]
-    return [*identity, "examples", "floor", *score_metrics(state), *costs, "note"]
+    return [*identity, "examples", "floor", *JUDGED, *costs, "note"]
 
 
 def leaderboard(state: SearchState, live: bool) -> Table:

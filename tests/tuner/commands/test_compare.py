@@ -53,7 +53,7 @@ def test_searches_on_other_questions_share_the_chart_and_are_not_paired(short, c
     made_up.search(tmp_path / "sizes", corpus)
     old = open_folder(shutil.copytree(ROOT / "tests/fixtures/v1/confirmed", "old"))
     out = call(cli.main, ["compare", short.folder, "sizes", "old"], capsys).out
-    assert re.search(r"The choice of sizes, bidaf .* on the same \d+ questions \(.* 95% interval", out)
+    assert re.search(r"The first-ranked model of sizes, bidaf .* on the same \d+ questions \(.* 95% interval", out)
     assert "The best searched model of sizes" in out
     assert f"old and {short.folder} were scored on different questions" in out
     assert decide(Journal(old).state).trial.label in out

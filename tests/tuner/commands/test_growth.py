@@ -235,7 +235,7 @@ def test_a_search_of_the_first_release_is_widened_extended_and_cleaned(name, tmp
     budget = before.spec.budget + 64
     size = {} if before.spec.grid else {"trials": len(before.trials) + 1}
     state = inline.grow(folder, {"budget": budget, "space.model.kernel_size": [3]} | size)
-    assert (state.rule, state.ended) == (1, "finished")
+    assert state.ended == "finished"
     assert {trial.point["model.kernel_size"] for trial in state.reached[budget] if not trial.reference} >= {3}
     assert all(
         now.results.items() >= then.results.items() for now, then in zip(state.trials, before.trials, strict=False)

@@ -16,7 +16,7 @@ def misleading(trial, stop):
 
 
 def test_rungs_that_agree_are_trusted_and_few_trials_tell_nothing():
-    state = play(BASE | {"trials": 19, "references": ["bidaf"]}, steady, rule=1)
+    state = play(BASE | {"trials": 19, "references": ["bidaf"]}, lambda trial, stop: scores(trial.id + 1 / stop))
     first, second, _ = audit.agreements(state)
     assert (first.trials, round(first.correlation, 6), second.trials, second.correlation) == (6, 1, 2, None)
     told = "\n".join(audit.findings(state))

@@ -1,4 +1,4 @@
-"""Searches that the first release stored keep their rule, though the bundled search file has changed since."""
+"""Searches that the first release stored open whole, and go on under today's rule."""
 
 import json
 import shutil
@@ -6,16 +6,15 @@ import shutil
 import pytest
 
 import tuner
-from qa import UserError
 from tests.support import inline
 from tests.support.commands import status
 from tests.support.data import ROOT
-from tuner import plans
 from tuner.commands import resume_checks
-from tuner.evidence.decision import decide
-from tuner.history.events import Evaluated
+from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
+from tuner.views import describe
+from tuner.views.best_model import holds
 from tuner.views.report.page import write_report
 
 FIXTURES = ROOT / "tests/fixtures/v1"
@@ -33,34 +32,38 @@ def test_it_opens_whole(name, copy):
     now, then = status(folder.path), EXPECTED[name]["status"]
     assert now["state"] == then["state"]
     for phase in ("trials", "confirmation"):
-        assert all(new.items() >= old.items() for new, old in zip(now[phase], then[phase], strict=True))
+        for new, old in zip(now[phase], then[phase], strict=True):
+            assert new["metrics"].items() >= old["metrics"].items()
+            assert new.items() >= (old | {"metrics": new["metrics"]}).items()
     assert tuner.load_results(folder.path).num_rows == EXPECTED[name]["evaluations"]
 
 
-def test_given_the_same_scores_the_plan_takes_the_steps_that_the_release_took():
-    state, then = Journal(open_folder(FIXTURES / "unfinished")).state, EXPECTED["unfinished"]["resumed"]
-    while state.unfinished or (step := plans.next_step(state)):
-        if not state.unfinished:
-            state.apply(step)
-        [trial] = state.unfinished.values()
-        stop = next(stop for stop in state.stops_of(trial) if stop not in trial.results)
-        result = {"questions": state.spec.questions_at(stop), "metrics": then[trial.id]["results"][str(stop)]}
-        state.apply(Evaluated(trial=trial.id, stop=stop, examples=stop, threshold=0, accumulation=1, **result))
-    assert [(trial.point, trial.config.seed, trial.target) for trial in state.trials] == [
-        (trial["point"], trial["seed"], trial["target"]) for trial in then
-    ]
-    assert [trial.proposed_by for trial in state.trials[:4]] == ["reference"] + ["spread"] * 3
-
-
-def test_an_unfinished_search_resumes_under_its_own_rule(copy):
+def test_an_unfinished_search_goes_on_under_todays_rule_and_is_told_so(copy):
     folder = copy("unfinished")
     before = Journal(folder).state
     resume_checks.refuse_changed_inputs(before.record)
-    with pytest.raises(UserError, match="earlier rule"):
-        resume_checks.requested(before, {"race": 3})
+    assert [trial.proposed_by for trial in before.trials] == ["reference"] + ["spread"] * 3
+    assert any("earlier rule" in line for line in describe.heading(before))
+    state = inline.finish(folder, race=2)
+    assert (len(state.trials), len(state.race), state.ended) == (7, 2, "finished")
+    assert len({trial.config.seed for trial in state.all_trials[4:]}) == 5
+
+
+@pytest.mark.parametrize("name", ["grid", "confirmed"])
+def test_a_finished_search_keeps_its_model_whatever_todays_rule_would_choose(name, copy, monkeypatch):
+    folder = copy(name)
+    files = {file: folder.read(f"best/{file}") for file in folder.list("best")}
+    monkeypatch.setattr("tuner.evidence.decision.judge", lambda ranked, *others: ("clear", ranked[-1], ranked[0]))
+    trained = len(Journal(folder).state.all_trials)
     state = inline.finish(folder)
-    assert [len(state.reached[rung]) for rung in state.spec.rungs] == [1 + 6, 1 + 2, 1 + 1]
-    assert ({trial.config.seed for trial in state.all_trials}, state.race, state.ended) == ({0}, [], "finished")
+    inline.store_models(folder, state)
+    assert holds(Findings(folder, state), "best")
+    assert (len(state.all_trials), files) == (trained, {file: folder.read(f"best/{file}") for file in files})
+
+
+def test_finished_trials_get_fitted_scores_from_their_stored_answers(copy):
+    state = Journal(copy("grid")).state
+    assert all(len(trial.latest.gains) > 1 for trial in state.trials)
 
 
 def test_a_confirmed_search_keeps_its_comparison_and_can_be_given_more_seeds(copy):
@@ -77,4 +80,4 @@ def test_a_grid_takes_another_seed_and_stores_its_best_mean(copy):
     state = inline.finish(folder, seeds=3)
     assert [trial.config.seed for trial in state.reached[state.spec.budget]] == [0, 0, 1, 1, 2, 2]
     assert inline.store_models(folder, state) is None
-    assert json.loads(folder.read("best/run.json"))["trial"] == decide(state).trial.id
+    assert holds(Findings(folder, state), "best")

@@ -19,18 +19,9 @@ def reached(state):
     return [len(state.reached[rung]) for rung in state.spec.rungs]
 
 
-@settings(max_examples=25)
-@given(st.lists(st.integers(0, 5), min_size=1, max_size=30), st.integers(1, 5))
-def test_under_rule_1_the_same_share_is_promoted_in_any_order_ties_included(losses, slots):
-    state = play(RANDOM | {"trials": len(losses)}, lambda trial, stop: scores(losses[trial.id]), slots, rule=1)
-    assert reached(state) == [len(losses), max(1, len(losses) // 3), max(1, len(losses) // 9)]
-
-
-@pytest.mark.parametrize(("losses", "promoted"), [(range(9), [0, 1, 2]), (range(9, 0, -1), [2, 5, 8])])
-def test_under_rule_1_the_best_so_far_goes_on(losses, promoted):
-    state = play(RANDOM, lambda trial, stop: scores(losses[trial.id]), rule=1)
-    assert [trial.id for trial in state.reached[300]] == promoted
-    assert losses[decide(state).trial.id] == min(losses)
+def test_the_best_so_far_goes_on():
+    state = play(RANDOM, lambda trial, stop: scores(trial.id))
+    assert ([trial.id for trial in state.reached[300]], decide(state).trial.id) == ([0, 1, 2], 0)
     assert Counter(state.outcome(trial, live=False) for trial in state.trials) == {"stopped": 8, "completed": 1}
 
 
@@ -43,22 +34,20 @@ def test_every_trial_in_the_top_third_goes_on_whenever_it_arrives(losses, slots)
     assert best_first[0] in {trial.id for trial in state.reached[900]}
 
 
-@pytest.mark.parametrize(("rule", "promoted"), [(1, [0, 1, 2]), (2, [0, 1, 2, 9])])
-def test_the_last_trial_goes_on_if_it_is_the_best(rule, promoted):
-    state = play(RANDOM | {"trials": 10}, lambda trial, stop: scores((trial.id + 1) % 10), rule=rule)
-    assert [trial.id for trial in state.reached[300]] == promoted
+def test_the_last_trial_goes_on_if_it_is_the_best():
+    state = play(RANDOM | {"trials": 10}, lambda trial, stop: scores((trial.id + 1) % 10))
+    assert [trial.id for trial in state.reached[300]] == [0, 1, 2, 9]
 
 
-@pytest.mark.parametrize(("rule", "begun"), [(2, 9), (3, 6)])
-def test_the_leader_of_two_need_not_wait_for_a_third_to_reach_the_last_rung(rule, begun):
+def test_the_leader_of_two_need_not_wait_for_a_third_to_reach_the_last_rung():
     seen = []
 
     def score(trial, stop):
         seen.append((stop, trial.id))
         return scores(trial.id)
 
-    assert reached(play(RANDOM, score, rule=rule)) == [9, 3, 1]
-    assert len({number for _, number in seen[: seen.index((900, 0))]}) == begun
+    assert reached(play(RANDOM, score)) == [9, 3, 1]
+    assert len({number for _, number in seen[: seen.index((900, 0))]}) == 6
 
 
 def test_trials_that_tie_are_stopped():
@@ -97,7 +86,7 @@ def test_a_learner_below_the_floor_beats_a_model_that_only_abstains(order):
     assert order[decide(state).trial.id] == "B"
     lines = summary(state, live=False)
     assert [line.split()[0] for line in lines if line.endswith("  abstains")] == [f"trial-{order.index('A')}"]
-    assert any(line.endswith("by F1.") for line in lines)
+    assert decide(state).criterion == "f1"
 
 
 @pytest.mark.parametrize(("f1", "winner", "criterion"), [(52, 0, "nll"), (60, 1, "f1")])
@@ -135,19 +124,17 @@ def distance(trial):
     return abs(math.log10(trial.point["optimizer.lr"]) + 2.5)
 
 
-@pytest.mark.parametrize("rule", [2, 3])
 @pytest.mark.parametrize("objective", ["quality", "tradeoff"])
-def test_optuna_closes_in_on_what_works(objective, rule):
+def test_optuna_closes_in_on_what_works(objective):
     def later_distance(document):
         document = document | {"trials": 40, "objective": objective}
-        state = play(document, lambda trial, stop: scores(distance(trial)), rule=rule)
+        state = play(document, lambda trial, stop: scores(distance(trial)))
         return sum(map(distance, state.trials[15:]))
 
     assert later_distance(BASE) < 0.7 * later_distance(RANDOM)
 
 
-@pytest.mark.parametrize("rule", [1, 2, 3])
-def test_extending_gives_new_points_and_a_rerun_gives_the_same(rule):
+def test_extending_gives_new_points_and_a_rerun_gives_the_same():
     document = BASE | {
         "trials": 8,
         "random_trials": 4,
@@ -157,13 +144,13 @@ def test_extending_gives_new_points_and_a_rerun_gives_the_same(rule):
     def score(trial, stop):
         return scores(trial.point["model.heads"])
 
-    state = play(document, score, rule=rule)
-    assert [trial.point for trial in state.trials] == [trial.point for trial in play(document, score, rule=rule).trials]
+    state = play(document, score)
+    assert [trial.point for trial in state.trials] == [trial.point for trial in play(document, score).trials]
     state.apply(Started(options=state.spec.options.model_copy(update={"trials": 13}), hardware=""))
     trials = play(None, score, state=state).trials
     assert len({str(trial.point) for trial in trials[:12]}) == 12
     seeds = [trial.config.seed for trial in trials]
-    assert seeds == [0] * 12 + [1] if rule == 1 else len(set(seeds)) == 13
+    assert len(set(seeds)) == 13
 
 
 @pytest.mark.parametrize("slots", [1, 2, 4])

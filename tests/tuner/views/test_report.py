@@ -68,7 +68,7 @@ def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_pa
 
 @pytest.mark.parametrize("model", [{"preset": "qanet_fast", "seed": 4}, {"model": "bidaf", "model.width": 128}])
 def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it(model):
-    state = play(BASE | model, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6), rule=1)
+    state = play(BASE | model | {"trials": 1}, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6))
     state.apply(Ended(state="finished"))
     findings = Findings(None, state)
     trial, (sentence, *notes) = findings.recommended, answer.lines(findings)
@@ -79,10 +79,9 @@ def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_th
     assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == trial.config
 
 
-@pytest.mark.parametrize("rule", [1, 2])
-def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed(rule):
+def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed():
     grid = {"plan": "grid", "budget": 900, "seeds": 2, "references": {"lucky": {}, "steady": {"batch_size": 8}}}
-    state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]), rule=rule)
+    state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]))
     state.apply(Ended(state="finished"))
     assert answer.of_search(state)[0].startswith("Train steady (batch_size=8): ")
     assert decide(state).trial.reference == "steady"  # which is what best/, the API and MLflow read

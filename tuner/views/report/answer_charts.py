@@ -15,7 +15,7 @@ from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.views import answer, describe
 from tuner.views.report.marks import COLOURS, GREY, INK, Chart, HeatMap, Series, log_ticks
-from tuner.views.trial_tables import f1_heading, ordered
+from tuner.views.trial_tables import FITTED_F1, ordered
 
 LOWER_NLL = "NLL (lower is better)"
 MAX_NAMED = 8
@@ -101,7 +101,7 @@ def other_rungs(state: SearchState) -> list[Chart]:
 def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
     cost = state.spec.objective.cost
     by_nll = ranking.criterion(state, trials, rung) == "nll" and metrics.NLL in trials[0].results[rung].metrics
-    metric, heading = (metrics.NLL, LOWER_NLL) if by_nll else (ranking.f1_metric(state), f1_heading(state))
+    metric, heading = (metrics.NLL, LOWER_NLL) if by_nll else (metrics.FITTED_F1, FITTED_F1)
     kinds = {
         ("references", "diamond", COLOURS[1]): [each for each in trials if each.reference],
         ("went on", "dot", COLOURS[0]): [each for each in trials if not each.reference and each.target > rung],

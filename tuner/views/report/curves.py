@@ -3,13 +3,12 @@
 import math
 
 from qa import metrics
-from tuner.evidence import ranking
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.views.describe import name_of
 from tuner.views.report.answer_charts import LOWER_NLL, colours
 from tuner.views.report.marks import GREY, INK, Chart, Series
-from tuner.views.trial_tables import f1_heading, ordered
+from tuner.views.trial_tables import FITTED_F1, ordered
 
 MAX_POINTS = 40_000  # in one chart, which bounds the page's size however many trials there are
 
@@ -18,7 +17,7 @@ def curves(state: SearchState) -> list[Chart]:
     trials, colour = [trial for trial in ordered(state) if trial.latest or trial.losses], colours(state)
     kinds = {
         metrics.TRAIN_LOSS: "training loss",
-        ranking.f1_metric(state): f1_heading(state),
+        metrics.FITTED_F1: FITTED_F1,
         metrics.NLL: "NLL",
         metrics.SPAN_F1: "span F1",
     }
@@ -38,7 +37,7 @@ def curves(state: SearchState) -> list[Chart]:
             if (points := _thinned(_points(trial, metric), MAX_POINTS // len(trials)))
         ]
         if series and (metric == metrics.TRAIN_LOSS or len(state.spec.stops) > 1):
-            series += _floor(state) if metric == ranking.f1_metric(state) else []
+            series += _floor(state) if metric == metrics.FITTED_F1 else []
             y_title = LOWER_NLL if metric == metrics.NLL else heading
             rungs = state.spec.rungs[:-1]
             charts.append(Chart("Learning curves", "examples seen", y_title, series, heading, uprights=rungs))

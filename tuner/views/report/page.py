@@ -12,12 +12,13 @@ from qa.errors import UserError
 from tuner.evidence import audit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
+from tuner.history.models import CONFIRMED
 from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
 from tuner.views import advice, answer, confirmation, describe, earlier, reproduce, stages, trial_tables
-from tuner.views.best_model import CONFIRMED, stored_model
+from tuner.views.best_model import stored_model
 from tuner.views.report import answer_charts, answers, drawing, export, hardware
 from tuner.views.report.curves import curves
 from tuner.views.report.document import Charts, render
@@ -145,7 +146,7 @@ def _training(findings: Findings) -> dict[str, str]:
 def _runs(findings: Findings) -> dict[str, Any]:
     """Every run has a row, which its marks lead to. A row shows some columns, and the rest when it is opened."""
     state, settings = findings.state, trial_tables.setting_columns(findings.state).values()
-    scores = [*trial_tables.score_metrics(state), trial_tables.SPEED]
+    scores = [*trial_tables.JUDGED, trial_tables.SPEED]
     further = [*settings, "from", "seed", "F1", "EM", state.spec.objective.cost.unit, trial_tables.SHARED_SPEED]
 
     def listed(trials: list[Trial], columns: list[str]) -> dict[str, Any]:

@@ -45,9 +45,8 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
     if spec.sampled_until:
         scored += f"; up to {spec.sampled_until:,} examples, on a fixed sample of {questions['sample'].count:,}"
     failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
-    legend = "The floor is the F1 of always abstaining."
-    if state.rule > 1:
-        legend += " Fitted F1 uses a no-answer threshold that was fitted on other paragraphs."
+    legend = "The floor is the F1 of always abstaining. "
+    legend += "Fitted F1 uses a no-answer threshold that was fitted on other paragraphs."
     return [*lines, f"{scored}.", legend, f"Speed is {glossary.SPEED}", *failures[:10]]
 
 

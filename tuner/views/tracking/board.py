@@ -84,7 +84,7 @@ def views(state: SearchState, search: str, label: str, pages: Pages) -> dict[str
     """The experiment's tags that hold this search's views."""
     of_search = f"tags.{SEARCH_TAG} = '{search}'"
     settings = [("tags", heading) for heading in trial_tables.setting_columns(state).values()]
-    f1, abstains, em, *others = (("metrics", metric_name(each)) for each in trial_tables.score_metrics(state))
+    f1, abstains, em, *others = (("metrics", metric_name(each)) for each in trial_tables.JUDGED)
     speed, cost = ("metrics", trial_tables.SPEED), ("metrics", metric_name(state.spec.objective.cost.unit))
     scores = [f1, abstains, em, speed, cost, *others]
     outcome, examples, phase = ("tags", "outcome"), ("tags", "examples"), ("tags", "phase")
@@ -142,7 +142,7 @@ def _charts(state: SearchState) -> dict[str, Any]:
     scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0, "xAxisKey": "step", "range": {}}
     curves = [
         {"type": "LINE", "metricKey": name, "selectedMetricKeys": [name]} | scales
-        for name in (metrics.TRAIN_LOSS, trial_tables.f1_heading(state), "NLL")
+        for name in (metrics.TRAIN_LOSS, trial_tables.FITTED_F1, "NLL")
     ]
     sections = {
         "finished": (f"The trials that finished, after {state.spec.budget:,} examples", finished),

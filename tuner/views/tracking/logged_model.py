@@ -14,9 +14,10 @@ import qa
 from qa.model_info import MANIFEST, read_model_info
 from qa.pyfunc import PARAMS
 from tuner.evidence.findings import Findings
+from tuner.history.models import BEST
 from tuner.storage.folder import Folder
 from tuner.views import advice, trial_tables
-from tuner.views.best_model import BEST, run_for
+from tuner.views.best_model import run_for
 from tuner.views.tracking import contents, notes
 from tuner.views.tracking.board import Pages
 

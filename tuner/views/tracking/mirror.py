@@ -15,9 +15,10 @@ from qa.model_info import MANIFEST
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal
+from tuner.history.models import CONFIRMED
 from tuner.history.trial import Trial
 from tuner.views import answer, describe, reproduce, trial_tables
-from tuner.views.best_model import CONFIRMED, stored_model
+from tuner.views.best_model import stored_model
 from tuner.views.results import REPORT, current_report
 from tuner.views.tracking import board, contents, copies, notes
 from tuner.views.tracking.board import ORDER_TAG, SEARCH_TAG

@@ -80,7 +80,7 @@ def of_search(
     opening = [f"Verdict: **{verdict}**"] if state.concluded and not state.confirmation_open else []
     effects = [f"- {_text(line)}" for line in answer.effect_lines(state)]
     failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
-    terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.f1_heading(state), *_EXPLAINED)]
+    terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.FITTED_F1, *_EXPLAINED)]
     return _joined(
         [
             " · ".join([*opening, *(f"**[{name}]({link})**" for name, link in links.items())]),
