@@ -2,7 +2,7 @@
 
 objective: tradeoff
 finishers: 10  # so many trials reach the whole budget, which is enough to tell the settings' effects apart
-race: 6  # further runs of the finalists, on fresh seeds
+race: 6  # further runs of the contenders, on fresh seeds
 
 space:
   model.width: [32, 64, 96, 128]

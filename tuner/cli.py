@@ -91,7 +91,7 @@ def confirm(
     address: Address = None,
     tracking_uri: Tracking = None,
 ) -> None:
-    """Train the finalists and references again on fresh seeds, and compare them on the held-out questions."""
+    """Train the contenders and references again on fresh seeds, and compare them on the held-out questions."""
     api.confirm_search(
         directory,
         seeds=seeds,

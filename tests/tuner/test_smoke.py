@@ -101,7 +101,7 @@ def test_it_leaves_nothing_behind(smoke):
     assert not Path(scratch).exists()
 
 
-def test_the_winner_answers_without_the_cache_or_the_search(smoke, tmp_path):
+def test_the_choice_answers_without_the_cache_or_the_search(smoke, tmp_path):
     shutil.rmtree(smoke.control / "cache")
     best = shutil.copytree(smoke.search / "best", tmp_path / "best")
     context, question = "The ship Zorbal carried rope. It sank in 1802.", "When did Zorbal sink?"
@@ -112,7 +112,7 @@ def test_the_winner_answers_without_the_cache_or_the_search(smoke, tmp_path):
     assert span in out
 
 
-def test_mlflow_loads_the_winner_and_gets_the_answers_of_qa_predict(smoke, tmp_path, capsys, monkeypatch):
+def test_mlflow_loads_the_choice_and_gets_the_answers_of_qa_predict(smoke, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(device, "dedicate_process", lambda *settings: None)
     parent, _ = assert_mirrored(smoke.folder / "mlflow.db", smoke.search)
     artifacts = smoke.folder / "mlartifacts" / parent["id"] / "artifacts"

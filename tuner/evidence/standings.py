@@ -12,7 +12,7 @@ from tuner.history.events import Criterion
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 
-FINALISTS = 3
+CONTENDERS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Candidate:
 
     @property
     def fresh(self) -> list[Trial]:
-        """The runs that played no part in making it a finalist."""
+        """The runs that played no part in making it a contender."""
         return [run for run in self.runs if run.phase == "race"]
 
 
@@ -153,12 +153,12 @@ class Standings:
         near = [each for each in candidates if each.f1.mean >= candidates[0].f1.mean - margin and not each.lost]
         return min(near, key=lambda each: each.cost, default=None) if self.above_floor else None
 
-    def finalists(self) -> list[Candidate]:
+    def contenders(self) -> list[Candidate]:
         """Those about which another run would tell most: the two best, those that the answer names, a close third."""
         small = self.smallest_near(self.searched) if self.state.spec.objective.tradeoff else None
         wanted = [*self.ranked[:2], *self.searched[:1], *([small] if small else [])]
-        wanted += [each for each in self.ranked[2:FINALISTS] if self.lead(self.ranked[1], each).low <= 0]
-        return [each for each in dict.fromkeys(wanted) if not each.lost][:FINALISTS]
+        wanted += [each for each in self.ranked[2:CONTENDERS] if self.lead(self.ranked[1], each).low <= 0]
+        return [each for each in dict.fromkeys(wanted) if not each.lost][:CONTENDERS]
 
     def front(self) -> list[Candidate]:
         """The searched configurations that no other is both better and cheaper than, best first."""

@@ -31,7 +31,7 @@ def store_starts(folder: Folder, starts: Starts, shared: str | None) -> None:
     """`shared` is the search's own `start_from`. Its weights stay where format version 1 has them."""
     listed = _listed(folder)
     for config, source in starts:
-        own = [WEIGHTS] * (shared is None or config.start_from != shared)
+        own = [WEIGHTS] if shared is None or config.start_from != shared else []
         for name in (*own, *config.model.assets):
             folder.put(f"{_place(config)}/{name}", source / name)
             listed[f"{_place(config)}/{name}"] = file_checksum(source / name)

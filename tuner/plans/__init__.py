@@ -33,5 +33,6 @@ def other_plans_keys(spec: SearchSpec) -> set[str]:
 def refuse_other_plans_keys(spec: SearchSpec, keys: set[str]) -> None:
     for key in sorted(keys & other_plans_keys(spec)):
         name, owner = next((name, plan) for name, plan in PLANS.items() if key in plan.keys)
-        hint = f" To make this search larger, set {plan_of(spec).size(spec).key}." * (key == owner.size(spec).key)
+        larger = f" To make this search larger, set {plan_of(spec).size(spec).key}."
+        hint = larger if key == owner.size(spec).key else ""
         raise UserError(f"{key} applies only under `plan: {name}`.{hint}")

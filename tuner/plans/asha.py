@@ -60,10 +60,10 @@ class Asha(Plan):
             rungs = " and ".join(f"{rung:,}" for rung in spec.rungs[:-1])
             sentence = (
                 f"The search has {trials}. They are compared after {rungs} examples, and the best 1 in {options.eta} "
-                f"go on{' each time' * (len(spec.rungs) > 2)}, up to {spec.budget:,}."
+                f"go on{' each time' if len(spec.rungs) > 2 else ''}, up to {spec.budget:,}."
             )
-        racing = f" Then the finalists race: they share {labels.count(options.race, 'more run')}, on fresh seeds."
-        return sentence + racing * bool(options.race)
+        racing = f" Then the contenders race: they share {labels.count(options.race, 'more run')}, on fresh seeds."
+        return sentence + racing if options.race else sentence
 
     def prepare(self, spec: SearchSpec) -> SearchSpec:
         options = spec.options

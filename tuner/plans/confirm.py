@@ -1,4 +1,4 @@
-"""Confirmation: the finalists and the references again, on seeds that played no part in choosing them."""
+"""Confirmation: the contenders and the references again, on seeds that played no part in choosing them."""
 
 from collections.abc import Sequence
 

@@ -90,6 +90,6 @@ def _near_preset(state: SearchState, rng: random.Random) -> Iterator[Settings]:
     if spec.objective.tradeoff or sampled not in range(0, FIRST, 2):
         return
     preset, references = preset_point(spec), [spec.config(own) for own in spec.references.values()]
-    for spread in [0.0] * (not sampled) + [NEAR] * NEAR_TRIES:
+    for spread in ([] if sampled else [0.0]) + [NEAR] * NEAR_TRIES:
         if spec.is_possible(point := near(spec, preset, spread, rng)) and spec.config(point) not in references:
             yield point

@@ -1,32 +1,32 @@
-"""The race: once the trials are done, the finalists are trained again on fresh seeds.
+"""The race: once the trials are done, the contenders are trained again on fresh seeds.
 
-Where finalists are too close to call, another seed for them tells more than another configuration would. The number of
+Where contenders are too close to call, another seed for them tells more than another configuration would. The number of
 runs is fixed beforehand: stopping as soon as one looked ahead would call equal models different too often.
 """
 
 from tuner.evidence.decision import decide
-from tuner.evidence.standings import FINALISTS
+from tuner.evidence.standings import CONTENDERS
 from tuner.history.events import Created
 from tuner.history.state import SearchState
 from tuner.plans.base import InTime
 
 
 def next_step(state: SearchState, in_time: InTime) -> Created | None:
-    """The next run goes to the finalist that has had fewest. Who the finalists are may change with each result."""
+    """The next run goes to the contender that has had fewest. Who the contenders are may change with each result."""
     runs = state.spec.options.race
     if len(state.latest_race) >= runs or not in_time(None):
         return None
-    finalists = decide(state).standings.finalists()
+    contenders = decide(state).standings.contenders()
     begun = [run.source for run in state.race if run.target == state.spec.budget]
-    had = {each: sum(begun.count(own.id) for own in each.runs) for each in finalists}
+    had = {each: sum(begun.count(own.id) for own in each.runs) for each in contenders}
     if training := sum(trial.phase == "search" for trial in state.unfinished.values()):
-        # Rather than stand idle, begin with those who stay finalists however the last trials end.
-        finalists = [each for each in finalists[: max(0, FINALISTS - training)] if had[each] < runs // FINALISTS]
-    elif len(finalists) < 2:
+        # Rather than stand idle, begin with those who stay contenders however the last trials end.
+        contenders = [each for each in contenders[: max(0, CONTENDERS - training)] if had[each] < runs // CONTENDERS]
+    elif len(contenders) < 2:
         return None
-    if not (finalists := [each for each in finalists if each.trial.config.train]):
+    if not (contenders := [each for each in contenders if each.trial.config.train]):
         return None
-    source, number = min(finalists, key=had.__getitem__).trial, len(state.all_trials)
+    source, number = min(contenders, key=had.__getitem__).trial, len(state.all_trials)
     return Created(
         trial=number,
         phase="race",

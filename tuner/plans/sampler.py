@@ -22,7 +22,7 @@ from tuner.plans.neighbours import coordinates, near, preset_point
 from tuner.spec.search_spec import SearchSpec
 
 CANDIDATES = 150  # in each of three lots: anywhere, near the best trials, and near the best of those candidates
-LEADERS, WIDE, NARROW = 4, 0.2, 0.1
+CENTRES, WIDE, NARROW = 4, 0.2, 0.1
 UNEXPLORED = 0.9  # the quantile of the results that is expected far from every trial; a lower one explores more
 PULL = {"quality": 50.0, "tradeoff": 10.0}  # of the preset; a front must be free to reach the far sizes
 FAR = 0.5  # of a setting's range; a value that is further from the preset's counts as no less likely
@@ -59,10 +59,10 @@ class GaussianProcessSampler(RandomSampler):
                 found.sort(key=lambda pair: -pair[0])
 
         consider([spec.sample(lambda name, parameter: parameter.draw(rng)) for _ in range(CANDIDATES)])
-        leaders = [trial.params for trial in sorted(done, key=lambda trial: trial.values[0])[:LEADERS]]
-        consider([near(spec, rng.choice(leaders), WIDE, rng) for _ in range(CANDIDATES)])
-        leaders = [point for _, point in found[:LEADERS]] or leaders
-        consider([near(spec, rng.choice(leaders), NARROW, rng) for _ in range(CANDIDATES)])
+        centres = [trial.params for trial in sorted(done, key=lambda trial: trial.values[0])[:CENTRES]]
+        consider([near(spec, rng.choice(centres), WIDE, rng) for _ in range(CANDIDATES)])
+        centres = [point for _, point in found[:CENTRES]] or centres
+        consider([near(spec, rng.choice(centres), NARROW, rng) for _ in range(CANDIDATES)])
         return [point for _, point in found]
 
     def _promise(self, done: list[FrozenTrial], pending: list[Settings]) -> Callable[[list[Settings]], np.ndarray]:

@@ -37,7 +37,7 @@ def _study(state: SearchState, ranked: list[Trial], seed: int) -> optuna.Study:
     spec = state.spec
     distributions = {name: _distribution(parameter) for name, parameter in spec.space.items()}
     sampler = GaussianProcessSampler(spec, distributions, seed)
-    study = optuna.create_study(sampler=sampler, directions=["minimize"] * (1 + spec.objective.tradeoff))
+    study = optuna.create_study(sampler=sampler, directions=["minimize"] * (2 if spec.objective.tradeoff else 1))
 
     def add(trial: Trial, **outcome: Any) -> None:
         own = {name: distributions[name] for name in trial.point}

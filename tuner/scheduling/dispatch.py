@@ -127,7 +127,7 @@ class Dispatcher:
 
     @property
     def out_of_time(self) -> bool:
-        """A search that has no winner yet runs over."""
+        """A search that has no choice yet runs over."""
         return time.monotonic() > self.deadline and bool(self.state.reached[self.state.spec.budget])
 
     def _next_to_time(self) -> Trial | None:

@@ -63,7 +63,7 @@ class Forecast:
         return WORKER_SECONDS + training + changes + timing + ENDING_SECONDS
 
     def disk_mb(self, spec: SearchSpec) -> float:
-        """At most: the corpus, the checkpoints that are kept, and the winner with its vectors."""
+        """At most: the corpus, the checkpoints that are kept, and the choice with its vectors."""
         kept = 4 * min(spec.total_trials, spec.options.keep_checkpoints + self.slots)
         return self.corpus_mb + self.vectors_mb + (kept + 1) * max(each.checkpoint_mb for each in self.tested)
 

@@ -95,12 +95,12 @@ def refuse_impossible(nodes: Sequence[Node], resources: Resources) -> None:
 def describe(nodes: Sequence[Node]) -> str:
     cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
     counts = [(len(nodes), "node"), (cpus, "core"), (gpus, "GPU")]
-    return ", ".join(f"{count:g} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+    return ", ".join(f"{count:g} {noun}{'' if count == 1 else 's'}" for count, noun in counts if count)
 
 
 def describe_request(request: Request) -> str:
-    cores = f"{request.cpus:g} core{'s' * (request.cpus != 1)}"
-    return f"{cores} and {request.gpus:g} GPU{'s' * (request.gpus > 1)}" if request.gpus else cores
+    cores = f"{request.cpus:g} core{'' if request.cpus == 1 else 's'}"
+    return f"{cores} and {request.gpus:g} GPU{'s' if request.gpus > 1 else ''}" if request.gpus else cores
 
 
 def allowance_mb(share: float, free_mb: float) -> float:

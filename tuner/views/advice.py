@@ -74,7 +74,9 @@ def next_steps(findings: Findings, place: str) -> list[Step]:
     if state.concluded and not any(cost.of_training for cost in state.spec.objective.to_measure):
         steps.append(Step("Train twice as long", _tuner("resume", place, "--set", f"budget={2 * state.spec.budget}")))
     going_on = _going_on(state, place)
-    return [*steps, *[going_on] * all(step.command != going_on.command for step in steps), browse]
+    if any(step.command == going_on.command for step in steps):
+        return [*steps, browse]
+    return [*steps, going_on, browse]
 
 
 def _confirming(state: SearchState) -> str:

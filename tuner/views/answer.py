@@ -8,7 +8,7 @@ from tuner.evidence.decision import Decision, decide
 from tuner.evidence.effects import Effect
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
-from tuner.evidence.standings import FINALISTS, Candidate
+from tuner.evidence.standings import CONTENDERS, Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
@@ -140,8 +140,8 @@ def settling_option(state: SearchState) -> tuple[str, int, int] | None:
     if state.spec.grid:
         seeds = max(seeds, options.seeds + 1)
         return "seeds", seeds, (seeds - options.seeds) * sum(state.spec.is_trained(own) for _, own in state.spec.grid)
-    finalists = decide(state).standings.finalists()
-    runs = max(FINALISTS, sum(max(0, seeds - len(each.fresh)) for each in finalists if each.trial.config.train))
+    contenders = decide(state).standings.contenders()
+    runs = max(CONTENDERS, sum(max(0, seeds - len(each.fresh)) for each in contenders if each.trial.config.train))
     return "race", len(state.latest_race) + runs, runs
 
 
@@ -151,7 +151,7 @@ def _settling(state: SearchState, decision: Decision) -> str:
     name, value, runs = option
     if value > MAX_RACE:
         return f" Settling it would take more than {MAX_RACE} runs."
-    speeds = [each.trial.examples_per_s for each in decision.standings.finalists() or decision.standings.ranked]
+    speeds = [each.trial.examples_per_s for each in decision.standings.contenders() or decision.standings.ranked]
     speeds = [speed for speed in speeds if speed] or [math.inf]  # a model that is only scored has none
     minutes = runs * sum(state.spec.budget / speed for speed in speeds) / len(speeds) / 60
     return (
@@ -170,7 +170,8 @@ def _sizes(state: SearchState, decision: Decision) -> list[str]:
 
     found = []
     if decision.smallest is choice:
-        found += [f"No cheaper model is estimated to be {within} of the best."] * bool(decision.rival)
+        if decision.rival:
+            found.append(f"No cheaper model is estimated to be {within} of the best.")
     elif decision.smallest:
         found.append(f"The smallest model {within} of the best is {named(decision.smallest)}.")
     if choice.trial.reference and best:

@@ -48,7 +48,7 @@ def costs(comparison: Comparison) -> Table:
 def differences(comparison: Comparison) -> Table:
     rows = []
     for a, b in combinations(comparison.ranked, 2):
-        for metric in ("F1", "EM", *["NLL"] * share_tokeniser([a.trial, b.trial])):
+        for metric in ("F1", "EM", "NLL") if share_tokeniser([a.trial, b.trial]) else ("F1", "EM"):
             interval = comparison.between(a, b, metric)
             better = a if (interval.mean > 0) == (metric != "NLL") else b
             rows.append(

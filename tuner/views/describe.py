@@ -42,7 +42,7 @@ def purpose(state: SearchState) -> str:
         compared += f". It sets {references} beside them, for reference" if references else ""
     return (
         f"This search compares {compared}. Each model learns to mark the answer to a question in a passage"
-        f"{', or to abstain if the passage has none' * corpus.abstains}. "
+        f"{', or to abstain if the passage has none' if corpus.abstains else ''}. "
         f"The data is {corpus.label}, and the word vectors are {corpus.vectors}."
     ).replace("the word vectors are none", "there are no pretrained word vectors")
 
@@ -103,7 +103,7 @@ def _against_the_papers(spec: SearchSpec) -> str:
 
 def placement(nodes: Sequence[Node], options: Options) -> str:
     request = packing.request_for(options)
-    each = f"{request.cpus:g} core{'s' * (request.cpus != 1)}"
+    each = f"{request.cpus:g} core{'' if request.cpus == 1 else 's'}"
     if request.gpus:
         share = "a measured share" if options.gpus_per_trial == "auto" else f"{request.gpus:g}"
         each += f" and {share} of a GPU"

@@ -70,6 +70,6 @@ def _sentence(found: Difference) -> str:
         f"that of {first.name}, {ours.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} fitted F1 on "
         f"the same {found.questions:,} questions ({answer.interval_text(change, 'F1')})."
     )
-    return sentence + " That allows for other questions but not for other seeds, as runs are too few." * (
-        not found.over_seeds
-    )
+    if not found.over_seeds:
+        sentence += " That allows for other questions but not for other seeds, as runs are too few."
+    return sentence

@@ -79,5 +79,5 @@ def _trained_again(folder: Folder, state: SearchState) -> list[str]:
 
 
 def names(state: SearchState, trials: Sequence[Trial]) -> str:
-    more = f" and {len(trials) - MAX_NAMED:,} more" * (len(trials) > MAX_NAMED)
+    more = f" and {len(trials) - MAX_NAMED:,} more" if len(trials) > MAX_NAMED else ""
     return ", ".join(name_of(state, trial) for trial in trials[:MAX_NAMED]) + more

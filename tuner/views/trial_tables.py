@@ -110,7 +110,7 @@ def rows_of(state: SearchState, trials: Iterable[Trial], live: bool) -> dict[int
             row |= score_cells(result.metrics) | result_cells(state, trial, result.stop) | speed_cells(trial)
             row["examples"] = f"{result.stop * trial.config.train:,}"
             row["floor"] = f"{state.record.questions[result.questions].floor:.2f}"
-            row[SHARED_SPEED] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}" * trial.config.train
+            row[SHARED_SPEED] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}" if trial.config.train else ""
             notes = {"abstains": ranking.only_abstains(result), "audited": trial.audited_from}
             notes["not trained"] = not trial.config.train
             row["note"] = ", ".join(note for note, holds in notes.items() if holds)
@@ -122,7 +122,7 @@ def leaderboard_columns(state: SearchState) -> list[str]:
     """The speed that cannot be compared is shown only if some trial lacks the one that can."""
     lacking = any(trial.results and trial.config.train and not trial.speed for trial in state.trials)
     identity = ["trial", *setting_columns(state).values(), "seed" if state.spec.grid else "from", "outcome"]
-    costs = [state.spec.objective.cost.unit, SPEED, *[SHARED_SPEED] * lacking]
+    costs = [state.spec.objective.cost.unit, SPEED, *([SHARED_SPEED] if lacking else [])]
     return [*identity, "examples", "floor", *JUDGED, *costs, "note"]
 
 

@@ -13,6 +13,7 @@ from qa.models.spans import training_loss
 from qa.resolve import resolve
 from qa.training.optimizers import build_optimizer
 from tuner.scheduling import packing
+from tuner.spec import labels
 from tuner.worker.node_check import Card
 
 PRESETS = ("bidaf_fast", "qanet_fast")  # between them: LSTMs, convolutions, attention and products
@@ -66,7 +67,7 @@ def unseen_cards(count: int, seen: int) -> str:
     if torch.version.cuda:
         advice = f"Check `nvidia-smi` there: this build needs a driver for CUDA {torch.version.cuda}. {advice}"
     return (
-        f"Ray counts {count} GPU{'s' * (count != 1)} there, but torch {torch.__version__} sees {seen or 'none'}. "
+        f"Ray counts {labels.count(count, 'GPU')} there, but torch {torch.__version__} sees {seen or 'none'}. "
         f"{advice} To try out a search on GPUs that are only declared, add --set simulate_gpus=true."
     )
 

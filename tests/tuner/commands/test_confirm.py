@@ -50,7 +50,7 @@ def runs(state):
     return [(t.source, t.config.seed, t.latest.metrics[metrics.NLL]) for t in state.all_trials if t.source is not None]
 
 
-def test_finalists_and_references_run_on_fresh_seeds_and_are_scored_on_held_out_questions(folder, corpus):
+def test_contenders_and_references_run_on_fresh_seeds_and_are_scored_on_held_out_questions(folder, corpus):
     before, checkpoints = status(folder.path)["trials"], sorted(folder.list("checkpoints"))
     state = inline.confirm(folder)
     finished = {trial["id"] for trial in before if trial["outcome"] == "completed"}

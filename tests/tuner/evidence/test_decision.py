@@ -67,7 +67,7 @@ def test_finding_no_difference_is_not_a_tie_and_the_price_of_settling_it_is_give
     assert f"`--set race={value}`" in answer.of_search(state)[1]
 
 
-def test_at_the_floor_there_is_no_verdict_but_still_a_winner():
+def test_at_the_floor_there_is_no_verdict_but_still_a_choice():
     state = searched({8: 50.0, 16: 50.3, 32: 50.6, 64: 51.5}, noise=0.01)
     assert (decide(state).verdict, decide(state).trial.point["model.width"]) == ("none", 64)
     assert answer.of_search(state)[0].startswith("No recommendation")
@@ -81,7 +81,7 @@ def test_the_floor_is_tested_in_pairs_and_with_the_threshold():
 
 
 @pytest.mark.parametrize("slots", [1, 2, 16])
-def test_the_race_runs_finalists_on_fresh_seeds_and_is_not_counted_in_trials(slots, tmp_path):
+def test_the_race_runs_contenders_on_fresh_seeds_and_is_not_counted_in_trials(slots, tmp_path):
     state = searched({8: 55, 16: 56, 32: 60, 64: 62}, slots=slots)
     status = status_json(Findings(open_folder(tmp_path), state))
     assert (len(status["trials"]), len(status["race"]), status["confirmation"]) == (12, 6, [])
@@ -91,7 +91,7 @@ def test_the_race_runs_finalists_on_fresh_seeds_and_is_not_counted_in_trials(slo
     assert min(run.point["model.width"] for run in state.race) >= 32
 
 
-def test_a_finalist_is_judged_on_the_runs_that_did_not_choose_it():
+def test_a_contender_is_judged_on_the_runs_that_did_not_choose_it():
     def score(trial, stop):
         lucky = trial.phase == "search" and trial.reference == "lucky"
         return scores(1, 60 + 9 * lucky + trial.id % 3 / 10)
@@ -101,7 +101,7 @@ def test_a_finalist_is_judged_on_the_runs_that_did_not_choose_it():
     assert (decision.verdict, abs(decision.lead.mean) < 0.3) == ("leading", True)
 
 
-def test_a_finalist_that_diverges_in_the_race_is_not_chosen():
+def test_a_contender_that_diverges_in_the_race_is_not_chosen():
     def score(trial, stop):
         return None if (trial.phase, trial.reference) == ("race", "fast") else scores(1, 70 if trial.reference else 60)
 

@@ -229,9 +229,10 @@ def test_a_confirmation_does_without_the_searchs_predictions_but_not_without_its
 def test_a_checkpoint_that_is_missing_or_another_trials_is_called_so(search, corpus):
     folder = open_folder(search)
     state = Journal(folder).state
-    winner = json.loads((search / "best/run.json").read_text())["trial"]
+    choice = json.loads((search / "best/run.json").read_text())["trial"]
     files = sorted((search / "checkpoints").iterdir())
-    own = [path for path in files if path.name.startswith(f"{winner:05}")]
+    own = [path for path in files if path.name.startswith(f"{choice:05}")]
+    shutil.rmtree(search / "best")  # a whole one would be left alone, with no need of a checkpoint
     for path in own:
         shutil.copy(next(other for other in files if other not in own), path)
     assert "it is another trial's" in inline.store_models(folder, state)

@@ -39,7 +39,7 @@ def test_the_last_trial_goes_on_if_it_is_the_best():
     assert [trial.id for trial in state.reached[300]] == [0, 1, 2, 9]
 
 
-def test_the_leader_of_two_need_not_wait_for_a_third_to_reach_the_last_rung():
+def test_the_best_of_two_need_not_wait_for_a_third_to_reach_the_last_rung():
     seen = []
 
     def score(trial, stop):
@@ -69,7 +69,7 @@ def test_a_diverged_trial_changes_no_other_decision():
     assert [trial.target for trial in state.trials] == [trial.target for trial in clean.trials]
 
 
-def test_someone_reaches_the_last_rung_when_the_leader_diverges_on_the_way():
+def test_someone_reaches_the_last_rung_when_the_best_diverges_on_the_way():
     state = play(RANDOM, lambda trial, stop: None if (trial.id, stop) == (0, 900) else scores(trial.id))
     assert decide(state).trial.id == 1
 
@@ -89,10 +89,10 @@ def test_a_learner_below_the_floor_beats_a_model_that_only_abstains(order):
     assert decide(state).criterion == "f1"
 
 
-@pytest.mark.parametrize(("f1", "winner", "criterion"), [(52, 0, "nll"), (60, 1, "f1")])
-def test_f1_decides_only_clearly_above_the_floor(f1, winner, criterion):
+@pytest.mark.parametrize(("f1", "choice", "criterion"), [(52, 0, "nll"), (60, 1, "f1")])
+def test_f1_decides_only_clearly_above_the_floor(f1, choice, criterion):
     state = play(RANDOM | {"rungs": 1, "trials": 2}, lambda trial, stop: scores(3 + trial.id, f1 - 1 + trial.id))
-    assert (decide(state).trial.id, ranking.criterion(state, state.trials, 900)) == (winner, criterion)
+    assert (decide(state).trial.id, ranking.criterion(state, state.trials, 900)) == (choice, criterion)
 
 
 def test_a_stopped_trial_never_wins_on_its_early_score():

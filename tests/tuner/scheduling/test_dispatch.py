@@ -154,7 +154,7 @@ def test_checkpoints_are_bounded_and_a_trial_that_lost_its_own_is_retrained(corp
     assert inline.fingerprint(bounded)[0] == inline.fingerprint(roomy)[0]
 
 
-def test_best_is_the_winner_at_its_best_evaluation(corpus, dataset, tmp_path):
+def test_best_is_the_choice_at_its_best_evaluation(corpus, dataset, tmp_path):
     overfitting = {"optimizer.lr": 0.3, "eval_every": 32, "held_out": 0, "average_decay": 0}
     folder = inline.create(tmp_path / "search", corpus, ONE | overfitting)
     state = inline.run(folder).state

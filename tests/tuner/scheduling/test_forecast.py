@@ -73,13 +73,13 @@ def test_what_the_user_gave_stands(corpus):
             forecast.fit(spec, found, seconds, given)
 
 
-def test_a_search_that_runs_short_of_time_begins_nothing_new_and_still_has_a_winner():
+def test_a_search_that_runs_short_of_time_begins_nothing_new_and_still_has_a_choice():
     calls = iter([True] * 2)
     state = play(BASE, lambda trial, stop: scores(trial.id), in_time=lambda trial: next(calls, False))
     assert [trial.target for trial in state.trials] == [900, 100]
 
 
-def test_time_is_up_only_once_there_is_a_winner(corpus, tmp_path):
+def test_time_is_up_only_once_there_is_a_choice(corpus, tmp_path):
     with inline.dispatcher_for(inline.create(tmp_path, corpus)) as dispatcher:
         dispatcher.deadline = time.monotonic()
         while job := dispatcher.next_job():

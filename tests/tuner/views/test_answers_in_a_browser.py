@@ -53,7 +53,7 @@ def assert_text_stays_text(page):
     assert_readable(page)
 
 
-def test_the_report_filters_the_finalists_answers(browser, data, tmp_path):
+def test_the_report_filters_the_contenders_answers(browser, data, tmp_path):
     corpus = prepare(data, "none", CorpusConfig())[0]
     grid = {"model": inline.TRIVIAL, "plan": "grid", "budget": 64, "held_out": 0}
     folder = inline.create(tmp_path, corpus, grid | {"references": {"<i>a": {}, "b": {"model.size": 3}}})

@@ -95,8 +95,8 @@ def test_the_runs_are_rebuilt_from_the_folders(ui, searches):
     for search in searches.values():
         if not search.live:
             assert_mirrored(ui.store, search.folder.path)
-    [winner] = [run for run in runs(ui.store, searches["finished"].folder.path) if run["name"] == "bidaf"]
-    assert len([name for name, *_ in winner["metrics"] if name == "train/loss"]) > 50
+    [reference] = [run for run in runs(ui.store, searches["finished"].folder.path) if run["name"] == "bidaf"]
+    assert len([name for name, *_ in reference["metrics"] if name == "train/loss"]) > 50
     assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
     links = board.links(f"{ui.base}/?token={ui.token}", latest(client_of(ui.store)))
     assert re.findall(r"http://\S+", links) == ui.links[8:10]  # of the fifth search

@@ -67,7 +67,7 @@ def test_an_unready_search_says_what_it_is_and_recommends_nothing(corpus, tmp_pa
 
 
 @pytest.mark.parametrize("model", [{"preset": "qanet_fast", "seed": 4}, {"model": "bidaf", "model.width": 128}])
-def test_a_winner_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it(model):
+def test_a_choice_above_the_floor_is_recommended_with_its_doubt_and_a_command_that_trains_it(model):
     state = play(BASE | model | {"trials": 1}, lambda trial, stop: scores(1, f1=60 + trial.id, flops=2e6))
     state.apply(Ended(state="finished"))
     findings = Findings(None, state)

@@ -25,9 +25,9 @@ def colours(state: SearchState) -> dict[int, str]:
     """A colour for each of the leading trials, the same in every chart. Those that the answer shows come first."""
     decision = decide(state)
     references = [trial for trial in state.trials if trial.reference]
-    leaders = dict.fromkeys(trial.id for trial in [*decision.front, *references, *ordered(state)])
+    foremost = dict.fromkeys(trial.id for trial in [*decision.front, *references, *ordered(state)])
     palette = (*COLOURS, "#8e6bbf", "#8c564b", "#7f9a1f", "#e0529c", "#17a2a8", "#b8860b", "#5470e0", "#c23b3b")
-    return dict(zip(leaders, palette, strict=False))
+    return dict(zip(foremost, palette, strict=False))
 
 
 def front(state: SearchState, recommended: Trial | None) -> Chart | None:
@@ -54,7 +54,7 @@ def front(state: SearchState, recommended: Trial | None) -> Chart | None:
         return marks(
             [each],
             colour.get(each.trial.id, INK),
-            name=each.trial.name + " (the choice)" * chosen,
+            name=f"{each.trial.name} (the choice)" if chosen else each.trial.name,
             detail="a reference" if each.trial.reference and state.spec.space else labels.assignments(each.trial.point),
             marker="star" if chosen else "diamond" if each.trial.reference else "dot",
             errors=[score(each).high - score(each).mean],
@@ -159,7 +159,7 @@ def effects(state: SearchState) -> list[Chart]:
 
 def _change(effect: Effect, usual: int) -> str:
     change = f"{labels.short(effect.setting)}\n{labels.value(effect.before)} → {labels.value(effect.after)}"
-    return change + f" (at {effect.examples:,})" * (effect.examples != usual)
+    return change + f" (at {effect.examples:,})" if effect.examples != usual else change
 
 
 def _intervals(

@@ -18,7 +18,8 @@ Charts = Mapping[str, Sequence[Chart | HeatMap]]  # those that share a place on 
 
 def render(template: str, charts: Charts, labels: Mapping[int, str] | None = None, **facts: Any) -> bytes:
     """`labels` are the trials', by id. The page's policy lets its own scripts run, by their digests, and no others."""
-    sources = [files("plotly") / "package_data/plotly.min.js"] * bool(charts) + [files(__package__) / "page.js"]
+    sources = [files("plotly") / "package_data/plotly.min.js"] if charts else []
+    sources.append(files(__package__) / "page.js")
     scripts = [source.read_text("utf-8") for source in sources]
     scripts += [listing.source("listing.js")] if facts.get("listing") else []
     data = {

@@ -72,7 +72,7 @@ def files_of(charts: Sequence[Chart | HeatMap], suffixes: Sequence[str]) -> dict
 def _caption(text: str, longest: int = _LONGEST) -> str:
     """A user's name, short enough for a chart. A leading underscore would hide it from a legend."""
     lines = (line if len(line) <= longest else f"{line[: longest - 1]}…" for line in printable(text).split("\n"))
-    return " " * text.startswith("_") + "\n".join(lines)
+    return (" " if text.startswith("_") else "") + "\n".join(lines)
 
 
 def _plot(part: SubFigure, axes: Axes, chart: Chart) -> None:

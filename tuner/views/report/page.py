@@ -154,7 +154,7 @@ def _runs(findings: Findings) -> dict[str, Any]:
         more = [name for name in further if name not in columns]
         return {"found": Table.of([*rows.values()], [*columns, *more]), "ids": list(rows), "more": more}
 
-    repeated = ["trial", "outcome", *["examples"] * bool(state.spec.earlier_budgets), *scores]
+    repeated = ["trial", "outcome", *(["examples"] if state.spec.earlier_budgets else []), *scores]
     confirming = [trial for trial in state.all_trials if trial.phase == "confirm"]  # the timeline leads to them all
     return {
         "leaderboard": listed(state.trials, trial_tables.leaderboard_columns(state)),
@@ -166,7 +166,7 @@ def _runs(findings: Findings) -> dict[str, Any]:
 def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
     state, dev, chosen = findings.state, findings.corpus.dev, findings.choice
     standings = decide(state).standings
-    ranked = dict.fromkeys([*standings.finalists(), *standings.ranked])
+    ranked = dict.fromkeys([*standings.contenders(), *standings.ranked])
     trials = sorted((each.trial for each in ranked), key=lambda trial: trial is not chosen)
     models, lost = [], []
     for trial in trials[:MAX_ANSWERING]:

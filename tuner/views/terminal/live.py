@@ -122,7 +122,7 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
         case events.Created() if event.phase == "race":
             return f"{name} begins, in the race", False
         case events.Created():
-            origin = ", proposed by Optuna" * (trial.proposed_by == "optuna" and trial.source is None)
+            origin = ", proposed by Optuna" if trial.proposed_by == "optuna" and trial.source is None else ""
             return f"{name} begins{origin}: {labels.assignments(event.point)}".removesuffix(": "), False
         case events.Promoted() if event.cover:
             return f"{name} goes on to {event.target:,} examples, because no finisher is like it", False

@@ -75,7 +75,7 @@ def _race(state: SearchState, live: bool) -> list[str]:
         for run in sorted(state.race, key=lambda run: run.source or 0)
         if run.target == state.spec.budget
     ]
-    title = "The race, in which the finalists were trained again on fresh seeds:"
+    title = "The race, in which the contenders were trained again on fresh seeds:"
     return [title, *table(rows[:MAX_ROWS], ["trial", "seed", "outcome", *SCORES])] if rows else []
 
 
@@ -83,7 +83,9 @@ def _front(state: SearchState) -> list[str]:
     rung, found = decide(state).front_rung, front(state)
     title = f"The front after {rung:,} examples: no other {answer.searched_noun(state)} is both better and cheaper."
     beside = any(trial.reference for trial in state.reached[rung]) and state.spec.space
-    return [title + " The references follow it." * bool(beside), *table(*found)] if found.rows else []
+    if beside:
+        title += " The references follow it."
+    return [title, *table(*found)] if found.rows else []
 
 
 def _effects(state: SearchState) -> list[str]:

@@ -104,7 +104,7 @@ def views(state: SearchState, search: str, label: str, pages: Pages) -> dict[str
 
 def _view(state: SearchState, query: str, columns: list[tuple[str, str]]) -> dict[str, Any]:
     longest = max((len(name) for name in state.spec.references), default=0)
-    name_letters = min(30, max(9, longest) + 15 * (columns[0][1] == "phase" or state.spec.options.seeds > 1))
+    name_letters = min(30, max(9, longest) + (15 if columns[0][1] == "phase" or state.spec.options.seeds > 1 else 0))
     widths = {"attributes.`Run Name`": round(50 + _LETTER * name_letters), "runDateAndNestInfo": 40}
     widths |= {f"{kind}.`{name}`": round(_PADDING + _LETTER * _letters(state, kind, name)) for kind, name in columns}
     return {

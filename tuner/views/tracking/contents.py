@@ -92,7 +92,7 @@ def trial_metrics(
     return points
 
 
-def winner_cells(state: SearchState, choice: Candidate) -> dict[str, str]:
+def choice_cells(state: SearchState, choice: Candidate) -> dict[str, str]:
     """Its figures in the search itself. Held-out scores stay in the description, beside the count of looks at them."""
     cells = trial_tables.result_cells(state, choice.trial, state.spec.budget) | trial_tables.speed_cells(choice.trial)
     return cells | {ESTIMATE: f"{choice.f1.mean:.1f}", ABSTAINS: f"{choice.abstain_rate:.0f}"}

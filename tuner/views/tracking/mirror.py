@@ -137,13 +137,13 @@ class Mirror:
             verdict, choice, lines = findings.verdict, findings.choice, answer.lines(findings)
         except UserError as error:
             verdict, choice, lines = "none", None, [f"No recommendation: {error}"]
-        winner = None if verdict == "none" else choice
-        searched = next((each for each in decide(state).standings.ranked if each.trial is winner), None)
+        recommended = None if verdict == "none" else choice
+        searched = next((each for each in decide(state).standings.ranked if each.trial is recommended), None)
         tags = {
             "outcome": state.status(findings.live),
             "phase": "parent",
             "choice": choice.name if choice else "",
-            "winner": winner.name if winner else "",
+            "winner": recommended.name if recommended else "",  # users' queries know this name
             "score": answer.score_of(state, searched) if searched else "",
             "verdict": verdict,
             "budget": str(state.spec.budget),
@@ -159,7 +159,7 @@ class Mirror:
         if any(logged.get(name) != tags[name] for name in ("winner", "score", "outcome")):
             earlier = [name for name in self.client.get_run(self.pages.run).data.metrics if name.startswith("winner/")]
             points = contents.revised(
-                state, contents.winner_cells(state, searched) if searched else {}, "winner/", earlier
+                state, contents.choice_cells(state, searched) if searched else {}, "winner/", earlier
             )
         fixed = {"space": state.spec.name, "profile": state.spec.profile}
         self._update(PARENT, tags, fixed | record.versions, points, state.updated)
