@@ -22,16 +22,16 @@ from typing import Any
 
 import torch
 
-from qa import bench
-from qa.config import CorpusConfig
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
+from qa.config.settings import parse_assignments
 from qa.data.corpus import Miniature
 from qa.data.split import Split
 from qa.data.summary import CorpusInfo
 from qa.data.vocabulary import Inputs
-from qa.device import dedicate_process, default_device, describe, peak_memory_mb
-from qa.errors import UserError, summary_of
-from qa.resolve import resolve
-from qa.settings import parse_assignments
+from qa.system.device import dedicate_process, default_device, describe, peak_memory_mb
+from qa.system.errors import UserError, summary_of
+from qa.training import bench
 from qa.training.trainer import Trainer
 
 ROOT = Path(__file__).resolve().parents[1]

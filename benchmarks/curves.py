@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qa import metrics
+from qa.config.settings import Settings, parse_yaml
 from qa.data.summary import CorpusInfo
-from qa.settings import Settings, parse_yaml
+from qa.scoring import metrics
 from tuner.commands.request import SearchRequest
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet, SearchRecord

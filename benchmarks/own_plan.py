@@ -7,9 +7,9 @@ import curves
 import numpy as np
 from tables import ETA, Ledger
 
-from qa import metrics
-from qa.config import TrainConfig
-from qa.settings import Settings
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
+from qa.scoring import metrics
 from tuner import plans
 from tuner.history.events import AttemptEnded, Created, Evaluated, Event
 from tuner.history.record import QuestionSet

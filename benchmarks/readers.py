@@ -42,8 +42,8 @@ def answer(kind: str, model: str) -> None:
 
 
 def measure(name: str, kind: str, model: str, examples: list) -> dict:
-    from qa.intervals import over_questions
-    from qa.metrics import match
+    from qa.scoring.intervals import over_questions
+    from qa.scoring.metrics import match
 
     single = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
     printed = subprocess.check_output(
@@ -96,8 +96,8 @@ def draw(rows: list[dict], questions: int, file: Path) -> None:
 
 def main() -> None:
     from qa.data.readers import read_examples
-    from qa.files import stable_hash
     from qa.runtime.exported import is_exported
+    from qa.system.files import stable_hash
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dev", type=Path)

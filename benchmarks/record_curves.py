@@ -14,12 +14,12 @@ from pathlib import Path
 
 import curves
 
-from qa import metrics
-from qa.config import TrainConfig
-from qa.cross_fitting import cross_fit
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
 from qa.data.corpus import Corpus
-from qa.device import dedicate_process, default_device
-from qa.settings import Settings
+from qa.scoring import metrics
+from qa.scoring.cross_fitting import cross_fit
+from qa.system.device import dedicate_process, default_device
 from qa.training.trainer import Trainer
 from tuner.history.corpus import question_sets
 from tuner.history.events import Created

@@ -13,8 +13,8 @@ from collections import Counter
 from curves import default_search, new_search
 from worlds import SCORES, World, worlds
 
-from qa import metrics
-from qa.settings import Settings, parse_assignments
+from qa.config.settings import Settings, parse_assignments
+from qa.scoring import metrics
 from tuner import plans
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from qa import metrics
-from qa.config import TrainConfig
-from qa.cross_fitting import GROUPS
-from qa.settings import Settings, parse_yaml
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings, parse_yaml
+from qa.scoring import metrics
+from qa.scoring.cross_fitting import GROUPS
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet
 

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from qa.api import load_model
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 if TYPE_CHECKING:
     from qa.data.batch import Batch
@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from qa.models.embedding import WordVectors
     from qa.models.spans import SpanLogits
     from qa.runtime.answering import Reply
-    from qa.stored_model import Model
+    from qa.stored.model import Model
 
 __all__ = ["Batch", "Inputs", "Model", "Reply", "SpanLogits", "UserError", "WordVectors", "load_model"]
 
 _NEEDING_TORCH = {
     "Batch": "data.batch",
     "Inputs": "data.vocabulary",
-    "Model": "stored_model",
+    "Model": "stored.model",
     "Reply": "runtime.answering",
     "SpanLogits": "models.spans",
     "WordVectors": "models.embedding",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from qa.stored_model import Model
+    from qa.stored.model import Model
 
 
 def load_model(folder: str | Path, *, allow_import: Collection[str] = ()) -> "Model":
@@ -15,7 +15,7 @@ def load_model(folder: str | Path, *, allow_import: Collection[str] = ()) -> "Mo
     """
     from qa.export.opened import ExportedModel
     from qa.runtime.exported import is_exported
-    from qa.stored_model import Model
+    from qa.stored.model import Model
 
     if is_exported(path := Path(folder).expanduser()):
         return ExportedModel(path)

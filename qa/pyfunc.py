@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qa.api import load_model
-from qa.rows import Row, as_rows
+from qa.stored.rows import Row, as_rows
 
 PARAMS: dict[str, Any] = {"top_k": 0, "merge_passages": False}  # with their defaults
 

@@ -8,10 +8,10 @@ import hypothesis
 import pytest
 import torch
 
-from qa.config import CorpusConfig
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data import practice
 from qa.data.prepare import prepare
-from qa.resolve import resolve
 from qa.runtime.tokens import Tokenizer
 from qa.training import run
 from tests.support import encoders

@@ -8,8 +8,8 @@ import typer
 
 import qa.cli
 import tuner.cli
-from qa.presets import PRESETS
-from qa.resolve import resolve
+from qa.config.presets import PRESETS
+from qa.config.resolve import resolve
 from tuner.spec.options import Options
 from tuner.spec.search_file import bundled
 

@@ -8,8 +8,9 @@ import pytest
 
 import qa
 import tuner
-from qa import cli, device
+from qa import cli
 from qa.runtime.exported import Reader
+from qa.system import device
 from tests.support import inline
 from tests.support.commands import call, status
 from tests.support.damage import contents

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from qa import console
-from qa.console import Assignments, Data, Json, Overwrite, Vectors, printable, say
-from qa.errors import UserError
-from qa.settings import parse_assignments
+from qa.config.settings import parse_assignments
+from qa.system import console
+from qa.system.console import Assignments, Data, Json, Overwrite, Vectors, printable, say
+from qa.system.errors import UserError
 from tuner import api
 from tuner.execution.signals import prompt_exit
 

@@ -1,7 +1,7 @@
 """`python -m qa`. Heavy libraries are imported inside the commands, after the cheap checks."""
 
-from qa import console
 from qa.cli import answering, shipping, training
+from qa.system import console
 
 app = console.new_app("Train, evaluate, ask and export a reader.")
 for command in (

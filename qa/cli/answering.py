@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qa import api, console, languages
+from qa import api
 from qa.cli.shared import (
     AllowImport,
     ColumnAssignments,
@@ -18,19 +18,21 @@ from qa.cli.shared import (
     named_columns,
     show,
 )
-from qa.console import Assignments, Json, Overwrite, say, warn
+from qa.config.model_info import is_stored_model
 from qa.data.convert import read_part
 from qa.data.readers import read_predictions
-from qa.errors import UserError
-from qa.files import json_bytes
-from qa.metrics import official_scores
-from qa.model_info import is_stored_model
-from qa.outputs import Output
-from qa.rows import as_official, as_rows, table_writer
 from qa.runtime.errors import MOST_CANDIDATES
+from qa.scoring import languages
+from qa.scoring.metrics import official_scores
+from qa.stored.rows import as_official, as_rows, table_writer
+from qa.system import console
+from qa.system.console import Assignments, Json, Overwrite, say, warn
+from qa.system.errors import UserError
+from qa.system.files import json_bytes
+from qa.system.outputs import Output
 
 if TYPE_CHECKING:
-    from qa.stored_model import Model
+    from qa.stored.model import Model
 
 
 def evaluate(
@@ -53,7 +55,7 @@ def evaluate(
     )
     show({name: value for name, value in scores.items() if as_json or not name.startswith("sure_")}, as_json)
     if not as_json:
-        from qa.calibration import table
+        from qa.scoring.calibration import table
 
         say("\n".join(["", *table(scores)]))
     if split == "train":
@@ -68,7 +70,7 @@ def evaluate(
 
 
 def _say_left_out(reader: "Model", name: str, scores: dict[str, float]) -> None:
-    from qa.trained_on import unknown
+    from qa.stored.trained_on import unknown
 
     if reader._trained_on is None:
         warn(unknown(name))

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from qa.config import CorpusConfig
-from qa.console import say
-from qa.errors import UserError
-from qa.resolve import resolve
-from qa.settings import flatten, parse_assignments
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
+from qa.config.settings import flatten, parse_assignments
+from qa.system.console import say
+from qa.system.errors import UserError
 
 Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset, a YAML file, or a stored model.")]
 ModelFolder = Annotated[

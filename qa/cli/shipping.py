@@ -10,16 +10,16 @@ from qa import api
 from qa.cli.answering import warn_if_uncalibrated
 from qa.cli.shared import AllowImport, ColumnAssignments, ModelFolder, Threads, named_columns, show
 from qa.cli.training import bench_training
-from qa.config import ColumnsConfig
-from qa.console import Assignments, Data, Json, Overwrite, Vectors, say
+from qa.config.model_info import is_stored_model, read_model_info
+from qa.config.presets import PRESETS
+from qa.config.schema import ColumnsConfig
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
-from qa.errors import UserError, require_export_extra
-from qa.memory import peak_process_mb
-from qa.model_info import is_stored_model, read_model_info
-from qa.outputs import Output
-from qa.presets import PRESETS
 from qa.pretrained.fetch import is_pretrained
+from qa.system.console import Assignments, Data, Json, Overwrite, Vectors, say
+from qa.system.errors import UserError, require_export_extra
+from qa.system.memory import peak_process_mb
+from qa.system.outputs import Output
 
 
 def export(
@@ -38,7 +38,7 @@ def export(
     folder = Output("export --output", output, overwrite, [model], folder=True)
     pairs = _pairs(model, check, assignments) if check else None
     from qa.export.folder import export as write
-    from qa.stored_model import Model
+    from qa.stored.model import Model
 
     reader = Model(model, allow_import or ())
     agreement = write(reader, folder, int8, pairs)
@@ -79,7 +79,7 @@ def bench(
 def _bench_answers(
     model: str, file: Path | None, threads: int | None, assignments: list[str] | None, allow_import: list[str]
 ) -> dict[str, object]:
-    from qa.answer_speed import time_answers
+    from qa.export.answer_speed import time_answers
     from qa.export.check import built_in_pairs
     from qa.runtime.answering import Answerer
     from qa.runtime.exported import Reader, is_exported
@@ -91,7 +91,7 @@ def _bench_answers(
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # spaCy would import it, and it would count
         reader, device = Reader(model, threads), f"CPU, onnxruntime, threads: {threads or 'all'}"
     else:
-        from qa.device import dedicate_process, default_device, describe
+        from qa.system.device import dedicate_process, default_device, describe
 
         dedicate_process(threads)
         reader, device = api.load_model(model, allow_import=allow_import), describe(default_device())

@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qa import console
 from qa.cli.shared import Part, Preset, Questions, Threads, corpus_settings
-from qa.config import CorpusConfig
-from qa.console import Assignments, Data, Overwrite, Vectors, say, warn
+from qa.config.record import FINGERPRINT, REVISION, as_begun, read_record
+from qa.config.resolve import load_config
+from qa.config.schema import CorpusConfig
+from qa.config.settings import parse_assignments
+from qa.config.sizes import refuse_beyond_memory
 from qa.data.answers import is_guessed, is_repaired, placed
 from qa.data.convert import as_squad, read_part
 from qa.data.summary import listed
-from qa.files import json_bytes
-from qa.outputs import Output
-from qa.resolve import load_config
-from qa.settings import parse_assignments
-from qa.sizes import refuse_beyond_memory
-from qa.start import check_start, refuse_nothing_to_score, vectors_for
-from qa.training.record import FINGERPRINT, REVISION, as_begun, read_record
+from qa.pretrained.start import check_start, refuse_nothing_to_score, vectors_for
+from qa.system import console
+from qa.system.console import Assignments, Data, Overwrite, Vectors, say, warn
+from qa.system.files import json_bytes
+from qa.system.outputs import Output
 
 if TYPE_CHECKING:
     from qa.data.corpus import Corpus
@@ -81,7 +81,7 @@ def train(
         *warnings(corpus, as_begun(config, begun)),
     ]:
         say(line)
-    from qa.device import dedicate_process
+    from qa.system.device import dedicate_process
     from qa.training import run
     from qa.training.trainer import DivergedError
 
@@ -99,8 +99,8 @@ def bench_training(
     refuse_beyond_memory(config.model)
     check_start(config)
     corpus = _corpus(data, vectors_for([config], vectors), config.corpus)
-    from qa.bench import bench
-    from qa.device import dedicate_process, default_device
+    from qa.system.device import dedicate_process, default_device
+    from qa.training.bench import bench
 
     dedicate_process(threads, config.precision)
     return bench(config, corpus, default_device())

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from qa.data.example import Answer, Example
 from qa.data.identity import QUOTES, folded
-from qa.languages import UNSPACED
+from qa.scoring.languages import UNSPACED
 
 Span = tuple[int, int]  # in characters; the end is not included
 

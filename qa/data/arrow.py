@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from qa.errors import UserError, summary_of
 from qa.runtime.windows import Ragged
+from qa.system.errors import UserError, summary_of
 
 
 def write_table(table: pa.Table, path: Path) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qa import metrics
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.answers import find
 from qa.data.corpus import Corpus
 from qa.data.example import Answer
 from qa.data.split import NO_ANSWER, Split
 from qa.runtime.windows import Tokenized, Windows, cut
+from qa.scoring import metrics
 
 SHORTEST_LIMIT = 15  # tokens, as in the BiDAF report
 COVERED = 0.99  # of the training answers; a limit that fits every outlier would let long wrong spans compete

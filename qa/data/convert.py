@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data import upgrade
 from qa.data.example import Example
 from qa.data.partition import folds_for, train_and_dev
 from qa.data.readers import as_questions, read_rows
 from qa.data.readers.columns import Reading
-from qa.errors import UserError, located, unknown
+from qa.system.errors import UserError, located, unknown
 
 
 def read_part(

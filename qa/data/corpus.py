@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from qa.checksums import verify
+from qa.config.settings import validate
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.split import Split
 from qa.data.summary import CorpusInfo
 from qa.data.vocabulary import Vocabulary
-from qa.files import read_manifest
-from qa.settings import validate
+from qa.system.checksums import verify
+from qa.system.files import read_manifest
 
 FORMAT_VERSION = 3
 

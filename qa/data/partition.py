@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.example import Example
 from qa.data.identity import passage_key
-from qa.errors import UserError
-from qa.files import derive_seed, stable_hash
+from qa.system.errors import UserError
+from qa.system.files import derive_seed, stable_hash
 
 FEW_DEV_QUESTIONS = 500
 

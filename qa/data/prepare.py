@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from qa import languages, metrics
-from qa.checksums import file_checksum
-from qa.config import CorpusConfig
+from qa.config.model_info import is_stored_model
+from qa.config.schema import CorpusConfig
+from qa.config.settings import flatten
 from qa.data import practice, sources, upgrade, vectors
 from qa.data.answers import is_guessed, is_repaired, placed
 from qa.data.corpus import FORMAT_VERSION, Corpus
@@ -22,12 +22,12 @@ from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
 from qa.data.summary import CorpusInfo, SplitSummary
 from qa.data.vocabulary import Vocabulary
-from qa.errors import UserError, located
-from qa.files import cache_dir, json_bytes, open_cached, stable_hash
-from qa.model_info import is_stored_model
 from qa.runtime.tokens import Tokenizer
 from qa.runtime.words import UNKNOWN, spellings
-from qa.settings import flatten
+from qa.scoring import languages, metrics
+from qa.system.checksums import file_checksum
+from qa.system.errors import UserError, located
+from qa.system.files import cache_dir, json_bytes, open_cached, stable_hash
 
 RECIPE = 3  # raise it whenever the same sources would give another corpus, and add the old one to `upgrade`
 LEARNED_WORDS = 30_000

@@ -2,14 +2,13 @@
 
 import math
 
-from qa.config import TrainConfig
+from qa.config.presets import PAPER_PRESETS
+from qa.config.resolve import resolve
+from qa.config.schema import TrainConfig
 from qa.data.ceiling import ceiling, out_of_reach, with_answer_limit
 from qa.data.corpus import Corpus
 from qa.data.partition import FEW_DEV_QUESTIONS
-from qa.languages import scoring_notice
-from qa.presets import PAPER_PRESETS
-from qa.resolve import resolve
-from qa.start import start_key
+from qa.scoring.languages import scoring_notice
 
 FEW_TRAINING_QUESTIONS = 10_000
 LOW_COVERAGE = 50  # percent of tokens
@@ -51,7 +50,7 @@ def warnings(corpus: Corpus, config: TrainConfig) -> list[str]:
             f"dev has too few questions ({dev.questions:,}) to tell models apart: by chance alone, a score on it can "
             f"be off by up to {error:.0f} F1. Aim for {FEW_DEV_QUESTIONS} or more."
         )
-    if train.questions < FEW_TRAINING_QUESTIONS and not info.generated and not start_key(config):
+    if train.questions < FEW_TRAINING_QUESTIONS and not info.generated and not config.start_key:
         lines.append(
             f"train has too few questions ({train.questions:,}) to train a reader from nothing. Start from a model "
             "that was trained on more, with --set start_from=MODEL."

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from qa.data import download, practice
+from qa.config.model_info import is_stored_model, read_verified
+from qa.data import practice
 from qa.data.readers import READERS, layout_suffix
 from qa.data.vocabulary import VOCABULARY_FILES
-from qa.errors import UserError, located, unknown
-from qa.files import file_hash, stable_hash
-from qa.model_info import is_stored_model, read_verified
+from qa.system import download
+from qa.system.errors import UserError, located, unknown
+from qa.system.files import file_hash, stable_hash
 
 CORPUS_MANIFEST = "corpus.json"
 WHOLE = "whole"  # in place of a split's name: one file, yet to be split

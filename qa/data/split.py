@@ -11,10 +11,10 @@ from qa.data.arrow import lists, map_table, numbers, ragged, write_table
 from qa.data.example import Example
 from qa.data.identity import passage_key
 from qa.data.vocabulary import Vocabulary
-from qa.languages import ENGLISH
 from qa.runtime.tokens import Tokenizer
 from qa.runtime.windows import Ragged
 from qa.runtime.words import WORD_LENGTH, WordTokens, describe_words, index_words
+from qa.scoring.languages import ENGLISH
 
 NO_ANSWER, NOT_FOUND = -1, -2  # in place of an answer's first and last token
 _TABLES = ("words", "passages", "questions")

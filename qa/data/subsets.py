@@ -7,7 +7,7 @@ import numpy as np
 from qa.data import upgrade
 from qa.data.partition import deal, set_aside
 from qa.data.split import Split
-from qa.files import stable_hash
+from qa.system.files import stable_hash
 
 
 def sample_of(split: Split, questions: Iterable[int], size: int) -> np.ndarray:

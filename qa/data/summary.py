@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from qa.config import CorpusConfig
-from qa.languages import ENGLISH
-from qa.settings import Config
+from qa.config.schema import CorpusConfig
+from qa.config.settings import Config
+from qa.scoring.languages import ENGLISH
 
 NOTABLE_SHARE = 0.0005  # of a split's questions; fewer cannot move a score by more than 0.05 F1
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from qa.data.example import Example
 from qa.data.partition import articles, set_aside
-from qa.files import stable_hash
+from qa.system.files import stable_hash
 
 EARLIER_RECIPES = (1, 2)
 

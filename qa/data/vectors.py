@@ -15,9 +15,9 @@ from typing import IO
 
 import numpy as np
 
-from qa import limits
 from qa.data.vocabulary import Vocabulary
-from qa.errors import UserError
+from qa.system import limits
+from qa.system.errors import UserError
 
 
 def read_pipeline(folder: Path, wanted: Set[str], extra: int) -> Vocabulary:

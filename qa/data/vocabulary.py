@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from qa.data.arrow import map_table, write_table
-from qa.errors import UserError
 from qa.runtime.words import row_of
+from qa.system.errors import UserError
 
 RESERVED_ROWS = 3
 VOCABULARY_FILES = ("vocabulary.arrow", "vectors.npy")

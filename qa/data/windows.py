@@ -3,8 +3,8 @@
 import numpy as np
 
 from qa.data.split import NOT_FOUND
-from qa.errors import UserError
 from qa.runtime.windows import Tokenized, Windows, cut
+from qa.system.errors import UserError
 
 
 def for_training(split: Tokenized, size: int, long_contexts: bool, without: np.ndarray | None = None) -> Windows:

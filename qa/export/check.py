@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from qa.data import practice
-from qa.errors import UserError, summary_of
 from qa.runtime.answering import Answerer
 from qa.runtime.decoding import Logits
 from qa.runtime.exported import open_session
 from qa.runtime.windows import Encoding, Tokenized, Windows, cut
+from qa.system.errors import UserError, summary_of
 
 Pairs = Sequence[tuple[str, str]]  # (context, question)
 Run = Callable[[Tokenized, Windows], Logits]

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import torch
 
-from qa import runtime, trained_on
-from qa.checksums import file_checksum
-from qa.evaluation import logits_of
+from qa import runtime
+from qa.config.model_info import TRAINED_ON
 from qa.export import check, graph
-from qa.files import json_bytes
-from qa.model_info import TRAINED_ON
-from qa.outputs import Output
+from qa.families.evaluation import logits_of
 from qa.runtime import exported
-from qa.stored_model import Model
+from qa.stored import trained_on
+from qa.stored.model import Model
+from qa.system.checksums import file_checksum
+from qa.system.files import json_bytes
+from qa.system.outputs import Output
 
 
 def export(model: Model, output: Output, int8: bool, pairs: check.Pairs | None) -> check.Agreement:

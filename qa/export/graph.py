@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qa.custom import exit_as_error
-from qa.errors import UserError, summary_of
+from qa.config.custom import exit_as_error
 from qa.families import ModelFamily
+from qa.system.errors import UserError, summary_of
 
 OPSET = 18
 _NARROWEST = 8  # a narrower matrix is an output layer or a table of cues, which rounding would harm for no gain

@@ -6,18 +6,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from qa.config import CorpusConfig
+from qa.config.model_info import TRAINED_ON
+from qa.config.schema import CorpusConfig
+from qa.config.settings import validate
 from qa.data.split import Split, TokenizedSplit
 from qa.data.vocabulary import Vocabulary
-from qa.errors import UserError, require_export_extra
 from qa.families.transformer import in_pieces
-from qa.model_info import TRAINED_ON
 from qa.runtime import exported
 from qa.runtime.decoding import Logits
 from qa.runtime.pieces import PieceEncoding
 from qa.runtime.windows import Tokenized, Windows
-from qa.settings import validate
-from qa.stored_model import Model
+from qa.stored.model import Model
+from qa.system.errors import UserError, require_export_extra
 
 
 class ExportedModel(Model):

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from qa.config import BiDAFConfig, CustomConfig, QANetConfig, TrainConfig, TransformerConfig
+from qa.config.schema import BiDAFConfig, CustomConfig, QANetConfig, TrainConfig, TransformerConfig
 from qa.data.ceiling import with_answer_limit
 from qa.data.corpus import Corpus
 from qa.data.vocabulary import Vocabulary
 from qa.families.base import ModelFamily
 from qa.families.transformer import TransformerFamily
 from qa.families.words import WordFamily
-from qa.start import assets_of
+from qa.pretrained.start import assets_of
 
 FAMILIES: dict[type, type[ModelFamily]] = {  # by the class of `config.model`
     BiDAFConfig: WordFamily,

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 import torch
 from torch import Tensor, nn
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.split import Split
 from qa.data.vocabulary import Vocabulary
 from qa.models.spans import SpanLogits
@@ -56,7 +56,7 @@ class ModelFamily(Protocol):
         """The logits of the null token, and then of each token of the window."""
 
     def cost(self) -> dict[str, float]:
-        """Parameters and FLOPs, under their names in `qa.metrics`."""
+        """Parameters and FLOPs, under their names in `qa.scoring.metrics`."""
 
     def seed(self, network: nn.Module, seed: int) -> None:
         """Reset any random numbers that the network does not draw from torch. It precedes each part of a batch."""

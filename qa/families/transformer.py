@@ -11,21 +11,21 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from qa import metrics
-from qa.config import TrainConfig, TransformerConfig
+from qa.config.schema import TrainConfig, TransformerConfig
 from qa.data.batch import BUCKETS, to_device
 from qa.data.split import Split, covering
 from qa.data.vocabulary import Vocabulary
-from qa.files import json_bytes
 from qa.models.factory import load_weights, read_weights
+from qa.models.library import transformers
 from qa.models.spans import SpanLogits, training_loss
 from qa.models.transformer import Transformer, layers_of
 from qa.pretrained.described import ENCODER, TOKENIZER, Described
-from qa.pretrained.library import transformers
+from qa.pretrained.start import assets_of
 from qa.runtime import exported
 from qa.runtime.pieces import PieceEncoding, Pieces
 from qa.runtime.windows import Encoding, Tokenized, Windows
-from qa.start import assets_of
+from qa.scoring import metrics
+from qa.system.files import json_bytes
 
 TYPICAL_PIECES = 175  # of a SQuAD question with its context
 

@@ -7,11 +7,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.batch import Batch, as_batch, collate
 from qa.data.split import Split
 from qa.data.vocabulary import VOCABULARY_FILES, Vocabulary
-from qa.files import json_bytes
 from qa.models.embedding import Embedding
 from qa.models.encoder import Encoder
 from qa.models.factory import build_model, load_weights, model_cost
@@ -19,6 +18,7 @@ from qa.models.spans import SpanLogits, check_output, training_loss
 from qa.runtime import exported, packed
 from qa.runtime.windows import Encoding, Windows
 from qa.runtime.words import WordEncoding, WordTokens
+from qa.system.files import json_bytes
 
 
 class WordFamily:

@@ -5,7 +5,7 @@ embedding -> BiLSTM -> attention flow -> (fusion) -> 2 BiLSTMs -> start, and end
 
 from torch import nn
 
-from qa.config import BiDAFConfig
+from qa.config.schema import BiDAFConfig
 from qa.data.batch import Batch
 from qa.data.vocabulary import Inputs
 from qa.models.answerability import Answerability

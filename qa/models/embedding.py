@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from qa.config import ReaderConfig
+from qa.config.schema import ReaderConfig
 from qa.data.batch import Batch, Text, Words
 from qa.data.vocabulary import Inputs
 from qa.models.convolution import convolve

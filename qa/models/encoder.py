@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from qa.config import QANetConfig
+from qa.config.schema import QANetConfig
 from qa.models.convolution import convolve
 from qa.models.dropout import Dropout
 

@@ -7,16 +7,16 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from qa import metrics
-from qa.config import BiDAFConfig, CustomConfig, ModelConfig, QANetConfig
-from qa.custom import exit_as_error, load_factory
+from qa.config.custom import exit_as_error, load_factory
+from qa.config.schema import BiDAFConfig, CustomConfig, ModelConfig, QANetConfig
 from qa.data.batch import Batch, Text, Words
 from qa.data.vocabulary import Inputs
-from qa.errors import ModelError, UserError
 from qa.models.bidaf import BiDAF
 from qa.models.qanet import QANet
 from qa.models.spans import check_output
 from qa.runtime.words import WORD_LENGTH
+from qa.scoring import metrics
+from qa.system.errors import ModelError, UserError
 
 TYPICAL_CONTEXT, TYPICAL_QUESTION = 140, 12  # SQuAD's mean lengths, in tokens
 

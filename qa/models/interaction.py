@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from qa.config import ReaderConfig
+from qa.config.schema import ReaderConfig
 from qa.models.dropout import Dropout
 from qa.models.spans import masked
 

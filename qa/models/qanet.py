@@ -6,7 +6,7 @@ embedding -> embedding encoder -> context-question attention -> model encoder, i
 import torch
 from torch import Tensor, nn
 
-from qa.config import QANetConfig
+from qa.config.schema import QANetConfig
 from qa.data.batch import Batch
 from qa.data.vocabulary import Inputs
 from qa.models.answerability import Answerability

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from qa.device import cpu_has_bf16
 from qa.models.dropout import Dropout
 from qa.models.spans import SpanLogits, StartCue
+from qa.system.device import cpu_has_bf16
 
 
 class BiLSTM(nn.Module):

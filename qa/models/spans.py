@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from qa.errors import ModelError
+from qa.system.errors import ModelError
 
 
 class SpanLogits(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from qa.config import TransformerConfig
+from qa.config.schema import TransformerConfig
+from qa.models.library import architecture, transformers
 from qa.models.spans import SpanLogits
-from qa.pretrained.library import architecture, transformers
 
 
 class Transformer(nn.Module):

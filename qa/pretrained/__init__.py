@@ -1,1 +1,1 @@
-"""Pretrained encoders: fetching one, checking it, and keeping it in the layout of a stored model."""
+"""Starting from other weights: those of a stored model, or of a pretrained encoder."""

@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
-from qa.errors import UserError, summary_of
-from qa.files import json_bytes
-from qa.model_info import WEIGHTS
+from qa.config.model_info import WEIGHTS
+from qa.models.library import architecture, transformers
 from qa.models.transformer import layers_of
 from qa.pretrained.described import ENCODER, TOKENIZER, Described
-from qa.pretrained.library import architecture, transformers
 from qa.runtime.pieces import PieceEncoding
+from qa.system.errors import UserError, summary_of
+from qa.system.files import json_bytes
 
 MAX_QUESTION = 64
 _REMEDY = "Name an encoder such as BERT, RoBERTa or MiniLM."

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from qa.config import TrainConfig, TransformerConfig
-from qa.errors import UserError
-from qa.settings import Config
+from qa.config.schema import TrainConfig, TransformerConfig
+from qa.config.settings import Config
+from qa.system.errors import UserError
 
 ENCODER, TOKENIZER = TransformerConfig.assets
 

@@ -4,12 +4,12 @@ import functools
 import re
 from pathlib import Path
 
-from qa.checksums import file_checksum, verify
-from qa.config import Pretrained
-from qa.data.download import is_offline
-from qa.errors import UserError, located, summary_of
-from qa.files import cache_dir, file_hash, json_bytes, open_cached, read_manifest, stable_hash
-from qa.pretrained import library
+from qa.config.schema import Pretrained
+from qa.models import library
+from qa.system.checksums import file_checksum, verify
+from qa.system.download import is_offline
+from qa.system.errors import UserError, located, summary_of
+from qa.system.files import cache_dir, file_hash, json_bytes, open_cached, read_manifest, stable_hash
 
 RECIPE = 1  # raise it whenever the same checkpoint would give other files
 ARCHITECTURE, _MANIFEST = "config.json", "pretrained.json"

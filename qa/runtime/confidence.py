@@ -1,6 +1,6 @@
 """The probability that a reply is right: that the question has an answer, times that this span is it.
 
-Each factor is a logistic function of the network's own odds. `qa.calibration` fits their weights.
+Each factor is a logistic function of the network's own odds. `qa.scoring.calibration` fits their weights.
 """
 
 from collections.abc import Sequence

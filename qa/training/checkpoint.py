@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 FORMAT_VERSION = 1
 

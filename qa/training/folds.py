@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.split import Split
 from qa.data.subsets import folds_of
-from qa.predictions import Predictions
 from qa.runtime.windows import Windows
+from qa.scoring.predictions import Predictions
 from qa.training.trainer import Trainer
 
 

@@ -12,8 +12,8 @@ from itertools import cycle
 import torch
 from torch import Tensor, nn
 
-from qa.files import derive_seed
 from qa.models.dropout import Dropout
+from qa.system.files import derive_seed
 
 
 class Lanes:

@@ -4,7 +4,7 @@ import math
 
 from torch import nn, optim
 
-from qa.config import DECAY_SHARE, OptimizerConfig
+from qa.config.schema import DECAY_SHARE, OptimizerConfig
 from qa.training.muon import Muon
 
 

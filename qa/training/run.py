@@ -9,23 +9,24 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from qa import calibration, metrics, trained_on
-from qa.checksums import file_checksum
-from qa.config import TrainConfig
-from qa.cross_fitting import cross_fit
+from qa.config.model_info import WEIGHTS, read_verified
+from qa.config.record import FINGERPRINT, RECORD, REVISION, START, RunRecord, as_begun, read_record
+from qa.config.schema import TrainConfig
+from qa.config.settings import refuse_changes
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
-from qa.device import default_device, describe, peak_memory_mb
-from qa.errors import UserError
-from qa.files import json_bytes, replacing, write_atomically
-from qa.model_files import model_files
-from qa.model_info import WEIGHTS, read_verified
-from qa.settings import refuse_changes
-from qa.start import assets_of, check_vocabulary, revision_in, start_folder
+from qa.pretrained.start import assets_of, check_vocabulary, revision_in, start_folder
+from qa.scoring import calibration, metrics
+from qa.scoring.cross_fitting import cross_fit
+from qa.stored import trained_on
+from qa.stored.model_files import model_files
+from qa.system.checksums import file_checksum
+from qa.system.device import default_device, describe, peak_memory_mb
+from qa.system.errors import UserError
+from qa.system.files import json_bytes, replacing, write_atomically
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
-from qa.training.record import FINGERPRINT, RECORD, REVISION, START, RunRecord, as_begun, read_record
 from qa.training.trainer import DivergedError, Stretch, Trainer
 
 CHECKPOINT, BEFORE_DECAY, LOCK = "checkpoint.safetensors", "before-decay.safetensors", ".lock"

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qa.config import TrainConfig
-from qa.custom import exit_as_error
+from qa.config.custom import exit_as_error
+from qa.config.schema import TrainConfig
 from qa.data.batch import to_device
 from qa.data.corpus import Corpus
 from qa.data.crops import cropped
@@ -22,14 +22,14 @@ from qa.data.order import BatchOrder
 from qa.data.split import Split
 from qa.data.swaps import NameSwaps
 from qa.data.windows import for_training
-from qa.device import autocast, compute_type, in_bf16_on_cpu, release_heap_gaps
-from qa.evaluation import predict
 from qa.families import settled_family
-from qa.files import derive_seed
+from qa.families.evaluation import predict
 from qa.models.recurrent import needs_loss_scaling
-from qa.predictions import Predictions
 from qa.runtime.decoding import CPU_TOKENS
 from qa.runtime.windows import Tokenized, Windows
+from qa.scoring.predictions import Predictions
+from qa.system.device import autocast, compute_type, in_bf16_on_cpu, release_heap_gaps
+from qa.system.files import derive_seed
 from qa.training.average import WeightAverage
 from qa.training.lanes import Lanes
 from qa.training.optimizers import build_optimizer, learning_rate

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from qa.resolve import resolve
+from qa.config.resolve import resolve
 from qa.training import checkpoint
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, needs_cuda

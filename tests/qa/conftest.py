@@ -1,6 +1,7 @@
 import pytest
 
-from qa import cli, device
+from qa import cli
+from qa.system import device
 from tests.support.commands import call
 
 

@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa import SpanLogits, UserError
+from qa.config.resolve import resolve
 from qa.data.example import Example
 from qa.data.readers import read_examples
 from qa.data.split import NOT_FOUND
 from qa.data.subsets import sample_of, without_held_out
 from qa.data.windows import for_training
-from qa.evaluation import predict
 from qa.families import family_of
-from qa.metrics import match
-from qa.resolve import resolve
+from qa.families.evaluation import predict
 from qa.runtime.windows import cut
+from qa.scoring.metrics import match
 from tests.support.data import SHARED, batch_of, encode, example, needs_shared
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from qa import device
-from qa.resolve import resolve
+from qa.config.resolve import resolve
+from qa.system import device
 from qa.training.trainer import RELEASE_STEPS, Trainer
 from tests.support.data import CPU
 

@@ -1,9 +1,9 @@
 import pytest
 
 from qa import UserError
-from qa.presets import PRESETS
-from qa.resolve import load_config, resolve
-from qa.settings import parse_assignments
+from qa.config.presets import PRESETS
+from qa.config.resolve import load_config, resolve
+from qa.config.settings import parse_assignments
 
 
 def test_yaml_and_set_give_the_same_config(tmp_path):

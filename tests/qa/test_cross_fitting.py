@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from qa import metrics
-from qa.cross_fitting import cross_fit
-from qa.predictions import Predictions
+from qa.scoring import metrics
+from qa.scoring.cross_fitting import cross_fit
+from qa.scoring.predictions import Predictions
 
 PARAGRAPHS = np.arange(400) // 5
 ANSWERABLE = np.arange(400) % 2 == 0

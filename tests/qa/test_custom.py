@@ -1,9 +1,10 @@
 import pytest
 import torch
 
-from qa import UserError, custom
+from qa import UserError
+from qa.config import custom
+from qa.config.resolve import resolve
 from qa.models.factory import build_model
-from qa.resolve import resolve
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, batch_of
 

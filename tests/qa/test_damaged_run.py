@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qa
-from qa.resolve import resolve
+from qa.config.resolve import resolve
 from qa.training.run import train
 from tests.support.damage import DAMAGES, contents
 from tests.support.searches import TRIVIAL

@@ -9,9 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from qa import UserError
-from qa.config import Pretrained
-from qa.data import download
+from qa.config.schema import Pretrained
 from qa.pretrained.fetch import fetch
+from qa.system import download
 
 CONTENT = random.Random(0).randbytes(3_000_000)
 

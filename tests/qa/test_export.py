@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import qa
+from qa.config.resolve import resolve
 from qa.data.readers import read_examples
-from qa.resolve import resolve
 from qa.runtime import packed
 from qa.runtime.exported import Reader
 from qa.training import run

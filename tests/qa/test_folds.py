@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from qa.config import CorpusConfig
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data.order import BatchOrder
 from qa.data.prepare import prepare
 from qa.data.subsets import folds_of
 from qa.data.windows import for_training
-from qa.resolve import resolve
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from tests.support.data import CPU

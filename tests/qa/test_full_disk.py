@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from qa import console
-from qa.files import cache_dir, replacing, write_atomically
+from qa.system import console
+from qa.system.files import cache_dir, replacing, write_atomically
 
 
 def no_room(*arguments):

@@ -5,13 +5,13 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from qa import bench
+from qa.config.resolve import resolve
 from qa.data.vocabulary import Inputs
-from qa.device import is_out_of_memory
 from qa.models.factory import blank_batch, build_model
 from qa.models.recurrent import BiLSTM, needs_loss_scaling
 from qa.models.spans import training_loss
-from qa.resolve import resolve
+from qa.system.device import is_out_of_memory
+from qa.training import bench
 from qa.training.average import WeightAverage
 from qa.training.trainer import Trainer
 from tests.support.data import CPU

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
+from qa.config.resolve import resolve
 from qa.data import batch as batches
-from qa.resolve import resolve
 from qa.training.trainer import Trainer
 from tests.support.data import CPU
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from qa.errors import UserError
-from qa.resolve import resolve
+from qa.config.resolve import resolve
+from qa.system.errors import UserError
 from qa.training.lanes import Lanes
 from qa.training.run import train
 from qa.training.trainer import Trainer

@@ -7,13 +7,13 @@ import sys
 import pytest
 
 import qa
-from qa import metrics
-from qa.config import CorpusConfig
+from qa.config.resolve import load_config
+from qa.config.schema import CorpusConfig
+from qa.config.settings import parse_assignments
 from qa.data.prepare import prepare
-from qa.languages import language_code, scoring_notice, unspaced_language
-from qa.resolve import load_config
 from qa.runtime.tokens import Tokenizer
-from qa.settings import parse_assignments
+from qa.scoring import metrics
+from qa.scoring.languages import language_code, scoring_notice, unspaced_language
 from tests.qa.data.test_exports import AWKWARD
 from tests.support.commands import assert_refused
 from tests.support.data import example, write_dataset, write_squad

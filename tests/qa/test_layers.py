@@ -6,12 +6,12 @@ import pytest
 import torch
 from torch import nn
 
+from qa.config.resolve import resolve
 from qa.models.dropout import Dropout
 from qa.models.embedding import Embedding
 from qa.models.encoder import Convolution, FeedForward, SelfAttention, Sublayer
 from qa.models.interaction import ContextQuestionAttention
 from qa.models.recurrent import BiLSTM
-from qa.resolve import resolve
 from tests.support.data import batch_of
 
 LENGTHS = [9, 4, 1]

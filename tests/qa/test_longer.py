@@ -2,8 +2,8 @@
 
 import pytest
 
-from qa.errors import UserError
-from qa.resolve import resolve
+from qa.config.resolve import resolve
+from qa.system.errors import UserError
 from qa.training.run import train
 from tests.support.searches import TRIVIAL
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from qa import UserError
 from qa.data.readers import read_examples, read_predictions
-from qa.metrics import abstain_floor, match, official_scores
-from qa.predictions import Predictions
+from qa.scoring.metrics import abstain_floor, match, official_scores
+from qa.scoring.predictions import Predictions
 from tests.support.data import SHARED, needs_shared
 
 

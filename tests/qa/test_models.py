@@ -7,16 +7,16 @@ import pytest
 import torch
 
 import qa
-from qa.config import CorpusConfig
+from qa.config.presets import PRESETS
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data import practice
 from qa.data.prepare import prepare
-from qa.files import write_atomically
-from qa.model_files import model_files
 from qa.models.encoder import Encoder, FeedForward, Sublayer, sinusoids
 from qa.models.factory import build_model, model_cost
 from qa.models.spans import training_loss
-from qa.presets import PRESETS
-from qa.resolve import resolve
+from qa.stored.model_files import model_files
+from qa.system.files import write_atomically
 from qa.training import checkpoint
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, batch_of, encode, example, write_dataset

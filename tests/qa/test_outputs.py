@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 import qa
-from qa.model_info import read_model_info
+from qa.config.model_info import read_model_info
 from qa.training.trainer import Trainer
 from tests.support.commands import assert_refused
 from tests.support.data import example, write_squad

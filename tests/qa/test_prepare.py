@@ -12,11 +12,12 @@ import pytest
 import spacy
 
 from qa import UserError
-from qa.config import CorpusConfig
-from qa.data import download, practice
+from qa.config.schema import CorpusConfig
+from qa.data import practice
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
 from qa.data.split import Split
+from qa.system import download
 from tests.support.data import example, write_dataset, write_squad
 
 SETTINGS = CorpusConfig()

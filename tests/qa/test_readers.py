@@ -10,15 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa import UserError, limits
-from qa.config import CorpusConfig
+from qa import UserError
+from qa.config.schema import CorpusConfig
+from qa.config.settings import read_yaml
 from qa.data.answers import placed
 from qa.data.example import Answer, Example
 from qa.data.identity import question_key
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
-from qa.settings import read_yaml
+from qa.system import limits
 from tests.support.data import SHARED, example, needs_shared, squad
 
 EXAMPLES = [

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from qa import UserError, limits
+from qa import UserError
+from qa.config.resolve import resolve
+from qa.config.sizes import weights_of
 from qa.data.readers import read_examples
 from qa.data.vocabulary import Inputs
 from qa.models.factory import build_model
-from qa.resolve import resolve
-from qa.sizes import weights_of
+from qa.system import limits
 from tests.support.commands import assert_refused
 from tests.support.faulty import FAULTS, FAULTY
 

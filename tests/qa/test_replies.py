@@ -15,14 +15,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qa
-from qa import calibration
+from qa.config.resolve import resolve
 from qa.data.readers import read_examples
 from qa.families import family_of
-from qa.metrics import match
-from qa.predictions import Predictions
 from qa.pyfunc import Served
-from qa.resolve import resolve
 from qa.runtime.windows import cut
+from qa.scoring import calibration
+from qa.scoring.metrics import match
+from qa.scoring.predictions import Predictions
 from tests.support.data import CPU, ROOT
 
 opened = functools.cache(qa.load_model)

@@ -3,8 +3,8 @@
 import pytest
 
 from qa import UserError
-from qa.config import CorpusConfig
-from qa.settings import flatten, parse_assignments, parse_yaml, validate
+from qa.config.schema import CorpusConfig
+from qa.config.settings import flatten, parse_assignments, parse_yaml, validate
 
 TEXT_SETTINGS = ["corpus.language", "corpus.columns.id", "model.checkpoint", "model.revision", "start_from", "data"]
 

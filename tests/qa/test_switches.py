@@ -3,11 +3,11 @@
 import pytest
 import torch
 
-from qa.config import BUILT_IN, OptimizerConfig
+from qa.config.resolve import resolve
+from qa.config.schema import BUILT_IN, OptimizerConfig
+from qa.config.settings import names_of
 from qa.models.encoder import Convolution, Encoder, FeedForward, PositionEncoding, SelfAttention, Sublayer
 from qa.models.factory import build_model
-from qa.resolve import resolve
-from qa.settings import names_of
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, batch_of
 

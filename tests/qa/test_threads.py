@@ -4,7 +4,7 @@ import psutil
 import pytest
 import torch
 
-from qa import device
+from qa.system import device
 
 
 @pytest.mark.parametrize(

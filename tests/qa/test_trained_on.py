@@ -7,13 +7,14 @@ from dataclasses import replace
 import pytest
 
 import qa
-from qa import metrics, trained_on
-from qa.config import CorpusConfig
+from qa.config.model_info import TRAINED_ON, read_model_info
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data.convert import read_part
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
-from qa.model_info import TRAINED_ON, read_model_info
-from qa.resolve import resolve
+from qa.scoring import metrics
+from qa.stored import trained_on
 from qa.training.folds import trainer_for
 from tests.support.commands import assert_refused
 from tests.support.data import CPU, write_dataset, write_squad

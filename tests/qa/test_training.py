@@ -5,14 +5,14 @@ import pytest
 import torch
 
 from qa import UserError
-from qa.bench import bench
-from qa.config import CorpusConfig, OptimizerConfig
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig, OptimizerConfig
 from qa.data import practice
 from qa.data.order import BatchOrder
 from qa.data.prepare import prepare
 from qa.data.windows import for_training
-from qa.resolve import resolve
 from qa.training import checkpoint
+from qa.training.bench import bench
 from qa.training.optimizers import learning_rate
 from qa.training.trainer import DivergedError, Trainer
 from tests.support.data import CPU, write_dataset

@@ -16,11 +16,11 @@ import torch
 from safetensors.torch import load_file
 
 import qa
+from qa.config.resolve import resolve
 from qa.families import family_of
-from qa.pretrained.library import transformers
-from qa.resolve import resolve
+from qa.models.library import transformers
+from qa.pretrained.start import start_folder
 from qa.runtime.windows import cut
-from qa.start import start_folder
 from qa.training import run
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, encode, example

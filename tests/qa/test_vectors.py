@@ -6,7 +6,7 @@ import pytest
 import spacy
 
 from qa import UserError
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from qa.data.vectors import read_pipeline, read_text
 from qa.runtime.words import UNKNOWN

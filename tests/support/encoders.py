@@ -8,7 +8,7 @@ import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from qa.data import practice
-from qa.pretrained.library import transformers
+from qa.models.library import transformers
 
 POSITIONS = 128
 SETTINGS = {"preset": "transformer", "max_context": 64, "optimizer.lr": 3e-3, "optimizer.warmup": 0, "batch_size": 8}

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pyarrow as pa
 
-from qa import metrics
+from qa.scoring import metrics
 from tests.support import inline
 from tests.support.searches import evaluated
 from tuner import plans

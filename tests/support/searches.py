@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from qa import metrics
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.summary import CorpusInfo
+from qa.scoring import metrics
 from tuner import plans
 from tuner.commands.request import load_spec, open_space
 from tuner.history.events import AttemptEnded, Evaluated

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 import tuner
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from tests.support import inline
 from tests.support.commands import assert_refused, call

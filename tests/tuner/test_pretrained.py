@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 import qa
-from qa import metrics
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from qa.pyfunc import Served
+from qa.scoring import metrics
 from tests.support import inline
 from tests.support.commands import call
 from tests.support.encoders import checkpoint, flags, settings

@@ -2,9 +2,10 @@
 
 import pytest
 
-from qa import UserError, families, metrics
-from qa.config import CustomConfig
+from qa import UserError, families
+from qa.config.schema import CustomConfig
 from qa.families.words import WordFamily
+from qa.scoring import metrics
 from tests.support import inline
 from tests.support.commands import call
 from tests.support.searches import spec_of

@@ -13,8 +13,8 @@ import pytest
 import qa
 import qa.cli
 import tuner
-from qa import device
 from qa.data import practice
+from qa.system import device
 from tests.support.commands import Shell, call, status
 from tests.support.data import ROOT
 from tests.support.tracking import assert_mirrored

@@ -3,7 +3,7 @@
 import pytest
 
 import qa
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
 from tests.support import inline

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from qa.errors import UserError
-from qa.files import NO_ROOM
+from qa.system.errors import UserError
+from qa.system.files import NO_ROOM
 from qa.training import checkpoint
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.commands.driver import Ending
 from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal

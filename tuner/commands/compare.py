@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qa.errors import UserError
-from qa.outputs import Output
+from qa.system.errors import UserError
+from qa.system.outputs import Output
 from tuner.evidence.across import Search
 from tuner.history.journal import Journal
 from tuner.storage.folder import reach_folder

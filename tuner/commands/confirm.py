@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.commands.closing import Outcome
 from tuner.commands.resume import resume
 from tuner.plans.confirm import request

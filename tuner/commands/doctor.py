@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from qa.config import CorpusConfig
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data.corpus import Corpus, Miniature
-from qa.errors import UserError
-from qa.resolve import resolve
+from qa.system.errors import UserError
 from tuner.commands.new_folder import removed_if_unused
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.commands import hardware
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings

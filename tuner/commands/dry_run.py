@@ -5,8 +5,8 @@ from contextlib import redirect_stderr
 from functools import partial
 from typing import TYPE_CHECKING
 
+from qa.config.settings import Settings
 from qa.data.corpus import Corpus
-from qa.settings import Settings
 from tuner.commands import hardware, new_folder
 from tuner.commands.request import SearchRequest
 from tuner.execution import environment

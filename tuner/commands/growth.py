@@ -1,9 +1,9 @@
 """Building on a stored search: a larger budget, a wider space or more references, as one `Change` for its journal."""
 
-from qa import custom
-from qa.config import TrainConfig
-from qa.errors import UserError
-from qa.settings import Settings, refuse_changes
+from qa.config import custom
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings, refuse_changes
+from qa.system.errors import UserError
 from tuner import plans
 from tuner.commands.new_folder import own_models
 from tuner.history.events import Change

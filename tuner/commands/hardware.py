@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from qa.data.corpus import Corpus
-from qa.errors import UserError
-from qa.start import Assets, assets_of
+from qa.pretrained.start import Assets, assets_of
+from qa.system.errors import UserError
 from tuner.commands.request import SearchRequest
 from tuner.execution import environment
 from tuner.scheduling import packing

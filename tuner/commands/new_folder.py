@@ -11,17 +11,18 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from qa import custom, trained_on
-from qa.checksums import file_checksum
-from qa.config import BUILT_IN, CorpusConfig
+from qa.config import custom
+from qa.config.model_info import WEIGHTS
+from qa.config.schema import BUILT_IN, CorpusConfig
+from qa.config.settings import nest, validate
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
 from qa.data.report import limit_warnings
-from qa.errors import UserError
-from qa.files import json_bytes
-from qa.model_info import WEIGHTS
-from qa.settings import nest, validate
-from qa.start import vectors_for
+from qa.pretrained.start import vectors_for
+from qa.stored import trained_on
+from qa.system.checksums import file_checksum
+from qa.system.errors import UserError
+from qa.system.files import json_bytes
 from tuner.commands.request import SearchRequest, Source
 from tuner.commands.starting_points import new_starts, try_on_corpus
 from tuner.history import starts

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from qa.config.model_info import MANIFEST, is_stored_model
+from qa.config.resolve import stored_settings
+from qa.config.settings import flatten
 from qa.data import sources
 from qa.data.summary import CorpusInfo
-from qa.errors import UserError
-from qa.model_info import MANIFEST, is_stored_model
-from qa.resolve import stored_settings
-from qa.settings import flatten
+from qa.system.errors import UserError
 from tuner import plans
 from tuner.history.corpus import inputs_of
 from tuner.history.journal import Journal

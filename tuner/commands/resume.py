@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.commands import hardware, resume_checks, starting_points
 from tuner.commands.closing import Outcome, close
 from tuner.commands.driver import deadline_of, drive

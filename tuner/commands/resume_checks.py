@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qa import custom
+from qa.config import custom
+from qa.config.presets import PRESETS
+from qa.config.settings import Settings, refuse_changes
 from qa.data import sources
-from qa.errors import UserError
-from qa.presets import PRESETS
-from qa.settings import Settings, refuse_changes
+from qa.system.errors import UserError
 from tuner import plans
 from tuner.commands import growth
 from tuner.history import upgrade

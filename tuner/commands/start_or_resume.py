@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from qa.errors import UserError
-from qa.settings import refuse_changes
+from qa.config.settings import refuse_changes
+from qa.system.errors import UserError
 from tuner.commands import new_folder, resume_checks
 from tuner.commands.closing import Outcome
 from tuner.commands.request import SearchRequest

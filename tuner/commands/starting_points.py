@@ -4,13 +4,13 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-from qa import trained_on
-from qa.config import CustomConfig, TrainConfig
+from qa.config.model_info import WEIGHTS
+from qa.config.schema import CustomConfig, TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.windows import for_training
-from qa.errors import UserError
-from qa.model_info import WEIGHTS
-from qa.start import assets_of, check_vocabulary, refuse_unfit, start_folder, start_key
+from qa.pretrained.start import assets_of, check_vocabulary, refuse_unfit, start_folder
+from qa.stored import trained_on
+from qa.system.errors import UserError
 from tuner.spec.checks import representatives
 from tuner.spec.search_spec import SearchSpec
 
@@ -22,13 +22,15 @@ Carried = Callable[[TrainConfig], dict[str, bytes] | None]  # a start's assets, 
 def new_starts(spec: SearchSpec, carried: Carried = lambda config: None) -> list[tuple[TrainConfig, Path]]:
     """One for each distinct start that is not `carried`. It refuses settings that a start cannot meet."""
     configs = [*map(spec.config, representatives(spec))]
-    if any(map(start_key, configs)) and spec.space:
+    if any(config.start_key for config in configs) and spec.space:
         rng = random.Random(0)
         points = (spec.sample(lambda name, parameter: parameter.draw(rng)) for _ in range(DRAWS))
         configs += [spec.config(point) for point in points if spec.is_possible(point)]
     starts, assets = [], {}
-    for config in filter(start_key, configs):
-        if (key := start_key(config)) not in assets:
+    for config in configs:
+        if not (key := config.start_key):
+            continue
+        if key not in assets:
             assets[key] = carried(config)
             if assets[key] is None and (folder := start_folder(config)):
                 starts.append((config, folder))

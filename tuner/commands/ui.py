@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING
 
-from qa.console import warn
-from qa.errors import UserError
+from qa.system.console import warn
+from qa.system.errors import UserError
 from tuner.history.journal import Journal
 from tuner.storage import lease
 from tuner.storage.folder import Folder

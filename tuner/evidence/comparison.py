@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qa import metrics
 from qa.data.corpus import Corpus
-from qa.predictions import Predictions
+from qa.scoring import metrics
+from qa.scoring.predictions import Predictions
 from tuner.evidence.intervals import Interval, difference
 from tuner.evidence.ranking import share_tokeniser
 from tuner.evidence.verdict import Verdict, judge

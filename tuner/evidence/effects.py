@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Standings, pool_of
 from tuner.history.state import SearchState

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from qa.intervals import UPPER, over_questions
+from qa.scoring.intervals import UPPER, over_questions
 
 
 class Interval(NamedTuple):

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qa.settings import Settings
+from qa.config.settings import Settings
 from tuner.evidence.intervals import Interval, around
 from tuner.spec.space import Parameter
 

@@ -9,7 +9,7 @@ import statistics
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence.intervals import over_groups
 from tuner.history.events import Criterion, Evaluated
 from tuner.history.state import SearchState

@@ -4,7 +4,7 @@ import math
 import statistics
 from dataclasses import dataclass
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence import ranking
 from tuner.evidence.intervals import Interval, around, over_groups
 from tuner.evidence.pooling import Observation, Pool

@@ -14,10 +14,10 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus, Miniature
-from qa.errors import UserError, summary_of
-from qa.start import assets_of
+from qa.pretrained.start import assets_of
+from qa.system.errors import UserError, summary_of
 from tuner.execution.environment import restore_home
 from tuner.execution.inspection import START_SECONDS, Inspection, Member
 from tuner.scheduling import packing

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from qa import custom
+from qa.config import custom
 from tuner.execution import environment
 from tuner.execution.signals import leave, on_stop_signal
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",

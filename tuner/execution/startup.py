@@ -21,7 +21,7 @@ from ray._common.utils import get_default_ray_temp_dir
 from ray._private import services
 
 import qa
-from qa.errors import UserError, summary_of
+from qa.system.errors import UserError, summary_of
 from tuner.execution import guardian, watchdog
 from tuner.execution.cluster import LOG, Cluster
 from tuner.execution.environment import JOB_CONFIG, allotted_cpus, allotted_memory, scratch_folder, variables

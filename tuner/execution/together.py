@@ -8,9 +8,9 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus, Miniature
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.execution.cluster import Cluster
 from tuner.execution.environment import restore_home
 from tuner.execution.inspection import REPORT_SECONDS, Member, last_line
@@ -21,7 +21,7 @@ WAIT_SECONDS = 20.0  # for a free card
 
 class _Worker:
     def __init__(self, card: int | None) -> None:
-        from qa.device import dedicate_process
+        from qa.system.device import dedicate_process
         from tuner.worker.speed_test import Bench  # imports torch, which the driver does without
 
         restore_home()

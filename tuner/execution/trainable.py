@@ -17,7 +17,7 @@ class SpoiledWorkerError(Exception):
 
 
 def trainable(config: dict[str, Any]) -> None:
-    from qa.device import dedicate_process
+    from qa.system.device import dedicate_process
     from tuner.worker.attempt import run_attempt  # imports torch, which the driver does without
 
     def report(message: Message | None) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from qa.data.corpus import Corpus
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.subsets import sample_of, without_held_out
-from qa.errors import UserError
-from qa.files import cache_dir, open_cached
-from qa.metrics import abstain_floor
+from qa.scoring.metrics import abstain_floor
+from qa.system.errors import UserError
+from qa.system.files import cache_dir, open_cached
 from tuner.history.record import QuestionSet, SearchRecord
 from tuner.spec.options import Options
 from tuner.storage.folder import Folder, LocalFolder

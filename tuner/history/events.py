@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from qa.config import TrainConfig
-from qa.settings import Config, Settings
+from qa.config.schema import TrainConfig
+from qa.config.settings import Config, Settings
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 
@@ -115,7 +115,7 @@ class Evaluated(_Event):
     threshold: float
     accumulation: int
     calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
-    gains: list[float] = []  # see `qa.cross_fitting`
+    gains: list[float] = []  # see `qa.scoring.cross_fitting`
     sharing: int = 1  # the most trials on the device while the speed was measured
     losses: dict[int, float] = {}  # as in `Checkpointed`
 

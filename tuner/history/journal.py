@@ -8,7 +8,7 @@ import json
 import re
 from contextlib import suppress
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.history import checkpoints, upgrade
 from tuner.history.events import Created, Event, Started
 from tuner.history.record import SearchRecord

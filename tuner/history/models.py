@@ -2,8 +2,8 @@
 
 import json
 
-from qa.checksums import checksum
-from qa.model_info import MANIFEST
+from qa.config.model_info import MANIFEST
+from qa.system.checksums import checksum
 from tuner.history.events import Evaluated
 from tuner.storage.folder import Folder
 

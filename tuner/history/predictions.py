@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from qa.checksums import checksum
 from qa.data.corpus import Corpus
 from qa.data.split import Split
-from qa.errors import UserError
-from qa.predictions import Predictions
+from qa.scoring.predictions import Predictions
+from qa.system.checksums import checksum
+from qa.system.errors import UserError
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
 from tuner.storage.tables import write_table

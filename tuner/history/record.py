@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
+from qa.config.settings import Config, Settings, validate
 from qa.data.summary import CorpusInfo
-from qa.errors import UserError
-from qa.files import parse_manifest
-from qa.settings import Config, Settings, validate
+from qa.system.errors import UserError
+from qa.system.files import parse_manifest
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder
 

@@ -7,24 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
-from qa import trained_on
-from qa.checksums import checksum, file_checksum
-from qa.config import TrainConfig
-from qa.errors import UserError
-from qa.files import json_bytes
-from qa.model_info import TRAINED_ON, WEIGHTS
-from qa.start import start_key
+from qa.config.model_info import TRAINED_ON, WEIGHTS
+from qa.config.schema import TrainConfig
+from qa.stored import trained_on
+from qa.system.checksums import checksum, file_checksum
+from qa.system.errors import UserError
+from qa.system.files import json_bytes
 from tuner.history.record import SearchRecord
 from tuner.storage.folder import Folder
 
 SHARED = "start.safetensors"  # the weights of the search's own `start_from`
 DIRECTORY, MANIFEST = "starts", "start.json"
 
-Starts = Iterable[tuple[TrainConfig, Path]]  # each with its `qa.start.start_folder`
+Starts = Iterable[tuple[TrainConfig, Path]]  # each with its `qa.pretrained.start.start_folder`
 
 
 def _place(config: TrainConfig) -> str:
-    return f"{DIRECTORY}/{start_key(config)}"
+    return f"{DIRECTORY}/{config.start_key}"
 
 
 def store_starts(folder: Folder, starts: Starts, shared: str | None) -> None:

@@ -4,8 +4,8 @@ import copy
 from collections import defaultdict
 from typing import NamedTuple
 
-from qa import metrics
-from qa.settings import Settings
+from qa.config.settings import Settings
+from qa.scoring import metrics
 from tuner.history import events
 from tuner.history.events import (
     Confirmation,

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from qa import metrics
-from qa.config import TrainConfig
-from qa.settings import Settings
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
+from qa.scoring import metrics
 from tuner.history.events import AttemptStarted, Evaluated, Failure, Phase, Proposer, Timed
 from tuner.spec import labels
 

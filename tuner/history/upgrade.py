@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from qa import metrics
-from qa.errors import UserError
-from qa.settings import Settings
+from qa.config.settings import Settings
+from qa.scoring import metrics
+from qa.system.errors import UserError
 from tuner.history.events import Created, Evaluated, Event
 from tuner.history.models import BEST, is_stored
 from tuner.history.record import RULE_VERSION, SearchRecord
@@ -50,7 +50,7 @@ def of_search(folder: Folder, state: SearchState) -> None:
 
 def _fit_thresholds(folder: Folder, state: SearchState) -> None:
     """For the finished trials of version 1, from their stored answers, so that they compare with later ones."""
-    from qa.cross_fitting import cross_fit
+    from qa.scoring.cross_fitting import cross_fit
     from tuner.history.corpus import open_corpus, question_sets
     from tuner.history.predictions import load_predictions
 

@@ -1,6 +1,6 @@
 """Plans decide what to train next. A new one is a module in this folder, and a line in `PLANS`."""
 
-from qa.errors import UserError, unknown
+from qa.system.errors import UserError, unknown
 from tuner.history.events import Created
 from tuner.history.state import SearchState
 from tuner.plans import confirm, limits

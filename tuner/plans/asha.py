@@ -8,9 +8,9 @@ are no part of these counts; nor is what a stopped trial scores when it is run t
 from itertools import pairwise
 from typing import Any
 
-from qa.config import TrainConfig
-from qa.errors import UserError
-from qa.settings import Settings
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
+from qa.system.errors import UserError
 from tuner.evidence import ranking
 from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState

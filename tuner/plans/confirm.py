@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from qa.errors import UserError, unknown
+from qa.system.errors import UserError, unknown
 from tuner.evidence.contenders import contenders
 from tuner.history.events import Confirmation, Created
 from tuner.history.state import SearchState

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.history.events import Created
 from tuner.history.state import SearchState
 from tuner.plans import stages

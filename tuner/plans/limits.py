@@ -3,7 +3,7 @@
 import random
 from typing import NamedTuple
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from tuner.history.events import Created
 from tuner.history.state import SearchState
 

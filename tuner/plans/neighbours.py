@@ -4,7 +4,7 @@ import random
 from functools import partial
 from typing import Any
 
-from qa.settings import Settings
+from qa.config.settings import Settings
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import MODEL_KEYS, Parameter
 

@@ -11,10 +11,10 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from qa.config import TrainConfig
-from qa.errors import UserError
-from qa.files import derive_seed
-from qa.settings import Settings
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
+from qa.system.errors import UserError
+from qa.system.files import derive_seed
 from tuner.history.state import SearchState
 from tuner.plans import limits, stages
 from tuner.plans.neighbours import near, preset_point

@@ -16,7 +16,7 @@ from optuna.samplers import RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import ndtr, ndtri
 
-from qa.settings import Settings
+from qa.config.settings import Settings
 from tuner.plans.gaussian_process import GaussianProcess
 from tuner.plans.neighbours import coordinates, near, preset_point
 from tuner.spec.search_spec import SearchSpec

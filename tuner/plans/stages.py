@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from qa.settings import Settings
+from qa.config.settings import Settings
 from tuner.evidence import ranking
 from tuner.history.events import Promoted
 from tuner.history.state import SearchState

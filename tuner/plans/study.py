@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from qa.settings import Settings
+from qa.config.settings import Settings
 from tuner.evidence import ranking
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial

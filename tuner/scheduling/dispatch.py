@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from tuner import plans
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide

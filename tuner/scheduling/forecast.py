@@ -5,10 +5,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
 from qa.data.corpus import Corpus
-from qa.errors import UserError
-from qa.settings import Settings
+from qa.system.errors import UserError
 from tuner import plans
 from tuner.history.corpus import summarise_questions
 from tuner.history.record import QuestionSet

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Measured, Timed
 from tuner.scheduling.packing import Request
 from tuner.spec.options import Options

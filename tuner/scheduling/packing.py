@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.spec.options import Resources
 
 SHARES = (0.125, 0.25, 0.5, 1.0)  # few, since Ray reuses a worker only for an equal request

@@ -4,11 +4,11 @@ import random
 from collections.abc import Container
 from typing import Any
 
-from qa.config import TrainConfig
-from qa.errors import UserError
-from qa.resolve import may_be_null, misplaced, setting_names
-from qa.settings import Settings, validate
-from qa.start import refuse_nothing_to_score
+from qa.config.resolve import may_be_null, misplaced, setting_names
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings, validate
+from qa.pretrained.start import refuse_nothing_to_score
+from qa.system.errors import UserError
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import MODEL_KEYS, Parameter

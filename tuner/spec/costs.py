@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from qa import metrics
+from qa.scoring import metrics
 
 if TYPE_CHECKING:
     from qa.training.trainer import Trainer
@@ -28,13 +28,13 @@ class Cost:
 
 
 def _latency(trainer: "Trainer") -> float:
-    from qa.latency import latency_ms  # imports torch, which the driver does without
+    from qa.training.latency import latency_ms  # imports torch, which the driver does without
 
     return latency_ms(trainer)
 
 
 def _train_seconds(trainer: "Trainer") -> float:
-    from qa.bench import training_speed
+    from qa.training.bench import training_speed
 
     return trainer.budget / training_speed(trainer, seconds=0.5)
 

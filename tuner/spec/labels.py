@@ -1,6 +1,6 @@
 """Settings and their values as a person reads them."""
 
-from qa.settings import Settings
+from qa.config.settings import Settings
 
 
 def short(name: str) -> str:

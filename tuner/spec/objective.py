@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from qa.config import TrainConfig
-from qa.files import stable_hash
+from qa.config.schema import TrainConfig
+from qa.system.files import stable_hash
 from tuner.spec.costs import Cost
 
 _OF_TRAINING = ("batch_size", "accumulation", "optimizer.name", "precision", "compile", "windows", "train")

@@ -14,8 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from qa.errors import unknown
-from qa.settings import Config
+from qa.config.settings import Config
+from qa.system.errors import unknown
 from tuner.spec.costs import COSTS, DEFAULT_COST
 from tuner.spec.objective import Objective
 

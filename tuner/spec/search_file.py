@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qa.config import TrainConfig
-from qa.errors import UserError, located, unknown
-from qa.presets import PRESETS
-from qa.resolve import may_be_null, preset_settings
-from qa.settings import Settings, flatten, read_yaml, validate
-from qa.start import inherited_settings
+from qa.config.presets import PRESETS
+from qa.config.resolve import inherited_settings, may_be_null, preset_settings
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings, flatten, read_yaml, validate
+from qa.system.errors import UserError, located, unknown
 from tuner.spec.checks import check_spec, refuse_twins
 from tuner.spec.options import Options
 from tuner.spec.search_spec import OPTIMIZER_KEYS, SearchSpec

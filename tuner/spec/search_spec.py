@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from qa.config import OptimizerConfig, TrainConfig
-from qa.errors import UserError
-from qa.files import derive_seed
-from qa.resolve import brings_weights, default_settings, may_be_null, preset_settings, resolve, setting_names
-from qa.settings import Config, Settings, names_of
+from qa.config.resolve import brings_weights, default_settings, may_be_null, preset_settings, resolve, setting_names
+from qa.config.schema import OptimizerConfig, TrainConfig
+from qa.config.settings import Config, Settings, names_of
+from qa.system.errors import UserError
+from qa.system.files import derive_seed
 from tuner.spec.objective import Objective
 from tuner.spec.options import Options
 from tuner.spec.space import MODEL_KEYS, Parameter

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
-from qa.errors import UserError, unknown
-from qa.settings import Config, Settings, flatten, full_name, validate
+from qa.config.settings import Config, Settings, flatten, full_name, validate
+from qa.system.errors import UserError, unknown
 from tuner.spec import other_tuners
 
 Value = StrictBool | StrictInt | StrictFloat | StrictStr | None

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qa.config import TrainConfig
-from qa.errors import UserError
-from qa.resolve import setting_names
-from qa.settings import Settings
+from qa.config.resolve import setting_names
+from qa.config.schema import TrainConfig
+from qa.config.settings import Settings
+from qa.system.errors import UserError
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import Parameter, is_plain

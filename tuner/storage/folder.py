@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from qa.errors import UserError
-from qa.files import NO_ROOM, replacing, staged, write_atomically
+from qa.system.errors import UserError
+from qa.system.files import NO_ROOM, replacing, staged, write_atomically
 
 _URI_OPTIONS = {"endpoint_override", "region", "scheme", "allow_bucket_creation"}
 _KEYS = "Put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."

@@ -12,7 +12,7 @@ from typing import Self
 import psutil
 from pydantic import BaseModel, ValidationError
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.storage.folder import Folder, LocalFolder
 
 LEASE = "lease.json"

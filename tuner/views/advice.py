@@ -5,7 +5,7 @@ import re
 import shlex
 from typing import NamedTuple
 
-from qa.files import NO_ROOM
+from qa.system.files import NO_ROOM
 from tuner import plans
 from tuner.evidence.findings import Findings
 from tuner.history.state import SearchState

@@ -2,7 +2,7 @@
 
 import math
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import Decision, decide
 from tuner.evidence.effects import Effect

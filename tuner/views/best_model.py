@@ -1,8 +1,8 @@
 """The search's choice, and a confirmation's, as stored models."""
 
-from qa.config import BUILT_IN
+from qa.config.schema import BUILT_IN
 from qa.data.vocabulary import VOCABULARY_FILES
-from qa.files import json_bytes
+from qa.system.files import json_bytes
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
@@ -55,7 +55,7 @@ def _stored_at(findings: Findings, run: Trial) -> Evaluated:
 def _write_model(findings: Findings, place: str, trial: Trial) -> str | None:
     """Store a run as it was at its best evaluation."""
     from qa.families import settled_family  # imports torch
-    from qa.model_files import model_files
+    from qa.stored.model_files import model_files
     from qa.training import checkpoint
 
     folder, corpus, result = findings.folder, findings.corpus, _stored_at(findings, trial)

@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from qa.data.split import Split
-from qa.files import stable_hash
+from qa.system.files import stable_hash
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.ranking import share_tokeniser
 from tuner.spec import labels

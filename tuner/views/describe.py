@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from qa.config.presets import PAPER_PRESETS
+from qa.config.resolve import brings_weights, resolve
 from qa.data.summary import CorpusInfo
-from qa.presets import PAPER_PRESETS
-from qa.resolve import brings_weights, resolve
 from tuner import plans
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial

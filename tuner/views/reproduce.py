@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from qa.presets import PRESETS
-from qa.resolve import resolve
-from qa.settings import Settings
+from qa.config.presets import PRESETS
+from qa.config.resolve import resolve
+from qa.config.settings import Settings
 from tuner.evidence.findings import Findings
 from tuner.history.corpus import inputs_of
 from tuner.history.trial import Trial

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from qa.files import stable_hash
+from qa.system.files import stable_hash
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval

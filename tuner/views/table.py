@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence.intervals import Interval
 from tuner.history.events import Timed
 from tuner.spec.objective import Objective

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 _SQLITE = "sqlite:///"
 _REMOTE = re.compile(r"(https?|(postgresql|mysql|mssql)(\+\w+)?|databricks[\w-]*)://|databricks[\w-]*$")

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence import effects, ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate

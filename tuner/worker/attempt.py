@@ -10,15 +10,15 @@ from typing import Literal, TypeVar
 import numpy as np
 import torch
 
-from qa import bench, calibration, metrics
-from qa import device as devices
-from qa.cross_fitting import cross_fit
 from qa.data.corpus import Corpus
 from qa.data.split import Split
-from qa.errors import summary_of
-from qa.predictions import Predictions
-from qa.start import Assets, start_key
-from qa.training import checkpoint
+from qa.pretrained.start import Assets
+from qa.scoring import calibration, metrics
+from qa.scoring.cross_fitting import cross_fit
+from qa.scoring.predictions import Predictions
+from qa.system import device as devices
+from qa.system.errors import summary_of
+from qa.training import bench, checkpoint
 from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
 from qa.training.trainer import DivergedError, Stretch, Trainer
@@ -139,7 +139,7 @@ def _restore(trainer: Trainer, job: Job, folder: Folder, storage: "_Storage") ->
             break
         except checkpoint.DamagedCheckpointError as error:
             problem = problem or f"{name} cannot be used: {error}."
-    if start_key(job.config) and not trainer.examples:
+    if job.config.start_key and not trainer.examples:
         trainer.start_from(*storage(start_weights, folder, job.config))
     return problem and f"{problem} Going on from {trainer.examples:,} examples."
 

@@ -5,12 +5,12 @@ import os
 import psutil
 import torch
 
-from qa import device as devices
+from qa.config.resolve import resolve
 from qa.data.vocabulary import Inputs
-from qa.errors import UserError, summary_of
 from qa.models.factory import blank_batch, build_model
 from qa.models.spans import training_loss
-from qa.resolve import resolve
+from qa.system import device as devices
+from qa.system.errors import UserError, summary_of
 from qa.training.optimizers import build_optimizer
 from tuner.scheduling import packing
 from tuner.spec import labels

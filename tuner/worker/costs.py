@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
-from qa.errors import summary_of
-from qa.start import Assets
+from qa.pretrained.start import Assets
+from qa.system.errors import summary_of
 from qa.training.trainer import Trainer
 from tuner.history.events import Measured
 from tuner.spec.objective import Objective

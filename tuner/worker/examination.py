@@ -5,10 +5,10 @@ from functools import partial
 
 import torch
 
-from qa.config import TrainConfig
+from qa.config.resolve import resolve
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
-from qa.errors import UserError, summary_of
-from qa.resolve import resolve
+from qa.system.errors import UserError, summary_of
 from qa.training import checkpoint
 from qa.training.trainer import Trainer
 from tuner.scheduling import packing

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from qa.errors import UserError, summary_of
+from qa.system.errors import UserError, summary_of
 from tuner.storage.folder import open_folder
 
 

@@ -3,12 +3,11 @@
 import numpy as np
 import torch
 
-from qa import bench
-from qa import device as devices
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
-from qa.errors import summary_of
-from qa.training import checkpoint
+from qa.system import device as devices
+from qa.system.errors import summary_of
+from qa.training import bench, checkpoint
 from qa.training.folds import trainer_for
 from qa.training.trainer import Trainer
 from tuner.scheduling.jobs import SpeedTest

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from qa import limits
 from qa.data.answers import without_markers
 from qa.data.example import Example
 from qa.data.identity import question_key
@@ -13,7 +12,8 @@ from qa.data.readers import delimited, documents, offsets, parquet, workbook
 from qa.data.readers.columns import Reading
 from qa.data.readers.rows import Rows
 from qa.data.readers.text import json_values, read_text
-from qa.errors import UserError, located
+from qa.system import limits
+from qa.system.errors import UserError, located
 
 READERS = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), documents.read),

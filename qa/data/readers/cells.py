@@ -9,7 +9,7 @@ import tokenize
 from contextlib import suppress
 from typing import Any
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 _PYTHON = re.compile(r"""\[\s*(["'{].*|[-\d, ]*)\]|\{\s*["'].*\}""", re.DOTALL)
 _NUMPY = re.compile(r"(np\.)?array\(\[.*\)|\[\s*((np\.\w+\(|nan\b|None\b).*|[-+\d.e\s]*)\]", re.DOTALL)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from qa.config import ColumnsConfig
-from qa.errors import UserError
+from qa.config.schema import ColumnsConfig
+from qa.system.errors import UserError
 
 _USUAL = {
     "id": ("id", "qid", "questionid"),

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from qa import limits
 from qa.data.example import Example
 from qa.data.readers.rows import Rows
 from qa.data.readers.tables import HEADER_LINES, Table, find_header
 from qa.data.readers.text import read_text
-from qa.errors import UserError
+from qa.system import limits
+from qa.system.errors import UserError
 
 _DELIMITERS = ",;\t|"
 

@@ -8,7 +8,7 @@ from qa.data.example import Example
 from qa.data.readers import frames, label_studio, mrqa, squad
 from qa.data.readers.rows import Rows
 from qa.data.readers.text import json_values, read_text
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 
 def read(path: Path, rows: Rows) -> Iterator[Example]:

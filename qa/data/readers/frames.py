@@ -3,7 +3,7 @@
 from typing import Any
 
 from qa.data.readers.columns import Reading, candidates
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 
 def rows_of(document: dict[str, Any], reading: Reading) -> list[dict[str, Any]] | None:

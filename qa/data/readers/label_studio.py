@@ -8,7 +8,7 @@ from qa.data.example import Example
 from qa.data.readers import columns
 from qa.data.readers.columns import Reading
 from qa.data.readers.records import AnswerRecord, Offset, Record, answers_of, parse
-from qa.errors import UserError, located
+from qa.system.errors import UserError, located
 
 _ADDRESS = re.compile(r"/data/.+|[a-z][\w-]*://\S+|\S*/\S+\.(txt|html?)")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from qa.data.answers import is_whole
 from qa.data.example import Answer, Example
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 
 class _Counting(NamedTuple):

@@ -9,7 +9,7 @@ from qa.data.example import Example
 from qa.data.readers.columns import refuse_absent
 from qa.data.readers.rows import Rows
 from qa.data.readers.text import read_bytes, refuse_over_limit
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 
 def read(path: Path, rows: Rows) -> Iterator[Example]:

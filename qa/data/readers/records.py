@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from qa.data.example import Answer
-from qa.errors import UserError
+from qa.system.errors import UserError
 
 _NO_OFFSET = {"", "nan", "na", "<na>", "n/a", "#n/a", "none", "null"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f’]\d{3})+")

@@ -8,7 +8,7 @@ from qa.data.example import Example
 from qa.data.readers import columns, label_studio
 from qa.data.readers.columns import Reading
 from qa.data.readers.records import AnswerRecord, Record, answers_of, parse
-from qa.errors import located
+from qa.system.errors import located
 
 
 class _Row(Record):

@@ -6,7 +6,7 @@ from qa.data.example import Example
 from qa.data.readers import cells, columns
 from qa.data.readers.columns import Reading
 from qa.data.readers.rows import Rows
-from qa.errors import UserError, located
+from qa.system.errors import UserError, located
 
 HEADER_LINES = 20  # in which the header must stand; titles may come before it
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from qa import limits
-from qa.errors import UserError
+from qa.system import limits
+from qa.system.errors import UserError
 
 _NEXT_VALUE = re.compile(r"\S")
 

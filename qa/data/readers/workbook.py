@@ -11,7 +11,7 @@ from qa.data.example import Example
 from qa.data.readers.rows import Rows
 from qa.data.readers.tables import HEADER_LINES, Table, find_header, is_header
 from qa.data.readers.text import read_bytes, refuse_over_limit
-from qa.errors import UserError, summary_of
+from qa.system.errors import UserError, summary_of
 
 _PLAIN_FORMATS = ("General", "@", "0")
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from qa.config.resolve import resolve
 from qa.data.crops import cropped
-from qa.resolve import resolve
 from qa.runtime.windows import cut
 from qa.training.run import train
 from qa.training.trainer import Trainer

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa import UserError
-from qa.config import ColumnsConfig
+from qa.config.schema import ColumnsConfig
 from qa.data.answers import placed
 from qa.data.identity import question_key
 from qa.data.readers import read_examples

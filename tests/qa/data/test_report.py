@@ -6,15 +6,16 @@ from dataclasses import replace
 import pytest
 import torch
 
-from qa import SpanLogits, metrics
-from qa.config import CorpusConfig
+from qa import SpanLogits
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data import report
 from qa.data.ceiling import ceiling, with_answer_limit
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
-from qa.evaluation import predict
 from qa.families import settled_family
-from qa.resolve import resolve
+from qa.families.evaluation import predict
+from qa.scoring import metrics
 from tests.qa.data.test_exports import AWKWARD
 from tests.support.commands import assert_refused
 from tests.support.data import SHARED, example, needs_shared, write_dataset, write_squad

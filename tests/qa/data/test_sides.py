@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qa import UserError
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.partition import train_and_dev
 from qa.data.prepare import prepare
 from qa.data.sources import find_data

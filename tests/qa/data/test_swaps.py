@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from qa.config import CorpusConfig
+from qa.config.resolve import resolve
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from qa.data.swaps import NameSwaps
 from qa.data.vocabulary import Vocabulary
-from qa.errors import UserError
-from qa.resolve import resolve
 from qa.runtime.windows import cut
+from qa.system.errors import UserError
 from qa.training.run import train
 from qa.training.trainer import Trainer
 from tests.support.data import CPU, encode, example, write_dataset

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from qa import metrics
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
+from qa.scoring import metrics
 from tests.support import inline, learnable, made_up
 from tests.support.commands import assert_refused, call
 from tests.support.data import ROOT

@@ -10,11 +10,12 @@ import pytest
 
 import qa
 import tuner
-from qa import UserError, metrics
-from qa.config import CorpusConfig
+from qa import UserError
+from qa.config.schema import CorpusConfig
 from qa.data import practice
 from qa.data.prepare import prepare
-from qa.predictions import Predictions
+from qa.scoring import metrics
+from qa.scoring.predictions import Predictions
 from tests.support import inline
 from tests.support.commands import status
 from tests.support.data import write_dataset, write_squad

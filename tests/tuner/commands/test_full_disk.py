@@ -54,7 +54,7 @@ def fail_write(patch, number):
             failed.append(number)
             raise FULL
 
-    patch.setattr("qa.files.os.fsync", sync)
+    patch.setattr("qa.system.files.os.fsync", sync)
     return failed
 
 
@@ -118,7 +118,7 @@ def test_clean_frees_a_disk_on_which_not_a_byte_can_be_written(tmp_path, monkeyp
     shutil.rmtree(folder / "best")
     capacity = used()
     with monkeypatch.context() as patch:
-        patch.setattr("qa.files.os.fsync", sync)
+        patch.setattr("qa.system.files.os.fsync", sync)
         assert call(cli.main, ["clean", folder], capsys).code == 0
     assert not any((folder / "checkpoints").iterdir())
     tuner.resume_search(folder)

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import qa
-from qa.errors import UserError
+from qa.system.errors import UserError
 from qa.training.trainer import Trainer
 from tests.support import inline
 from tests.support.commands import assert_refused, call, status

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from qa import metrics
+from qa.scoring import metrics
 from tests.support.searches import evaluated, play, scores
 from tuner.evidence import effects, ranking
 from tuner.evidence.decision import decide

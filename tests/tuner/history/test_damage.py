@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import qa
 import tuner
 from qa import UserError
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from qa.training.run import train
 from tests.support import inline

@@ -7,7 +7,7 @@ import pytest
 
 import qa
 import tuner
-from qa.config import TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.runtime.exported import Reader
 from qa.training.run import train

@@ -2,8 +2,8 @@
 
 import pytest
 
-from qa import metrics
-from qa.resolve import resolve
+from qa.config.resolve import resolve
+from qa.scoring import metrics
 from tests.support import inline
 from tests.support.commands import status
 from tuner.evidence.decision import decide

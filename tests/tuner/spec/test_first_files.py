@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from qa.errors import UserError
-from qa.model_info import read_model_info
-from qa.resolve import load_config
+from qa.config.model_info import read_model_info
+from qa.config.resolve import load_config
+from qa.system.errors import UserError
 from tests.support import inline
 from tests.support.data import ROOT
 from tests.support.searches import BASE, spec_of, write_search

@@ -4,8 +4,9 @@ import statistics
 import numpy as np
 import pytest
 
-from qa import Inputs, UserError, metrics
+from qa import Inputs, UserError
 from qa.models.factory import model_cost
+from qa.scoring import metrics
 from tests.support.data import ROOT
 from tests.support.searches import BASE, TRIVIAL, record_of, spec_of
 from tuner.commands.request import SearchRequest, load_spec, open_space

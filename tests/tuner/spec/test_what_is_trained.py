@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 import tuner
-from qa.errors import UserError
-from qa.resolve import load_config
-from qa.settings import parse_assignments
+from qa.config.resolve import load_config
+from qa.config.settings import parse_assignments
+from qa.system.errors import UserError
 from tests.support import inline, made_up
 from tests.support.commands import call
 from tests.support.data import ROOT

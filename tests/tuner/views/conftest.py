@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from tests.support import inline, learnable, made_up
 from tests.support.browser import chromium

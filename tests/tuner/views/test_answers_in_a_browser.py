@@ -8,12 +8,12 @@ import pytest
 
 import qa.cli
 import tuner.cli
-from qa import listing
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data import practice
 from qa.data.example import Answer
 from qa.data.prepare import prepare
-from qa.predictions import Predictions
+from qa.scoring.predictions import Predictions
+from qa.stored import listing
 from tests.support import inline
 from tests.support.browser import page_of
 from tests.support.commands import assert_refused, call

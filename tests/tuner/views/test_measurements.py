@@ -2,7 +2,7 @@
 
 import pytest
 
-from qa import metrics
+from qa.scoring import metrics
 from tests.support import inline
 from tests.support.searches import BASE, play, scores
 from tuner.history.events import Timed

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from qa.config import CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from tests.support import inline, learnable
 from tests.support.servers import free_ports, kill_tree, mlflow_server

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qa.config import CorpusConfig
+from qa.config.resolve import load_config
+from qa.config.schema import CorpusConfig
+from qa.config.settings import parse_assignments
 from qa.data import practice
 from qa.data.prepare import prepare
-from qa.resolve import load_config
-from qa.settings import parse_assignments
 from tests.support import inline
 from tests.support.commands import assert_refused, call
 from tests.support.data import write_dataset

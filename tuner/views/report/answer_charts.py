@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence import ranking
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import decide

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qa.data.split import Split
-from qa.listing import Answered
+from qa.stored.listing import Answered
 from tuner.views.table import Table
 
 QUESTION_WORDS = ("what", "who", "how", "when", "which", "where", "why")

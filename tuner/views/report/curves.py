@@ -2,7 +2,7 @@
 
 import math
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.views.describe import name_of

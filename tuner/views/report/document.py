@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from qa import listing
-from qa.console import printable
+from qa.stored import listing
+from qa.system.console import printable
 from tuner.views import advice, glossary
 from tuner.views.report import export, interactive
 from tuner.views.report.marks import Chart, HeatMap

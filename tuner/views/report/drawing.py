@@ -14,7 +14,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from qa.console import printable
+from qa.system.console import printable
 from tuner.views.report.marks import GREY, INK, Chart, HeatMap, Series, number
 
 WIDTH = 8.6  # inches

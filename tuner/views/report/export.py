@@ -4,8 +4,8 @@ import csv
 import io
 import re
 
-from qa.console import printable
-from qa.rows import FORMULA_MARKS
+from qa.stored.rows import FORMULA_MARKS
+from qa.system.console import printable
 from tuner.views.table import NAMES, Table
 
 _NUMBER = re.compile(r"[+-]?(\d[\d,]*(\.\d+)?(e[+-]\d+)?|inf)")

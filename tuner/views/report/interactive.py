@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from qa.console import printable
+from qa.system.console import printable
 from tuner.views.report.marks import GREY, INK, Chart, HeatMap, Series, number
 
 _SYMBOLS = {"dot": ("circle", 10), "ring": ("circle-open", 9), "diamond": ("diamond", 11), "star": ("star", 17)}

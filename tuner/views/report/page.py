@@ -6,9 +6,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from qa import listing
-from qa.console import warn
-from qa.errors import UserError
+from qa.stored import listing
+from qa.system.console import warn
+from qa.system.errors import UserError
 from tuner.evidence import audit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings

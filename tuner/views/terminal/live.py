@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from qa import metrics
-from qa.console import printable
+from qa.scoring import metrics
+from qa.system.console import printable
 from tuner.evidence import ranking
 from tuner.history import events
 from tuner.history.state import SearchState

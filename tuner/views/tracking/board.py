@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
 from tuner.spec import labels

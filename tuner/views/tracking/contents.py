@@ -10,7 +10,7 @@ from itertools import islice
 
 from mlflow.entities import Metric
 
-from qa import metrics
+from qa.scoring import metrics
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial

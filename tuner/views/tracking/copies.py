@@ -7,7 +7,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 
-from qa.errors import UserError
+from qa.system.errors import UserError
 from tuner.history.journal import Journal
 from tuner.history.record import SearchRecord
 from tuner.storage.folder import Folder, LocalFolder

@@ -11,7 +11,7 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 import qa
-from qa.model_info import MANIFEST, read_model_info
+from qa.config.model_info import MANIFEST, read_model_info
 from qa.pyfunc import PARAMS
 from tuner.evidence.findings import Findings
 from tuner.history.models import BEST

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from qa.errors import UserError
-from qa.model_info import MANIFEST
+from qa.config.model_info import MANIFEST
+from qa.system.errors import UserError
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal

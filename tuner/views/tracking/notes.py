@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from qa.console import printable
+from qa.system.console import printable
 from tuner.evidence.findings import Findings
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial

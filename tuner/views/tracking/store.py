@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.db.utils import _get_latest_schema_revision
 
-from qa.files import staged
+from qa.system.files import staged
 from tuner.views.tracking import board, notes
 from tuner.views.tracking_uri import sqlite_file
 

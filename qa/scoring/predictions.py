@@ -1,0 +1,103 @@
+"""A model's answers to a set of questions, and their scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qa.scoring import metrics
+from qa.scoring.languages import ENGLISH
+
+_LISTS, _ARRAYS = ("ids", "gold", "spans"), ("margins", "losses", "evidence")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry per question. A threshold is the margin that a span must exceed; None means "always answer"."""
+
+    ids: list[str]
+    gold: list[list[str]]
+    spans: list[str]  # the best span, whether or not the model would rather abstain
+    margins: np.ndarray  # its log-odds over no answer
+    losses: np.ndarray  # NaN where no window holds the gold answer
+    finite: bool
+    scoring: str = ENGLISH  # the language whose rules score them
+    evidence: np.ndarray | None = None  # the log-odds of any answer over none; a search's files do not keep it
+
+    def __getitem__(self, rows: np.ndarray) -> "Predictions":
+        lists = {name: [getattr(self, name)[row] for row in rows] for name in _LISTS}
+        arrays = {name: getattr(self, name)[rows] for name in _ARRAYS if getattr(self, name) is not None}
+        return replace(self, **lists | arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        lists = {name: [each for part in parts for each in getattr(part, name)] for name in _LISTS}
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
+        return replace(parts[0], finite=all(part.finite for part in parts), **lists | arrays)  # type: ignore[arg-type]
+
+    def answers(self, threshold: float | None) -> dict[str, str]:
+        answered = self.margins > (-math.inf if threshold is None else threshold)
+        return {key: span if yes else "" for key, span, yes in zip(self.ids, self.spans, answered, strict=True)}
+
+    @cached_property
+    def span_f1(self) -> np.ndarray:
+        return np.array([metrics.match(*pair, self.scoring)[1] for pair in zip(self.spans, self.gold, strict=True)])
+
+    def matches(self, threshold: float | None) -> np.ndarray:
+        """Each question's exact match and F1, from 0 to 1: [questions, 2]."""
+        return np.array(
+            [
+                metrics.match(*pair, self.scoring)
+                for pair in zip(self.answers(threshold).values(), self.gold, strict=True)
+            ]
+        )
+
+    def scores(self, threshold: float | None) -> dict[str, float]:
+        """The official keys, with `nll`, `avna`, `abstain_rate` and `span_f1`."""
+        answers = self.answers(threshold)
+        scores = metrics.official_scores(dict(zip(self.ids, self.gold, strict=True)), answers, self.scoring)
+        answered, answerable = np.array([bool(text) for text in answers.values()]), np.array(list(map(bool, self.gold)))
+        scores["avna"] = 100 * float((answered == answerable).mean())
+        scores["abstain_rate"] = 100 * float((~answered).mean())
+        if answerable.any():
+            scores["span_f1"] = 100 * float(self.span_f1[answerable].mean())
+        if not np.isnan(self.losses).all():
+            scores["nll"] = float(np.nanmean(self.losses))
+        return scores
+
+    def dev_metrics(self, abstains: bool) -> dict[str, float]:
+        """The scores under their tracked names, with no fitted threshold."""
+        scores = self.scores(0.0 if abstains else None)
+        return {name: scores[key] for key, name in _TRACKED.items() if key in scores}
+
+    def fit_threshold(self) -> float:
+        """The threshold with the best F1 on these questions; of equally good ones, the nearest to zero."""
+        gain = self.span_f1 - np.array([metrics.match("", gold, self.scoring)[1] for gold in self.gold])
+        return best_threshold(self.margins, gain)
+
+
+def best_threshold(margins: np.ndarray, gain: np.ndarray) -> float:
+    """`gain` is what each question scores when it is answered, minus what it scores when it is not."""
+    usable = np.isfinite(margins)
+    margins, group = np.unique(margins[usable], return_inverse=True)
+    if not len(margins):
+        return 0.0
+    # Candidate i answers margins[i:].
+    candidates = np.r_[margins[0] - 1, (margins[:-1] + margins[1:]) / 2, margins[-1] + 1]
+    candidates[np.searchsorted(margins, 0.0, side="right")] = 0.0
+    totals = np.r_[np.bincount(group, gain[usable])[::-1].cumsum()[::-1], 0.0]
+    return float(min(candidates[totals >= totals.max() - 1e-9], key=abs))
+
+
+_TRACKED = {
+    "f1": metrics.F1,
+    "exact": metrics.EM,
+    "avna": metrics.AVNA,
+    "nll": metrics.NLL,
+    "HasAns_f1": metrics.HAS_ANSWER_F1,
+    "NoAns_f1": metrics.NO_ANSWER_F1,
+    "abstain_rate": metrics.ABSTAIN_RATE,
+    "span_f1": metrics.SPAN_F1,
+}

@@ -1,0 +1,1 @@
+"""Files, errors, the terminal and the device."""
