@@ -28,9 +28,10 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
     with surroundings(address), MirrorProcess(uri) as mirror:
         with connected(address, new_folder.own_models(*request.specs.values())) as cluster:
             spec, fitted = hardware.spec_for(request, cluster, display.say), {}
-            with new_folder.removed_if_unused(folder), redirect_stderr(terminal):  # a download shows its progress there
+            with new_folder.removed_if_unused(folder):
                 cluster.check_nodes(folder, hardware.adapted(spec.options, cluster))
-                spec, corpus, notices = new_folder.with_corpus(request, spec, display.say)
+                with redirect_stderr(terminal):  # a download shows its progress there
+                    spec, corpus, notices = new_folder.with_corpus(request, spec, display.say)
                 if spec.options.seconds:
                     expected = dry_run.timed(spec, corpus, cluster, display)
                     fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)

@@ -97,6 +97,7 @@ def test_workers_that_cannot_start_end_the_search_with_the_cause(shell, corpus):
     )
     refusal = shell.run("-c", impatient, *command(shell, corpus, ENDLESS), code=2, **broken).err
     assert all(text in refusal for text in (platform.node(), "started no worker", "libfoo.so: no such file"))
+    assert refusal.count("\n") == 1
     assert not (shell.folder / "run").exists()
     assert shell.processes() == []
 
