@@ -37,12 +37,15 @@ def tries(world, gap):
 
 @pytest.mark.parametrize("world", WORLDS)
 def test_intervals_cover_the_truth_and_equal_models_are_seldom_called_different(world):
-    assert sum(each.low <= 2 <= each.high for each in tries(world, 2)) / TRIES >= 0.92
-    assert sum(each.clear for each in tries(world, 0)) / TRIES <= 0.08
+    found = list(tries(world, 0))
+    assert sum(each.low <= 0 <= each.high for each in found) / TRIES >= 0.92
+    assert sum(each.clear for each in found) / TRIES <= 0.08
 
 
 def test_a_real_difference_is_found():
-    assert sum(each.low > 0 for each in tries("like SQuAD", 7)) / TRIES > 0.8
+    found = list(tries("like SQuAD", 7))
+    assert sum(each.low > 0 for each in found) / TRIES > 0.8
+    assert sum(each.low <= 7 <= each.high for each in found) / TRIES >= 0.92
 
 
 def test_what_cannot_be_estimated_is_never_clear():

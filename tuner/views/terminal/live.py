@@ -49,7 +49,8 @@ class Display:
 
     def say(self, *lines: str) -> None:
         with suppress(OSError):  # a closed terminal or a full disk must not end a search
-            self._console.print(Text(printable("\n".join(lines))))
+            if lines:
+                self._console.print(Text(printable("\n".join(lines))))
 
     def event(self, state: SearchState, event: events.Event) -> None:
         line, is_warning = _event_line(state, event)
