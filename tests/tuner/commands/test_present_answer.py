@@ -36,7 +36,6 @@ def data(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def without_ray(monkeypatch, tmp_path):
     rayless.replace_ray(monkeypatch, tmp_path)
-    monkeypatch.setattr("tuner.worker.attempt.TIMING_SECONDS", 0.01)
     monkeypatch.chdir(tmp_path)
 
 
@@ -132,20 +131,27 @@ def assert_all_agree(user, store):
         assert (user.folder / name).exists() == decision["confirmed"]
 
 
-@settings(max_examples=3, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
-@given(st.sampled_from(sorted(SEARCHES)), st.lists(st.sampled_from(STEPS), min_size=3, max_size=5))
-@example("grid", ["confirm", "wider", "move", "confirm", "clean", "longer"])
-@example("asha", ["confirm", "more", "copy", "wider"])
-def test_every_view_names_the_same_model_after_any_chain_of_commands(
-    data, store, tmp_path_factory, capsys, kind, steps
-):
-    user = User(tmp_path_factory.mktemp("chain") / "a", SEARCHES[kind], data, capsys)
+def follow(user, steps, store):
     assert_all_agree(user, store)
     for step in steps:
         before = user.models()
         getattr(user, step)()
         assert_all_agree(user, store)
         assert before <= user.models()
+
+
+def test_every_view_names_the_same_model_as_a_search_is_confirmed_and_changed(data, store, tmp_path, capsys):
+    follow(User(tmp_path / "a", GRID, data, capsys), ["confirm", "wider", "move", "confirm", "clean", "longer"], store)
+
+
+@pytest.mark.slow
+@settings(max_examples=3, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(sorted(SEARCHES)), st.lists(st.sampled_from(STEPS), min_size=3, max_size=5))
+@example("asha", ["confirm", "more", "copy", "wider"])
+def test_every_view_names_the_same_model_after_any_chain_of_commands(
+    data, store, tmp_path_factory, capsys, kind, steps
+):
+    follow(User(tmp_path_factory.mktemp("chain") / "a", SEARCHES[kind], data, capsys), steps, store)
 
 
 def test_outdated_results_are_set_aside_under_their_stage_and_looks_are_counted(data, tmp_path, capsys):

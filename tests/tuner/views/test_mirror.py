@@ -169,6 +169,7 @@ def test_an_older_mlflows_store_is_upgraded_whole_or_not_at_all(original, projec
     assert len(runs(kept, project / "runs/a")) == len(runs(store, project / "runs/a"))
 
 
+@pytest.mark.slow
 def test_the_remedy_for_a_server_that_was_down_fills_that_server(corpus, shell, blank_store, tmp_path):
     inline.finish(search := inline.create(tmp_path / "my search", corpus, inline.SEARCH | {"trials": 1}))
     store, [port] = shutil.copy(blank_store, tmp_path / "server.db"), free_ports(1)
