@@ -16,6 +16,7 @@ from tuner.spec.search_spec import SearchSpec
 
 TABLE = Path(__file__).with_name("default_curves.csv")
 SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "span_f1": metrics.SPAN_F1, "nll": metrics.NLL}
+UNRECORDED = {metrics.ABSTAIN_RATE: 0.0, metrics.FITTED_ABSTAIN_RATE: 0.0}  # so no run is taken to always abstain
 
 
 @dataclass(eq=False)
@@ -41,7 +42,7 @@ class Run:
             stop=stop,
             examples=stop,
             questions="selection" if stop == self.budget else "sample",
-            metrics={name: row[column] for column, name in SCORES.items()} | costs,
+            metrics={name: row[column] for column, name in SCORES.items()} | costs | UNRECORDED,
             gains=row["gains"],
             threshold=0,
             accumulation=1,

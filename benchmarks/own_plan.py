@@ -70,6 +70,7 @@ def ours(ledger: Ledger) -> None:
             return AttemptEnded(trial=trial.id, failure="diverged")
         cost = 1.0 if table.costs is None else float(table.costs[rows[trial.id]])
         measured = {metrics.NLL: loss, metrics.FLOPS: cost, metrics.FITTED_F1: 0, metrics.TRAIN_SPEED: 1}
+        measured |= curves.UNRECORDED
         return Evaluated(
             trial=trial.id, stop=stop, examples=stop, questions="all", metrics=measured, threshold=0, accumulation=1
         )

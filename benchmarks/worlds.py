@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from curves import UNRECORDED
 
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings, parse_yaml
@@ -114,7 +115,7 @@ class World:
             stop=stop,
             examples=stop,
             questions="selection" if last else "sample",
-            metrics=measured | {metrics.FLOPS: flops, metrics.TRAIN_SPEED: 1 / seconds},
+            metrics=measured | UNRECORDED | {metrics.FLOPS: flops, metrics.TRAIN_SPEED: 1 / seconds},
             gains=(measured[metrics.FITTED_F1] - rung.questions.floor + groups - groups.mean()).tolist(),
             threshold=0,
             accumulation=1,

@@ -24,7 +24,6 @@ FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 @pytest.fixture(autouse=True)
 def without_ray(monkeypatch, tmp_path):
     rayless.replace_ray(monkeypatch, tmp_path)
-    monkeypatch.setattr("tuner.worker.attempt.TIMING_SECONDS", 0.01)
     monkeypatch.setattr("tuner.storage.lease.time.sleep", lambda seconds: None)
     monkeypatch.chdir(tmp_path)
 
