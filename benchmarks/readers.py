@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,12 +32,12 @@ def answer(kind: str, model: str) -> None:
     """The fresh process. It reads the questions, and prints each answer with its milliseconds."""
     import psutil
 
-    pairs, ask, found = json.load(sys.stdin), open_reader(kind, model), []
+    from qa.system.measuring import answer_times
+
+    pairs, ask, texts = json.load(sys.stdin), open_reader(kind, model), []
     ask("The first answer loads the tokeniser.", "What does it load?")
-    for pair in pairs:
-        began = time.perf_counter()
-        found.append((ask(*pair), 1000 * (time.perf_counter() - began)))
-    print(json.dumps([found, psutil.Process().memory_info().rss / 2**20]))
+    times = answer_times(lambda pair: texts.append(ask(*pair)), pairs, passes=1)
+    print(json.dumps([texts, times, psutil.Process().memory_info().rss / 2**20]))
 
 
 def measure(name: str, kind: str, model: str, examples: list) -> dict:
@@ -51,8 +50,7 @@ def measure(name: str, kind: str, model: str, examples: list) -> dict:
         input=json.dumps([(each.context, each.question) for each in examples]).encode(),
         env=os.environ | single | {"USE_HUB_KERNELS": "0"},
     )
-    found, memory = json.loads(printed)
-    texts, times = zip(*found, strict=True)
+    texts, times, memory = json.loads(printed)
     gold = [[answer.text for answer in each.answers] for each in examples]
     f1 = 100 * np.array([match(*pair)[1] for pair in zip(texts, gold, strict=True)])
     row = {

@@ -31,5 +31,4 @@ class Served:
         return as_rows([key for key, *_ in asked.values()], candidates, passages=params["merge_passages"])
 
 
-def _load_pyfunc(path: str) -> Served:
-    return Served(path)
+_load_pyfunc = Served  # what MLflow calls, with the model's folder

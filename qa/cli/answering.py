@@ -22,7 +22,8 @@ from qa.config.model_info import is_stored_model
 from qa.data.convert import read_part
 from qa.data.readers import read_predictions
 from qa.runtime.errors import MOST_CANDIDATES
-from qa.scoring import languages
+from qa.runtime.exported import is_exported
+from qa.scoring import calibration, languages
 from qa.scoring.metrics import official_scores
 from qa.stored.rows import as_official, as_rows, table_writer
 from qa.system import console
@@ -55,9 +56,7 @@ def evaluate(
     )
     show({name: value for name, value in scores.items() if as_json or not name.startswith("sure_")}, as_json)
     if not as_json:
-        from qa.scoring.calibration import table
-
-        say("\n".join(["", *table(scores)]))
+        say("\n".join(["", *calibration.table(scores)]))
     if split == "train":
         warn("These are the training side's scores. They do not say how the model does on new questions.")
     else:
@@ -172,8 +171,6 @@ def _candidate(row: dict[str, Any]) -> str:
 
 
 def warn_if_uncalibrated(reader: "Model", name: str) -> None:
-    from qa.runtime.exported import is_exported
-
     if not reader.calibrated:
         path = Path(name).expanduser()
         command = f"python -m qa calibrate {shlex.quote(name)} FILE{'' if is_stored_model(path) else ' --output DIR'}"

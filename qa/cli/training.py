@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from qa.cli.shared import Part, Preset, Questions, Threads, corpus_settings
-from qa.config.record import FINGERPRINT, REVISION, as_begun, read_record
+from qa.config.model_info import FINGERPRINT, REVISION, as_begun, read_record
 from qa.config.resolve import load_config
-from qa.config.schema import CorpusConfig
+from qa.config.schema import CorpusConfig, TrainConfig
 from qa.config.settings import parse_assignments
 from qa.config.sizes import refuse_beyond_memory
 from qa.data.answers import is_guessed, is_repaired, placed
 from qa.data.convert import as_squad, read_part
 from qa.data.summary import listed
-from qa.pretrained.start import check_start, refuse_nothing_to_score, vectors_for
+from qa.pretrained.start import assets_of, refuse_nothing_to_score, refuse_unfit, start_folder, vectors_for
 from qa.system import console
 from qa.system.console import Assignments, Data, Overwrite, Vectors, say, warn
 from qa.system.files import json_bytes
@@ -30,9 +30,7 @@ def prepare(data: Data = None, vectors: Vectors = None, assignments: Assignments
     corpus = _corpus(data, vectors, config.corpus)
     from qa.data.report import describe
 
-    for line in describe(corpus, config):
-        say(line)
-    say(f"Prepared corpus: {corpus.folder}")
+    say("\n".join([*describe(corpus, config), f"Prepared corpus: {corpus.folder}"]))
 
 
 def convert(
@@ -49,9 +47,8 @@ def convert(
     examples = list(map(placed, given))
     converted.write(json_bytes(as_squad(examples)))
     unanswerable, repaired = sum(not each.answers for each in given), sum(map(is_repaired, given))
-    counts = (
-        f"{unanswerable:,} unanswerable, {repaired:,} offsets repaired, {sum(map(is_guessed, given)):,} places guessed"
-    )
+    guessed = sum(map(is_guessed, given))
+    counts = f"{unanswerable:,} unanswerable, {repaired:,} offsets repaired, {guessed:,} places guessed"
     say(f"{len(given):,} questions ({counts}) are in {output}.")
     if lost := [each.id for each in examples if any(answer.start is None for answer in each.answers or ())]:
         warn(f"{len(lost):,} questions have an answer that is not in their context ({listed(lost)}). Its offset is -1.")
@@ -68,19 +65,12 @@ def train(
 ) -> None:
     """Train one model, then score all of dev and any test file. Repeating the command resumes it."""
     config = load_config(preset, parse_assignments(assignments or []))
-    refuse_beyond_memory(config.model)
     refuse_nothing_to_score(config)
     begun = None if overwrite else read_record(output)
-    check_start(config, begun.sources.get(REVISION) if begun else None)
-    fingerprint = begun.sources.get(FINGERPRINT) if begun else None
-    corpus = _corpus(data, vectors_for([config], vectors), config.corpus, fingerprint)
+    corpus = corpus_to_train(config, data, vectors, begun.sources if begun else {})
     from qa.data.report import warnings
 
-    for line in [
-        f"Data: {corpus.info.label}. Vectors: {corpus.info.vectors}.",
-        *warnings(corpus, as_begun(config, begun)),
-    ]:
-        say(line)
+    say("\n".join([corpus.info.headline, *warnings(corpus, as_begun(config, begun))]))
     from qa.system.device import dedicate_process
     from qa.training import run
     from qa.training.trainer import DivergedError
@@ -92,18 +82,11 @@ def train(
         console.fail(f"Training diverged. {error} Try a lower optimizer.lr.", 1)
 
 
-def bench_training(
-    preset: str, data: str | None, vectors: str | None, threads: int | None, assignments: list[str] | None
-) -> dict[str, float | str]:
-    config = load_config(preset, parse_assignments(assignments or []))
+def corpus_to_train(config: TrainConfig, data: str | None, vectors: str | None, begun: dict[str, str]) -> "Corpus":
+    """Prepared only once the cheap checks have passed. `begun` are the sources that a run began with, if it has."""
     refuse_beyond_memory(config.model)
-    check_start(config)
-    corpus = _corpus(data, vectors_for([config], vectors), config.corpus)
-    from qa.system.device import dedicate_process, default_device
-    from qa.training.bench import bench
-
-    dedicate_process(threads, config.precision)
-    return bench(config, corpus, default_device())
+    refuse_unfit(config, assets_of(config, start_folder(config, begun.get(REVISION))))
+    return _corpus(data, vectors_for([config], vectors), config.corpus, begun.get(FINGERPRINT))
 
 
 def _corpus(data: str | None, vectors: str | None, settings: CorpusConfig, resuming: str | None = None) -> "Corpus":

@@ -1,21 +1,28 @@
-"""A stored model's manifest, which can be read without torch."""
+"""The manifests of a stored model and of its training, which can be read without torch."""
 
 from pathlib import Path
+from typing import Annotated
 
+from pydantic import BeforeValidator, Field
+
+from qa.config import upgrade
 from qa.config.schema import TrainConfig
 from qa.config.settings import Config, validate
 from qa.scoring.languages import ENGLISH
-from qa.system.checksums import verify
-from qa.system.files import read_manifest
+from qa.system.files import read_manifest, verify
 
 FORMAT_VERSION = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
 TRAINED_ON = "trained-on.npy"  # see `qa.stored.trained_on`
+RECORD, RECORD_VERSION = "training.json", 1
+FINGERPRINT, REVISION = "corpus fingerprint", "checkpoint revision"
+START = "the starting weights' checksum"
+StoredConfig = Annotated[TrainConfig, BeforeValidator(upgrade.config)]
 
 
 class ModelInfo(Config):
     format_version: int = FORMAT_VERSION
-    config: TrainConfig
+    config: StoredConfig
     threshold: float | None  # fitted; None: the model always answers
     data: str
     vectors: str
@@ -25,11 +32,7 @@ class ModelInfo(Config):
     scoring: str = ENGLISH  # the language whose rules gave the metrics and the threshold
     calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
     checksums: dict[str, str] = {}  # of the other files, by name
-
-    @property
-    def files(self) -> list[str]:
-        """All but the manifest. Format version 1 did not list them."""
-        return list(self.checksums) or ["vocabulary.arrow", "vectors.npy", WEIGHTS]
+    earlier_data: str | None = Field(None, exclude=True)  # its `data`, if a release without fingerprints trained it
 
 
 def is_stored_model(folder: Path) -> bool:
@@ -38,7 +41,7 @@ def is_stored_model(folder: Path) -> bool:
 
 def read_model_info(folder: Path) -> ModelInfo:
     manifest = read_manifest(folder / MANIFEST, "stored model", FORMAT_VERSION)
-    return validate(ModelInfo, manifest, f"{folder / MANIFEST}: ")
+    return validate(ModelInfo, upgrade.model(manifest), f"{folder / MANIFEST}: ")
 
 
 def read_verified(folder: Path) -> ModelInfo:
@@ -46,3 +49,24 @@ def read_verified(folder: Path) -> ModelInfo:
     info = read_model_info(folder)
     verify(folder, info.checksums)
     return info
+
+
+class RunRecord(Config):
+    """What a run of `qa train` began with."""
+
+    format_version: int = RECORD_VERSION
+    config: StoredConfig
+    sources: dict[str, str]  # the data's and the vectors' names, and the keys above
+
+
+def read_record(output: Path) -> RunRecord | None:
+    if not (output / RECORD).is_file():
+        return None
+    return validate(RunRecord, read_manifest(output / RECORD, "training run", RECORD_VERSION), f"{output / RECORD}: ")
+
+
+def as_begun(config: TrainConfig, record: RunRecord | None) -> TrainConfig:
+    """Under `max_answer: auto`, a run keeps the limit that it began with."""
+    if record and config.max_answer == "auto":
+        return config.model_copy(update={"max_answer": record.config.max_answer})
+    return config

@@ -8,9 +8,8 @@ from types import NoneType
 from typing import Any, get_args
 
 from qa.config.custom import arguments_config
-from qa.config.model_info import MANIFEST, is_stored_model, read_model_info
+from qa.config.model_info import MANIFEST, RECORD, is_stored_model, read_model_info
 from qa.config.presets import PRESETS
-from qa.config.record import RECORD
 from qa.config.schema import BUILT_IN, FACTORY_PATTERN, ColumnsConfig, CustomConfig, ModelConfig, TrainConfig
 from qa.config.settings import Config, Settings, flatten, names_of, nest, read_yaml, validate
 from qa.config.sizes import refuse_oversized

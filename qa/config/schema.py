@@ -258,19 +258,11 @@ class TrainConfig(Config):
             raise ValueError(f"max_answer is {value!r}: give a number of tokens from 1 up, or auto.") from None
 
     @model_validator(mode="after")
-    def _check_batch(self) -> Self:
+    def _check_together(self) -> Self:
         if self.accumulation > self.batch_size:
             raise ValueError(f"accumulation {self.accumulation} cannot split a batch_size of {self.batch_size}.")
-        return self
-
-    @model_validator(mode="after")
-    def _check_swaps(self) -> Self:
         if self.name_swaps and not self.model.reads_vectors:
             raise ValueError(f"name_swaps exchanges whole words, and a {self.model.name} reads pieces of words.")
-        return self
-
-    @model_validator(mode="after")
-    def _check_lanes(self) -> Self:
         conflicts = {
             "compile": self.compile,
             "fp16": self.precision == "fp16",
@@ -296,9 +288,8 @@ class TrainConfig(Config):
 
     @property
     def tokeniser_packages(self) -> list[str]:
-        return (
-            ["spacy", *PACKAGES.get(self.corpus.language, "").split()] if self.model.reads_vectors else ["tokenizers"]
-        )
+        of_words = ["spacy", *PACKAGES.get(self.corpus.language, "").split()]
+        return of_words if self.model.reads_vectors else ["tokenizers"]
 
     @property
     def start_key(self) -> str | None:

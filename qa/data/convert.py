@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from qa.config.schema import CorpusConfig
-from qa.data import upgrade
 from qa.data.example import Example
 from qa.data.partition import folds_for, train_and_dev
-from qa.data.readers import as_questions, read_rows
+from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.system.errors import UserError, located, unknown
 
@@ -18,15 +17,11 @@ def read_part(
     """All of a file's questions, or one side of its split. `earlier` asks for the sides before format version 3."""
     if part not in (None, "train", "dev"):
         raise unknown("split", str(part), ["train", "dev"])
-    rows = read_rows(path, Reading(settings.columns, remembered))
+    examples = read_examples(path, Reading(settings.columns, remembered, earlier=earlier and bool(part)))
     with located(path):
-        if not part:
-            return as_questions(rows)
-        examples = as_questions(upgrade.numbered(rows) if earlier else rows)
-        if folds_for(examples, settings):
+        if part and folds_for(examples, settings):
             raise UserError("it is scored in folds, so it has no train and dev sides. Leave --split out.")
-        divide = upgrade.train_and_dev if earlier else train_and_dev
-        return divide(examples, settings.dev_share, settings.split_seed)[part]
+        return train_and_dev(examples, settings.dev_share, settings.split_seed, earlier)[part] if part else examples
 
 
 def as_squad(examples: list[Example]) -> dict[str, Any]:

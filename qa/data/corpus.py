@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from qa.config import upgrade
 from qa.config.settings import validate
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.split import Split
 from qa.data.summary import CorpusInfo
 from qa.data.vocabulary import Vocabulary
-from qa.system.checksums import verify
-from qa.system.files import read_manifest
+from qa.system.files import read_manifest, verify
 
 FORMAT_VERSION = 3
 
@@ -21,7 +21,7 @@ class Corpus:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         manifest = read_manifest(folder / CORPUS_MANIFEST, "prepared corpus", FORMAT_VERSION)
-        self.info = validate(CorpusInfo, manifest, f"{folder / CORPUS_MANIFEST}: ")
+        self.info = validate(CorpusInfo, upgrade.corpus(manifest), f"{folder / CORPUS_MANIFEST}: ")
         verify(folder, self.info.checksums)
         self.vocabulary = Vocabulary.load(folder)
 

@@ -1,8 +1,10 @@
-"""The order of training batches: a pure function of the seed and the step, so there is no loader state to store."""
+"""The windows to train on. Their order is a pure function of the seed and the step, so a loader has no state."""
 
 import numpy as np
 
-from qa.runtime.windows import Windows
+from qa.data.split import NOT_FOUND
+from qa.runtime.windows import Tokenized, Windows, cut
+from qa.system.errors import UserError
 
 POOL = 2048  # examples that are sorted by length together; random batches would be half padding
 
@@ -46,3 +48,15 @@ class BatchOrder:
         questions = self.windows.question[empty]
         place = np.arange(len(empty)) - questions.searchsorted(questions)
         return np.concatenate([order[has_answer], empty[place < self._empty_windows]])
+
+
+def for_training(split: Tokenized, size: int, long_contexts: bool, without: np.ndarray | None = None) -> Windows:
+    """Without `long_contexts`, as in the papers, a context of more than one window is left out."""
+    fits = split.passage_tokens.lengths[split.passage_of] <= size
+    questions = np.flatnonzero((split.answer_first != NOT_FOUND) & (fits | long_contexts))
+    questions = questions if without is None else np.setdiff1d(questions, without)
+    if not len(questions):
+        if long_contexts or fits.all():
+            raise UserError("There is nothing to train on: no answer is in its context.")
+        raise UserError(f"No training context has max_context {size} tokens or fewer. Use --set windows=true.")
+    return cut(split, questions, size)

@@ -84,6 +84,12 @@ def generate(split: str) -> list[Example]:
     return [example for number in range(_PASSAGES[split]) for example in _passage(rng, split, number)]
 
 
+def pairs(count: int = 48) -> list[tuple[str, str]]:
+    """Some (context, question) to try a reader on."""
+    examples = generate("dev")
+    return [(each.context, each.question) for each in examples[:: len(examples) // count][:count]]
+
+
 def _passage(rng: random.Random, split: str, number: int) -> Iterator[Example]:
     kind, facts = rng.choice(list(_KINDS.items()))
     subjects = [_name(rng), _name(rng)]

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from qa.config import upgrade
 from qa.config.model_info import is_stored_model
 from qa.config.schema import CorpusConfig
 from qa.config.settings import flatten
-from qa.data import practice, sources, upgrade, vectors
+from qa.data import practice, sources, vectors
 from qa.data.answers import is_guessed, is_repaired, placed
 from qa.data.corpus import FORMAT_VERSION, Corpus
 from qa.data.example import Example
 from qa.data.identity import passage_key, question_key
 from qa.data.partition import folds_for, train_and_dev
-from qa.data.readers import as_questions, read_rows
+from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
@@ -25,9 +26,8 @@ from qa.data.vocabulary import Vocabulary
 from qa.runtime.tokens import Tokenizer
 from qa.runtime.words import UNKNOWN, spellings
 from qa.scoring import languages, metrics
-from qa.system.checksums import file_checksum
 from qa.system.errors import UserError, located
-from qa.system.files import cache_dir, json_bytes, open_cached, stable_hash
+from qa.system.files import cache_dir, open_cached, stable_hash, write_manifest
 
 RECIPE = 3  # raise it whenever the same sources would give another corpus, and add the old one to `upgrade`
 LEARNED_WORDS = 30_000
@@ -76,8 +76,8 @@ def prepare(
 
 
 def _fingerprint(recipe: int, data: DataSource, words: VectorSource, settings: CorpusConfig) -> str:
-    unused = {name for name in ("columns", "folds") if getattr(settings, name) == getattr(CorpusConfig(), name)}
-    shaping = settings.model_dump(exclude=unused)  # so that the first release's fingerprints still hold
+    later = upgrade.CORPUS_SETTINGS.items()  # left out while they are unused, so that earlier fingerprints still hold
+    shaping = dict(each for each in settings.model_dump().items() if each not in later)
     return stable_hash(recipe, data.name, data.identity, words.name, words.identity, shaping)[:20]
 
 
@@ -95,11 +95,11 @@ def _build(
     fingerprint: str, data: DataSource, words: VectorSource, settings: CorpusConfig, folder: Path, earlier: bool
 ) -> None:
     """With `earlier`, the questions are divided as they were for a run that began before format version 3."""
-    tokenizer = Tokenizer(settings.language)
-    examples = {name: _read(name, paths, settings, earlier) for name, paths in data.files.items()}
+    tokenizer, reading = Tokenizer(settings.language), Reading(settings.columns, earlier=earlier)
+    examples = {name: read_examples(paths, reading) for name, paths in data.files.items()}
     if not earlier:
         for name, paths in data.files.items():
-            _refuse_unsplittable(paths[0], examples[name], tokenizer.language)
+            _refuse_unusable(name, paths, examples[name], tokenizer.language)
     notes = [] if earlier else _leave_dev_out_of_test(examples)
     examples = examples or {name: practice.generate(name) for name in ("train", "dev")}
     if folds := folds_for(examples.get(sources.WHOLE, []), settings):
@@ -107,8 +107,7 @@ def _build(
     elif "dev" not in examples:
         whole = "train" if "train" in examples else sources.WHOLE
         with located(data.files[whole][0]):
-            divide = upgrade.train_and_dev if earlier else train_and_dev
-            examples = divide(examples.pop(whole), settings.dev_share, settings.split_seed) | examples
+            examples = train_and_dev(examples.pop(whole), settings.dev_share, settings.split_seed, earlier) | examples
         if whole == "train":
             notes.append("There is no dev file, so dev is a part of the train file.")
     seen = {passage_key(example.context) for example in examples["train"]}
@@ -124,7 +123,7 @@ def _build(
         if earlier:
             split.passages = split.passages.drop_columns("key")
         split.save(folder, name)
-        summaries[name] = _summarise(split, examples[name], set() if name == "train" or folds else seen)
+        summaries[name] = summarise(split, examples[name], set() if name == "train" or folds else seen)
     info = CorpusInfo(
         format_version=FORMAT_VERSION,
         fingerprint=fingerprint,
@@ -137,21 +136,8 @@ def _build(
         scoring=tokenizer.language,
         folds=folds,
         notes=notes,
-        checksums={path.name: file_checksum(path) for path in sorted(folder.iterdir())},
     )
-    (folder / sources.CORPUS_MANIFEST).write_bytes(json_bytes(info.model_dump()))
-
-
-def _read(split: str, paths: list[Path], settings: CorpusConfig, earlier: bool) -> list[Example]:
-    rows = [row for path in paths for row in read_rows(path, Reading(settings.columns))]
-    with located(", ".join(map(str, paths))):
-        examples = as_questions(upgrade.numbered(rows) if earlier else rows)
-        if split != "test" and not any(example.answers for example in examples):
-            raise UserError(
-                "no question has an answer, so there is nothing to learn or to score. Fill in the answers, or name "
-                "their column with --set corpus.columns.answer=COLUMN."
-            )
-    return examples
+    write_manifest(folder / sources.CORPUS_MANIFEST, info.model_dump())
 
 
 def _leave_dev_out_of_test(examples: dict[str, list[Example]]) -> list[str]:
@@ -165,12 +151,17 @@ def _leave_dev_out_of_test(examples: dict[str, list[Example]]) -> list[str]:
     return [f"test: {repeated:,} of its questions are also in dev, so they are left out of test."] if repeated else []
 
 
-def _refuse_unsplittable(path: Path, examples: list[Example], language: str) -> None:
-    """A tokeniser that splits at spaces would take each sentence of such text for one word."""
+def _refuse_unusable(split: str, paths: list[Path], examples: list[Example], language: str) -> None:
+    if split != "test" and not any(example.answers for example in examples):
+        raise UserError(
+            f"{', '.join(map(str, paths))}: no question has an answer, so there is nothing to learn or to score. "
+            "Fill in the answers, or name their column with --set corpus.columns.answer=COLUMN."
+        )
+    # A tokeniser that splits at spaces would take each sentence of such text for one word.
     found = languages.unspaced_language(example.context for example in examples)
     if found and language not in languages.UNSPACED_LANGUAGES:
         raise UserError(
-            f"{path} seems to be in {languages.UNSPACED_LANGUAGES[found]}, which has no spaces between words, "
+            f"{paths[0]} seems to be in {languages.UNSPACED_LANGUAGES[found]}, which has no spaces between words, "
             f"but corpus.language is {language!r}. Add --set corpus.language={found}."
         )
 
@@ -187,7 +178,7 @@ def _vocabulary(source: VectorSource, splits: dict[str, TokenizedSplit], extra: 
     return vectors.read_text(source.path, wanted, extra, source.member)
 
 
-def _summarise(split: Split, examples: list[Example], trained_on: set[str]) -> SplitSummary:
+def summarise(split: Split, examples: list[Example], trained_on: set[str]) -> SplitSummary:
     spans = list(zip(split.answer_first.tolist(), split.answer_last.tolist(), strict=True))
     decoded = [split.span_text(index, *span) if span[0] >= 0 else "" for index, span in enumerate(spans)]
     gold_f1 = [metrics.match(*pair, split.scoring)[1] for pair in zip(decoded, split.answers, strict=True)]

@@ -18,7 +18,15 @@ SAMPLE = 1000  # passages and questions, to tell their language
 
 def describe(corpus: Corpus, config: TrainConfig) -> list[str]:
     info, settled = corpus.info, with_answer_limit(config, corpus.train)
-    lines = info.describe()
+    lines = [info.headline]
+    for name, split in info.splits.items():
+        lines += [
+            f"{name}: {split.questions:,} questions ({split.unanswerable:,} unanswerable) on {split.passages:,} "
+            f"passages of {split.median_tokens:,} tokens (median; longest {split.longest_tokens:,})",
+            f"  {split.repaired:,} offsets repaired, {split.guessed:,} of them guessed among several places; "
+            f"{split.vector_coverage:.1f}% of tokens in the vocabulary; "
+            f"always abstaining scores {split.abstain_floor:.2f} F1",
+        ]
     ceilings = ", ".join(f"{ceiling(corpus, name, settled):.2f} F1 on {name}" for name in info.splits)
     chosen = " (auto, as the fast presets have it)" if config.max_answer == "auto" else ""
     lines.append(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from qa.config import upgrade
 from qa.data.answers import find
 from qa.data.arrow import lists, map_table, numbers, ragged, write_table
 from qa.data.example import Example
@@ -34,10 +35,13 @@ class Split(WordTokens):
         self.passage_of = numbers(questions["passage"])
         self.answer_first = numbers(questions["first"])
         self.answer_last = numbers(questions["last"])
+        self.scoring: str = questions.schema.metadata[b"scoring"].decode()  # the language whose rules score its answers
+        self.is_earlier = b"earlier" in questions.schema.metadata  # see `upgrade.split_tables`
 
     @classmethod
     def load(cls, folder: Path, name: str) -> "Split":
-        return cls(*(map_table(folder / f"{name}.{table}.arrow") for table in _TABLES))
+        words, passages, questions = (map_table(folder / f"{name}.{table}.arrow") for table in _TABLES)
+        return cls(words, *upgrade.split_tables(passages, questions))
 
     def save(self, folder: Path, name: str) -> None:
         for table in _TABLES:
@@ -49,11 +53,6 @@ class Split(WordTokens):
         column = self.questions.column_names.index("passage")
         kept = self.questions.take(questions).set_column(column, "passage", pa.array(renumbered, pa.int32()))
         return Split(self.words, self.passages.take(passages), kept)
-
-    @property
-    def scoring(self) -> str:
-        """The language whose rules score its answers. Format version 1 knew only English."""
-        return (self.questions.schema.metadata or {}).get(b"scoring", ENGLISH.encode()).decode()
 
     @cached_property
     def ids(self) -> list[str]:
@@ -79,14 +78,14 @@ class TokenizedSplit:
         asked: dict[str, list[int]] = {}
         for index, example in enumerate(examples):
             asked.setdefault(example.context, []).append(index)
-        questions = (example.question for example in examples)
-        self.words, passage_tokens, passage_starts, question_tokens = index_words(tokenizer, asked, questions)
+        tokens = index_words(tokenizer, asked, (example.question for example in examples))
+        self.words = tokens.word_texts
 
         lengths = np.array([len(word) for word in self.words])
         passage_of, spans = np.empty(len(examples), np.int32), np.empty((2, len(examples)), np.int32)
         for passage, indices in enumerate(asked.values()):
-            starts = passage_starts.row(passage)
-            ends = starts + lengths[passage_tokens.row(passage)]
+            starts = tokens.token_starts.row(passage)
+            ends = starts + lengths[tokens.passage_tokens.row(passage)]
             for index in indices:
                 passage_of[index], spans[:, index] = passage, _align(examples[index], starts, ends)
 
@@ -95,8 +94,8 @@ class TokenizedSplit:
                 "title": [examples[indices[0]].title for indices in asked.values()],
                 "text": pa.array(asked, pa.large_string()),
                 "key": list(map(passage_key, asked)),
-                "tokens": lists(passage_tokens),
-                "starts": lists(passage_starts),
+                "tokens": lists(tokens.passage_tokens),
+                "starts": lists(tokens.token_starts),
             }
         )
         answers = [[answer.text for answer in example.answers or ()] for example in examples]
@@ -105,7 +104,7 @@ class TokenizedSplit:
                 "id": [example.id for example in examples],
                 "passage": passage_of,
                 "text": [example.question for example in examples],
-                "tokens": lists(question_tokens),
+                "tokens": lists(tokens.question_tokens),
                 "answers": pa.array(answers, pa.list_(pa.string())),
                 "first": spans[0],
                 "last": spans[1],

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from qa.data import upgrade
-from qa.data.partition import deal, set_aside
+from qa.config import upgrade
+from qa.data.partition import deal
 from qa.data.split import Split
+from qa.scoring.held_out import set_aside
 from qa.system.files import stable_hash
 
 
@@ -24,16 +25,10 @@ def without_held_out(split: Split, share: float) -> np.ndarray:
 def folds_of(split: Split, count: int) -> np.ndarray:
     """Each question's fold."""
     titles, passages = _titles_and_passages(split)
-    return np.array(deal(passages, count) if _has_keys(split) else upgrade.deal(titles, passages, count))
+    return np.array(upgrade.deal(titles, passages, count) if split.is_earlier else deal(passages, count))
 
 
 def _titles_and_passages(split: Split) -> tuple[list[str], list[str]]:
     """Of each question."""
-    titles, rows = split.passages["title"].to_pylist(), split.passage_of.tolist()
-    passages = split.passages["key"].to_pylist() if _has_keys(split) else split.contexts
-    return [titles[at] for at in rows], [passages[at] for at in rows]
-
-
-def _has_keys(split: Split) -> bool:
-    """Before format version 3, a passage was known by its exact text."""
-    return "key" in split.passages.column_names
+    titles, keys = (split.passages[name].to_pylist() for name in ("title", "key"))
+    return [titles[at] for at in split.passage_of], [keys[at] for at in split.passage_of]

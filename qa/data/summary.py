@@ -1,10 +1,11 @@
 """What a prepared corpus says of itself: its manifest."""
 
+from collections.abc import Iterator
+
 from pydantic import Field
 
 from qa.config.schema import CorpusConfig
 from qa.config.settings import Config
-from qa.scoring.languages import ENGLISH
 
 NOTABLE_SHARE = 0.0005  # of a split's questions; fewer cannot move a score by more than 0.05 F1
 
@@ -24,14 +25,17 @@ class SplitSummary(Config):
     ceiling_f1: float  # of the gold spans, decoded back to text, before any limit on their length
     wordless: list[str] = []  # ids whose answers the metric reduces to nothing
 
-    def describe(self, name: str) -> list[str]:
-        return [
-            f"{name}: {self.questions:,} questions ({self.unanswerable:,} unanswerable) on {self.passages:,} "
-            f"passages of {self.median_tokens:,} tokens (median; longest {self.longest_tokens:,})",
-            f"  {self.repaired:,} offsets repaired, {self.guessed:,} of them guessed among several places; "
-            f"{self.vector_coverage:.1f}% of tokens in the vocabulary; "
-            f"always abstaining scores {self.abstain_floor:.2f} F1",
-        ]
+    def warnings(self, name: str) -> Iterator[str]:
+        if self.passages_in_train:
+            yield f"{self.passages_in_train:,} of its passages are also in train, so scores on it will be too high."
+        if ids := self.not_found:
+            fate = "They are left out of training." if name == "train" else "They are still scored."
+            yield f"{len(ids):,} questions have an answer that is not in their context ({listed(ids)}). {fate}"
+        if len(ids := self.wordless) >= NOTABLE_SHARE * self.questions:
+            yield (
+                f"{len(ids):,} questions have an answer that is only punctuation or articles ({listed(ids)}). "
+                "The metric reduces such an answer to nothing, so it cannot tell the right span from abstaining."
+            )
 
 
 class CorpusInfo(Config):
@@ -43,7 +47,7 @@ class CorpusInfo(Config):
     generated: bool
     settings: CorpusConfig
     splits: dict[str, SplitSummary]
-    scoring: str = ENGLISH  # the language whose rules score it
+    scoring: str  # the language whose rules score it
     folds: int = 0  # if any, train and dev are the same questions, and each is scored by a model that has not seen it
     notes: list[str] = []  # on what was done with the files
     checksums: dict[str, str] = {}  # of the other files, by name
@@ -62,37 +66,20 @@ class CorpusInfo(Config):
         """A test file whose answers are withheld, and so all empty, can score nothing."""
         return "test" in self.splits and self.splits["test"].unanswerable < self.splits["test"].questions
 
-    def describe(self) -> list[str]:
-        return [f"Data: {self.label}. Vectors: {self.vectors}."] + [
-            line for name, split in self.splits.items() for line in split.describe(name)
-        ]
+    @property
+    def headline(self) -> str:
+        return f"Data: {self.label}. Vectors: {self.vectors}."
 
     def warnings(self) -> list[str]:
-        shared = [
-            f"{name}: {split.passages_in_train:,} of its passages are also in train, so scores on it will be too high."
-            for name, split in self.splits.items()
-            if split.passages_in_train
-        ]
-        lost = [
-            f"{name}: {len(ids):,} questions have an answer that is not in their context ({listed(ids)}). "
-            + ("They are left out of training." if name == "train" else "They are still scored.")
-            for name, split in self.splits.items()
-            if (ids := split.not_found)
-        ]
-        wordless = [
-            f"{name}: {len(ids):,} questions have an answer that is only punctuation or articles ({listed(ids)}). "
-            "The metric reduces such an answer to nothing, so it cannot tell the right span from abstaining."
-            for name, split in self.splits.items()
-            if len(ids := split.wordless) >= NOTABLE_SHARE * split.questions
-        ]
-        lines = self.notes + shared + lost + wordless
+        lines = []
         if self.folds:
-            lines.insert(
-                0,
+            lines.append(
                 f"There are too few questions to spare a dev set, so all {self.splits['dev'].questions:,} are scored, "
                 f"in {self.folds} folds: each by a model that was not trained on its passage. "
-                "The stored model has seen all.",
+                "The stored model has seen all."
             )
+        lines += self.notes
+        lines += [f"{name}: {line}" for name, split in self.splits.items() for line in split.warnings(name)]
         if "test" in self.splits and not self.has_test:
             lines.append("test: no question has an answer, so it is not used.")
         return lines

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from qa.data.arrow import map_table, write_table
-from qa.runtime.words import row_of
 from qa.system.errors import UserError
 
 RESERVED_ROWS = 3
@@ -39,6 +38,10 @@ class Vocabulary:
         return cls(table, np.pad(vectors.astype(np.float32), ((RESERVED_ROWS, 0), (0, 0))))
 
     @classmethod
+    def empty(cls) -> "Vocabulary":
+        return cls.build({}, np.empty((0, 0)))
+
+    @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
         table, vectors = (folder / name for name in VOCABULARY_FILES)
         try:
@@ -58,9 +61,6 @@ class Vocabulary:
     @cached_property
     def rows(self) -> dict[str, int]:
         return dict(zip(self.table["word"].to_pylist(), self.table["row"].to_pylist(), strict=True))
-
-    def row(self, word: str) -> int:
-        return row_of(word, self.rows)
 
     def vectors_of(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self.vectors[rows])

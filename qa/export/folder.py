@@ -2,33 +2,26 @@
 
 import importlib.metadata
 import shutil
-from functools import partial
 from pathlib import Path
-
-import torch
 
 from qa import runtime
 from qa.config.model_info import TRAINED_ON
 from qa.export import check, graph
-from qa.families.evaluation import logits_of
 from qa.runtime import exported
 from qa.stored import trained_on
 from qa.stored.model import Model
-from qa.system.checksums import file_checksum
-from qa.system.files import json_bytes
+from qa.system.files import write_manifest
 from qa.system.outputs import Output
 
 
-def export(model: Model, output: Output, int8: bool, pairs: check.Pairs | None) -> check.Agreement:
-    """The answers are compared on `pairs`, or else on generated questions. It leaves the model on the CPU."""
-    family, network, rules = model._family, model._network.to(torch.device("cpu")), model._rules
-    family.config = family.config.model_copy(update={"precision": "fp32"})
+def export(model: Model, output: Output, int8: bool, pairs: check.Pairs) -> int:
+    """Returns how many of the `pairs` get the model's own answer from it. It leaves the model on the CPU."""
+    family, network, rules = model._family, model._network, model._rules
+    model._on_cpu()
     with output.filled() as folder:
         tokens, batches = check.shapes(family.encoding, rules.max_context)
         graph.write_graph(network, family, family.encoding.arrays(tokens, batches[0]), folder / exported.NETWORK)
-        check.check_graph(
-            folder / exported.NETWORK, family.encoding, tokens, batches, partial(logits_of, network, family)
-        )
+        check.check_graph(folder / exported.NETWORK, model, tokens, batches)
         if int8:
             graph.quantise(folder / exported.NETWORK)
         for name, data in family.exported(network).items():
@@ -43,11 +36,10 @@ def export(model: Model, output: Output, int8: bool, pairs: check.Pairs | None) 
             "corpus": model._corpus.model_dump(),
             "earlier_data": model._earlier_data,
             "scoring": model._scoring,
-            "checksums": {path.name: file_checksum(path) for path in sorted(folder.iterdir())},
         }
-        (folder / exported.MANIFEST).write_bytes(json_bytes(manifest))
+        write_manifest(folder / exported.MANIFEST, manifest)
         _add_code(folder, family.config.tokeniser_packages)
-        return check.check_reader(model, exported.Reader(folder), pairs or check.built_in_pairs(), int8)
+        return check.check_reader(model, exported.Reader(folder), pairs, int8)
 
 
 def _add_code(folder: Path, tokeniser: list[str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from qa.config import upgrade
 from qa.config.model_info import TRAINED_ON
 from qa.config.schema import CorpusConfig
 from qa.config.settings import validate
@@ -17,21 +18,18 @@ from qa.runtime.decoding import Logits
 from qa.runtime.pieces import PieceEncoding
 from qa.runtime.windows import Tokenized, Windows
 from qa.stored.model import Model
-from qa.system.errors import UserError, require_export_extra
+from qa.system.errors import UserError, require_extra
 
 
 class ExportedModel(Model):
     def __init__(self, folder: Path) -> None:
-        require_export_extra("Using an export", "onnxruntime")
+        require_extra("Using an export", "export", "onnxruntime")
         self._reader, self._name = exported.Reader(folder), folder.resolve().name
         self._encoding, self._rules = self._reader._encoding, self._reader._rules
-        manifest, encoding = (
-            json.loads((folder / each).read_bytes()) for each in (exported.MANIFEST, exported.ENCODING)
-        )
-        settings = manifest.get("corpus", {"language": encoding.get("language", "en")})
-        self._corpus = validate(CorpusConfig, settings, f"{folder / exported.MANIFEST}: corpus.")
-        self._scoring = manifest.get("scoring", self._corpus.language)
-        self._earlier_data = manifest.get("earlier_data", "")
+        files = (folder / exported.MANIFEST, folder / exported.ENCODING)
+        manifest = upgrade.export(*(json.loads(file.read_bytes()) for file in files))
+        self._corpus = validate(CorpusConfig, manifest["corpus"], f"{files[0]}: corpus.")
+        self._scoring, self._earlier_data = manifest["scoring"], manifest["earlier_data"]
         self._trained_on = np.load(folder / TRAINED_ON) if TRAINED_ON in manifest["checksums"] else None
 
     def _run(self, tokens: Tokenized, windows: Windows) -> Logits:
@@ -40,7 +38,7 @@ class ExportedModel(Model):
     def _encode(self, questions: TokenizedSplit) -> tuple[Split, Tokenized]:
         encoding: Any = self._encoding
         if isinstance(encoding, PieceEncoding):
-            split = questions.encode(Vocabulary.build({}, np.empty((0, 0))))
+            split = questions.encode(Vocabulary.empty())
             return split, in_pieces(split, encoding)
         split = questions.encode(encoding.lexicon)
         return split, split

@@ -26,7 +26,8 @@ def family_of(config: TrainConfig, vocabulary: Vocabulary, assets: Mapping[str, 
 
 
 def stored_family(config: TrainConfig, folder: Path) -> ModelFamily:
-    return FAMILIES[type(config.model)].stored(config, folder)
+    vocabulary = Vocabulary.load(folder) if config.model.reads_vectors else Vocabulary.empty()
+    return family_of(config, vocabulary, assets_of(config, folder))
 
 
 def settled_family(config: TrainConfig, corpus: Corpus, assets: Mapping[str, bytes] | None = None) -> ModelFamily:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -26,10 +26,6 @@ class ModelFamily(Protocol):
 
     def __init__(self, config: TrainConfig, vocabulary: Vocabulary, assets: Mapping[str, bytes]) -> None:
         """`assets` are the files that `config.model.assets` names."""
-
-    @classmethod
-    def stored(cls, config: TrainConfig, folder: Path) -> Self:
-        """From a stored model's files."""
 
     def files(self, corpus: Path) -> dict[str, bytes]:
         """What a stored model needs beside its weights and its manifest."""

@@ -3,24 +3,20 @@
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
 from qa.config.schema import TrainConfig, TransformerConfig
 from qa.data.batch import BUCKETS, to_device
 from qa.data.split import Split, covering
 from qa.data.vocabulary import Vocabulary
-from qa.models.factory import load_weights, read_weights
+from qa.models.factory import flops, load_weights, read_weights
 from qa.models.library import transformers
 from qa.models.spans import SpanLogits, training_loss
 from qa.models.transformer import Transformer, layers_of
 from qa.pretrained.described import ENCODER, TOKENIZER, Described
-from qa.pretrained.start import assets_of
 from qa.runtime import exported
 from qa.runtime.pieces import PieceEncoding, Pieces
 from qa.runtime.windows import Encoding, Tokenized, Windows
@@ -42,10 +38,6 @@ class TransformerFamily:
         self._pieces = _encoding(assets[TOKENIZER], self._described.padding, self._described.max_question)
         self.config, self.vocabulary = config.model_copy(update={"model": self._model}), vocabulary
         self.encoding: Encoding = self._pieces
-
-    @classmethod
-    def stored(cls, config: TrainConfig, folder: Path) -> Self:
-        return cls(config, Vocabulary.build({}, np.empty((0, 0))), assets_of(config, folder))
 
     def files(self, corpus: Path) -> dict[str, bytes]:
         trained = self._described.model_copy(update={"has_head": True})
@@ -83,10 +75,9 @@ class TransformerFamily:
         """Frozen parameters count too, since a model that is used holds them all."""
         with torch.random.fork_rng(devices=[]):
             reader = self.build().eval().reader
-        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            reader(input_ids=torch.zeros(1, min(TYPICAL_PIECES, self._described.positions), dtype=torch.long))
+        ids = torch.zeros(1, min(TYPICAL_PIECES, self._described.positions), dtype=torch.long)
         parameters = sum(each.numel() for each in reader.parameters())
-        return {metrics.PARAMETERS: parameters, metrics.FLOPS: counter.get_total_flops()}
+        return {metrics.PARAMETERS: parameters, metrics.FLOPS: flops(reader, ids)}
 
     def seed(self, network: nn.Module, seed: int) -> None:
         """It draws from torch alone."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -25,10 +24,6 @@ class WordFamily:
     def __init__(self, config: TrainConfig, vocabulary: Vocabulary, assets: Mapping[str, bytes]) -> None:
         self.config, self.vocabulary = config, vocabulary
         self.encoding: Encoding = WordEncoding(config.corpus.language, vocabulary)
-
-    @classmethod
-    def stored(cls, config: TrainConfig, folder: Path) -> Self:
-        return cls(config, Vocabulary.load(folder), {})
 
     def files(self, corpus: Path) -> dict[str, bytes]:
         return {name: (corpus / name).read_bytes() for name in VOCABULARY_FILES}

@@ -78,17 +78,16 @@ def blank_batch(inputs: Inputs, examples: int, context: int, question: int) -> B
 
 
 def model_cost(config: ModelConfig, inputs: Inputs) -> dict[str, float]:
-    """Trainable parameters, and the FLOPs in the products of one forward pass over a typical example."""
-    model = build_model(config, inputs).eval()
-    # The counter cannot see into fused LSTM and attention kernels, so this pass does without them.
-    unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)
-    with (
-        torch.no_grad(),
-        unfused,
-        sdpa_kernel(SDPBackend.MATH),
-        FlopCounterMode(display=False) as counter,
-        exit_as_error(),
-    ):
-        model(blank_batch(inputs, 1, TYPICAL_CONTEXT, TYPICAL_QUESTION))
+    """Trainable parameters, and the FLOPs for a typical example."""
+    model, batch = build_model(config, inputs).eval(), blank_batch(inputs, 1, TYPICAL_CONTEXT, TYPICAL_QUESTION)
     parameters = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
-    return {metrics.PARAMETERS: parameters, metrics.FLOPS: counter.get_total_flops()}
+    return {metrics.PARAMETERS: parameters, metrics.FLOPS: flops(model, batch)}
+
+
+@torch.no_grad()
+def flops(model: nn.Module, batch: object) -> int:
+    """Those in the products of one forward pass, without the fused kernels, into which the counter cannot see."""
+    unfused = torch.backends.mkldnn.flags(enabled=False, allow_tf32=None, fp32_precision=None)
+    with unfused, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter, exit_as_error():
+        model(batch)
+    return counter.get_total_flops()

@@ -1,18 +1,16 @@
 """Hugging Face's `transformers`, which is optional, and is never allowed to fetch or run other people's code."""
 
 import functools
-import importlib.util
 import os
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from qa.system.errors import missing_extra
+from qa.system.errors import require_extra
 
 
 def require() -> None:
-    if importlib.util.find_spec("transformers") is None:
-        raise missing_extra("A pretrained encoder", "transformer")
+    require_extra("A pretrained encoder", "transformer", "transformers")
     os.environ["USE_HUB_KERNELS"] = "0"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

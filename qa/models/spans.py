@@ -35,13 +35,9 @@ class StartCue(nn.Module):
         return x + (2 * torch.stack([among_all, against_null], dim=-1)).to(x.dtype) @ self.vectors
 
 
-def log_probabilities(logits: SpanLogits, mask: Tensor) -> tuple[Tensor, Tensor]:
-    return masked(logits.start.float(), mask).log_softmax(1), masked(logits.end.float(), mask).log_softmax(1)
-
-
 def span_nll(logits: SpanLogits, mask: Tensor, start: Tensor, end: Tensor) -> Tensor:
     """The start's and the end's negative log-likelihood, summed: [B]."""
-    log_start, log_end = log_probabilities(logits, mask)
+    log_start, log_end = (masked(each.float(), mask).log_softmax(1) for each in (logits.start, logits.end))
     return F.nll_loss(log_start, start, reduction="none") + F.nll_loss(log_end, end, reduction="none")
 
 

@@ -6,10 +6,17 @@ from pathlib import Path
 
 from qa.config.schema import Pretrained
 from qa.models import library
-from qa.system.checksums import file_checksum, verify
 from qa.system.download import is_offline
 from qa.system.errors import UserError, located, summary_of
-from qa.system.files import cache_dir, file_hash, json_bytes, open_cached, read_manifest, stable_hash
+from qa.system.files import (
+    cache_dir,
+    file_hash,
+    open_cached,
+    read_manifest,
+    stable_hash,
+    verify,
+    write_manifest,
+)
 
 RECIPE = 1  # raise it whenever the same checkpoint would give other files
 ARCHITECTURE, _MANIFEST = "config.json", "pretrained.json"
@@ -44,8 +51,7 @@ def fetch(source: Pretrained) -> Path:
             original = path if path.exists() else _snapshot(name, revision, (ARCHITECTURE,))
             refuse_other_than_encoder(original / ARCHITECTURE)  # before the weights are downloaded
             convert(original if path.exists() else _snapshot(name, revision, _WANTED), revision, folder)
-            checksums = {each.name: file_checksum(each) for each in folder.iterdir()}
-            (folder / _MANIFEST).write_bytes(json_bytes({"format_version": RECIPE, "checksums": checksums}))
+            write_manifest(folder / _MANIFEST, {"format_version": RECIPE})
 
         return open_cached(_place(revision), fill, _verified)
 

@@ -35,11 +35,6 @@ def assets_of(config: TrainConfig, folder: Path | None = None) -> dict[str, byte
     return {name: (folder / name).read_bytes() for name in config.model.assets}
 
 
-def check_start(config: TrainConfig, revision: str | None = None) -> None:
-    """Refuse a run whose start cannot be had, or cannot meet its settings."""
-    refuse_unfit(config, assets_of(config, start_folder(config, revision)))
-
-
 def refuse_unfit(config: TrainConfig, assets: Mapping[str, bytes]) -> None:
     if ENCODER in assets:
         library.require()

@@ -3,8 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,39 +18,15 @@ Passages = str | Sequence[str]
 Progress = Callable[[int, int], None]  # hears how many windows have just been read, and how many there are
 
 
-class _Fields(NamedTuple):
+@dataclass(frozen=True)
+class Reply:
     text: str  # empty when the model abstains
     best_span: str
     margin: float  # the best span's log-odds over no answer
-
-
-class Reply(_Fields):
-    """It unpacks and compares as its first three fields. The others are read by name."""
-
     start: int | None = None  # `context[start:end]` is the text; None when the model abstains
     end: int | None = None
     confidence: float = math.nan  # the probability that the text, or the abstention, is exactly right
     passage: int | None = None  # which of the given passages the text is from
-
-    def __new__(
-        cls,
-        text: str,
-        best_span: str,
-        margin: float,
-        start: int | None = None,
-        end: int | None = None,
-        confidence: float = math.nan,
-        passage: int | None = None,
-    ) -> "Reply":
-        reply = super().__new__(cls, text, best_span, margin)
-        reply.start, reply.end, reply.confidence, reply.passage = start, end, confidence, passage
-        return reply
-
-    def _replace(self, **changes: Any) -> "Reply":
-        return Reply(**self._asdict() | vars(self) | changes)
-
-    def __repr__(self) -> str:
-        return f"Reply({', '.join(f'{name}={value!r}' for name, value in (self._asdict() | vars(self)).items())})"
 
 
 class Rules(NamedTuple):
@@ -68,6 +45,15 @@ class Answerer(ABC):
 
     @abstractmethod
     def _run(self, tokens: Tokenized, windows: Windows) -> Logits: ...
+
+    def _read(self, tokens: Tokenized, windows: Windows, progress: Progress | None) -> list[Scored]:
+        def run(part: Windows) -> Logits:
+            logits = self._run(tokens, part)
+            if progress:
+                progress(len(part), len(windows))
+            return logits
+
+        return read(windows, run, self._at_once)
 
     @property
     def calibrated(self) -> bool:
@@ -103,15 +89,8 @@ class Answerer(ABC):
         owner = [number for number, (passages, _) in enumerate(pairs) for _ in passages]
         tokens = self._encoding.encode(list(contexts), [pairs[number][1] for number in owner], np.array(passage_of))
         windows = cut(tokens, np.arange(len(tokens)), self._rules.max_context)
-
-        def run(part: Windows) -> Logits:
-            logits = self._run(tokens, part)
-            if progress:
-                progress(len(part), len(windows))
-            return logits
-
         scored: list[list[Scored]] = [[] for _ in pairs]
-        for window in read(windows, run, self._at_once):
+        for window in self._read(tokens, windows, progress):
             scored[owner[window.question]].append(window)
         return [self._ranked(tokens, own, top_k) for own in scored]
 

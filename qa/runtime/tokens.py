@@ -64,5 +64,5 @@ class Tokenizer:
     def _tokens(self, part: str) -> list[tuple[str, int]]:
         plain = _PLAIN.fullmatch(part) if self.language == "en" else None
         if plain and part not in self._exceptions and plain[1] not in self._exceptions:
-            return [(plain[1], 0), *[(plain[2], len(plain[1]))] * bool(plain[2])]
+            return [(plain[1], 0), (plain[2], len(plain[1]))] if plain[2] else [(part, 0)]
         return [(token.text, token.idx) for token in self._spacy(part)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -35,26 +35,6 @@ def row_of(word: str, rows: Mapping[str, int]) -> int:
     return next((rows[form] for form in spellings(word) if form in rows), UNKNOWN)
 
 
-class Indexed(NamedTuple):
-    """Tokens as indices into `words`, whose first two entries are the padding and the null token."""
-
-    words: list[str]
-    passage_tokens: Ragged
-    token_starts: Ragged
-    question_tokens: Ragged
-
-
-def index_words(tokenizer: Tokenizer, contexts: Iterable[str], questions: Iterable[str]) -> Indexed:
-    known = {"": PADDING, " ": NULL}  # neither can be a token
-    passages, starts, asked = RaggedBuilder(), RaggedBuilder(), RaggedBuilder()
-    for tokens in map(tokenizer, contexts):
-        passages.append([known.setdefault(word, len(known)) for word in tokens.words])
-        starts.append(tokens.starts)
-    for tokens in map(tokenizer, questions):
-        asked.append([known.setdefault(word, len(known)) for word in tokens.words])
-    return Indexed(list(known), passages.build(), starts.build(), asked.build())
-
-
 def describe_words(words: list[str], rows: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each word's row, a number that it shares with its other cases, and its characters.
 
@@ -82,6 +62,20 @@ class WordTokens(Tokenized):
         return int(starts[first]), int(starts[last]) + len(self.word_texts[word])
 
 
+def index_words(tokenizer: Tokenizer, contexts: Iterable[str], questions: Iterable[str]) -> WordTokens:
+    """Only the tokens, as indices into `word_texts`, whose first two entries are the padding and the null token."""
+    known = {"": PADDING, " ": NULL}  # neither can be a token
+    passages, starts, asked, indexed = RaggedBuilder(), RaggedBuilder(), RaggedBuilder(), WordTokens()
+    for tokens in map(tokenizer, contexts):
+        passages.append([known.setdefault(word, len(known)) for word in tokens.words])
+        starts.append(tokens.starts)
+    for tokens in map(tokenizer, questions):
+        asked.append([known.setdefault(word, len(known)) for word in tokens.words])
+    indexed.word_texts, indexed.question_tokens = list(known), asked.build()
+    indexed.passage_tokens, indexed.token_starts = passages.build(), starts.build()
+    return indexed
+
+
 class WordEncoding:
     def __init__(self, language: str, lexicon: Lexicon) -> None:
         self._language, self.lexicon = language, lexicon
@@ -91,10 +85,9 @@ class WordEncoding:
         return Tokenizer(self._language)
 
     def encode(self, contexts: Sequence[str], questions: Sequence[str], passage_of: np.ndarray) -> WordTokens:
-        tokens, indexed = WordTokens(), index_words(self._tokenizer, contexts, questions)
+        tokens, rows = index_words(self._tokenizer, contexts, questions), self.lexicon.rows
         tokens.contexts, tokens.passage_of = contexts, passage_of
-        tokens.word_texts, tokens.passage_tokens, tokens.token_starts, tokens.question_tokens = indexed
-        tokens.word_rows, tokens.word_folded, tokens.word_characters = describe_words(indexed.words, self.lexicon.rows)
+        tokens.word_rows, tokens.word_folded, tokens.word_characters = describe_words(tokens.word_texts, rows)
         tokens.answer_first = tokens.answer_last = np.full(len(questions), -1)
         return tokens
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from qa.runtime.confidence import Calibration, features, logistic
-from qa.scoring import metrics
 from qa.scoring.predictions import Predictions
 
 PRIOR = 0.25  # how strongly weights are held to the network's own probabilities; it matters only with few questions
@@ -18,8 +17,7 @@ def fit(found: Predictions) -> Calibration | None:
         return None
     assert found.evidence is not None
     inputs, own = features(found.margins, found.evidence), Calibration.unfitted(abstains=True)
-    answerable = np.array([not metrics.match("", gold, found.scoring)[0] for gold in found.gold])
-    exact = found.matches(None)[:, 0]
+    answerable, exact = found.of_abstaining[:, 0] == 0, found.matches(None)[:, 0]
     return Calibration(
         _regress(inputs, answerable, own.has_answer, lowest=None),
         _regress(inputs[answerable], exact[answerable], own.is_span, lowest=0.0),
@@ -41,15 +39,6 @@ def _regress(inputs: np.ndarray, right: np.ndarray, prior: object, lowest: float
     return minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds).x.round(4).tolist()
 
 
-def confidences(found: Predictions, threshold: float | None, calibration: Calibration | None) -> np.ndarray:
-    """Of each question's reply."""
-    assert found.evidence is not None
-    calibration = calibration or Calibration.unfitted(abstains=threshold is not None)
-    answering = calibration.of_answering(found.margins, found.evidence)
-    answered = np.array([bool(text) for text in found.answers(threshold).values()])
-    return np.where(answered, answering * calibration.of_span(found.margins, found.evidence), 1 - answering)
-
-
 def expected_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between confidence and the share that is right, over equally wide bins of confidence."""
     gaps = np.bincount(np.minimum(confidence * BINS, BINS - 1).astype(int), confidence - right)
@@ -58,8 +47,11 @@ def expected_error(confidence: np.ndarray, right: np.ndarray) -> float:
 
 def scores(found: Predictions, threshold: float | None, calibration: Calibration | None) -> dict[str, float]:
     """The calibration error of all replies, and what answering only at each level of confidence would give."""
-    confidence, right = confidences(found, threshold, calibration), found.matches(threshold)[:, 0]
-    answered = np.array([bool(text) for text in found.answers(threshold).values()])
+    assert found.evidence is not None
+    calibration = calibration or Calibration.unfitted(abstains=threshold is not None)
+    answered, right = found.answered(threshold), found.matches(threshold)[:, 0]
+    answering = calibration.of_answering(found.margins, found.evidence)
+    confidence = np.where(answered, answering * calibration.of_span(found.margins, found.evidence), 1 - answering)
     measured = {"calibration_error": expected_error(confidence, right)}
     for level in LEVELS:
         sure = answered & (confidence >= level / 100)

@@ -24,7 +24,7 @@ def cross_fit(found: Predictions, paragraphs: np.ndarray, abstains: bool) -> Cro
     """`paragraphs` gives each question's paragraph. A model that never `abstains` has no threshold to fit."""
     group = np.unique(paragraphs, return_inverse=True)[1] % GROUPS
     answered = np.ones(len(group), bool)
-    spans, silent = found.matches(None), np.array([metrics.match("", gold, found.scoring) for gold in found.gold])
+    spans, silent = found.matches(None), found.of_abstaining
     for fold in np.unique(group % FOLDS) if abstains else ():
         own = group % FOLDS == fold
         answered[own] = found.margins[own] > best_threshold(found.margins[~own], (spans - silent)[~own, 1])

@@ -37,32 +37,35 @@ class Predictions:
         arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS}
         return replace(parts[0], finite=all(part.finite for part in parts), **lists | arrays)  # type: ignore[arg-type]
 
+    def answered(self, threshold: float | None) -> np.ndarray:
+        has_span = np.array(list(map(bool, self.spans)), bool)
+        return has_span & (self.margins > (-math.inf if threshold is None else threshold))
+
     def answers(self, threshold: float | None) -> dict[str, str]:
-        answered = self.margins > (-math.inf if threshold is None else threshold)
+        answered = self.answered(threshold)
         return {key: span if yes else "" for key, span, yes in zip(self.ids, self.spans, answered, strict=True)}
 
     @cached_property
-    def span_f1(self) -> np.ndarray:
-        return np.array([metrics.match(*pair, self.scoring)[1] for pair in zip(self.spans, self.gold, strict=True)])
+    def of_span(self) -> np.ndarray:
+        """Each question's exact match and F1, from 0 to 1, if it is answered: [questions, 2]."""
+        return np.array([metrics.match(*pair, self.scoring) for pair in zip(self.spans, self.gold, strict=True)])
+
+    @cached_property
+    def of_abstaining(self) -> np.ndarray:
+        return np.array([metrics.match("", gold, self.scoring) for gold in self.gold])
 
     def matches(self, threshold: float | None) -> np.ndarray:
-        """Each question's exact match and F1, from 0 to 1: [questions, 2]."""
-        return np.array(
-            [
-                metrics.match(*pair, self.scoring)
-                for pair in zip(self.answers(threshold).values(), self.gold, strict=True)
-            ]
-        )
+        return np.where(self.answered(threshold)[:, None], self.of_span, self.of_abstaining)
 
     def scores(self, threshold: float | None) -> dict[str, float]:
         """The official keys, with `nll`, `avna`, `abstain_rate` and `span_f1`."""
-        answers = self.answers(threshold)
-        scores = metrics.official_scores(dict(zip(self.ids, self.gold, strict=True)), answers, self.scoring)
-        answered, answerable = np.array([bool(text) for text in answers.values()]), np.array(list(map(bool, self.gold)))
+        gold = dict(zip(self.ids, self.gold, strict=True))
+        scores = metrics.official_scores(gold, self.answers(threshold), self.scoring)
+        answered, answerable = self.answered(threshold), np.array(list(map(bool, self.gold)))
         scores["avna"] = 100 * float((answered == answerable).mean())
         scores["abstain_rate"] = 100 * float((~answered).mean())
         if answerable.any():
-            scores["span_f1"] = 100 * float(self.span_f1[answerable].mean())
+            scores["span_f1"] = 100 * float(self.of_span[answerable, 1].mean())
         if not np.isnan(self.losses).all():
             scores["nll"] = float(np.nanmean(self.losses))
         return scores
@@ -74,8 +77,7 @@ class Predictions:
 
     def fit_threshold(self) -> float:
         """The threshold with the best F1 on these questions; of equally good ones, the nearest to zero."""
-        gain = self.span_f1 - np.array([metrics.match("", gold, self.scoring)[1] for gold in self.gold])
-        return best_threshold(self.margins, gain)
+        return best_threshold(self.margins, (self.of_span - self.of_abstaining)[:, 1])
 
 
 def best_threshold(margins: np.ndarray, gain: np.ndarray) -> float:

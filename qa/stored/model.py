@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from qa.config import custom
 from qa.config.model_info import (
@@ -30,15 +31,14 @@ from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.data.split import Split, TokenizedSplit
 from qa.families import stored_family
-from qa.families.evaluation import logits_of, predictions_of, tokens_at_once
+from qa.families.evaluation import NetworkReader, predict
 from qa.models.factory import load_weights
 from qa.pretrained.fetch import is_pretrained
-from qa.runtime.answering import Answerer, Progress, Rules
+from qa.runtime.answering import Progress, Rules
 from qa.runtime.confidence import Calibration
-from qa.runtime.decoding import Logits
 from qa.runtime.exported import is_exported
 from qa.runtime.tokens import Tokenizer
-from qa.runtime.windows import Tokenized, Windows
+from qa.runtime.windows import Tokenized
 from qa.scoring import calibration, metrics
 from qa.scoring.languages import language_code
 from qa.scoring.predictions import Predictions
@@ -46,14 +46,13 @@ from qa.stored import trained_on
 from qa.stored.listing import Answered, page
 from qa.stored.pretrained import open_reader
 from qa.stored.rows import as_official, file_rows
-from qa.system.checksums import checksum
 from qa.system.device import default_device
 from qa.system.errors import UserError
-from qa.system.files import json_bytes, write_atomically
+from qa.system.files import checksum, json_bytes, write_atomically
 from qa.system.outputs import Output
 
 
-class Model(Answerer):
+class Model(NetworkReader):
     """A stored model or a pretrained reader, ready to answer. `qa.load_model` opens one."""
 
     def __init__(self, folder: str | Path, allow_import: Collection[str] = ()) -> None:
@@ -62,19 +61,15 @@ class Model(Answerer):
             raise UserError(f"{path} is an export. Give the model that it came from.")
         self._name, self._stored = path.resolve().name, is_stored_model(path) or not is_pretrained(folder)
         self._folder, self._info = (path, read_verified(path)) if self._stored else open_reader(folder)
-        config, device, weights = self._info.config, default_device(), self._folder / WEIGHTS
+        config, weights = self._info.config, self._folder / WEIGHTS
         if isinstance(config.model, CustomConfig):
             self._admit(config.model.name, path, allow_import)
-        self._family = stored_family(config, self._folder)
-        self._network = self._family.build()
-        load_weights(self._network, weights.read_bytes(), weights)
-        self._network.to(device).eval()
-        self._encoding, self._at_once = self._family.encoding, tokens_at_once(config, device)
+        family = stored_family(config, self._folder)
+        load_weights(network := family.build(), weights.read_bytes(), weights)
+        super().__init__(network.to(default_device()), family)
         fitted = Calibration(*self._info.calibration) if self._info.calibration else None
-        self._rules = Rules(config.max_context, config.answer_limit, self._info.threshold, fitted)
-        self._corpus, self._scoring = config.corpus, self._info.scoring
-        is_earlier = self._info.examples and TRAINED_ON not in self._info.checksums
-        self._earlier_data = self._info.data if is_earlier else None  # trained on by a release without fingerprints
+        self._rules = self._rules._replace(threshold=self._info.threshold, calibration=fitted)
+        self._corpus, self._scoring, self._earlier_data = config.corpus, self._info.scoring, self._info.earlier_data
 
     @cached_property
     def _trained_on(self) -> np.ndarray | None:
@@ -89,9 +84,6 @@ class Model(Answerer):
             )
         if custom.source_hash(factory) != self._info.source_hash:
             warnings.warn(f"The source of {module} has changed since {folder} was trained.", stacklevel=2)
-
-    def _run(self, tokens: Tokenized, windows: Windows) -> Logits:
-        return logits_of(self._network, self._family, tokens, windows)
 
     def _encode(self, questions: TokenizedSplit) -> tuple[Split, Tokenized]:
         split = questions.encode(self._family.vocabulary)
@@ -111,9 +103,9 @@ class Model(Answerer):
         """`id`, `rank`, `answer`, `start`, `end`, `confidence` and `question`, for up to `top_k` candidates of each."""
         reading = Reading(self._settings(columns).columns, remembered=not columns, labelled=False)
         examples = read_examples(Path(file), reading)
+        pairs = [([each.context], each.question) for each in examples]
         with _shown(progress) as advance:
-            replies = self._replies([([each.context], each.question) for each in examples], top_k, advance)
-        return file_rows(examples, replies)
+            return file_rows(examples, self._replies(pairs, top_k, advance))
 
     def evaluate(
         self,
@@ -187,7 +179,7 @@ class Model(Answerer):
         }
 
     def _store(self, rules: Rules, copy: Output | None) -> None:
-        names = self._info.files if self._stored else [*self._info.config.model.assets, WEIGHTS]
+        names = self._info.checksums if self._stored else [*self._info.config.model.assets, WEIGHTS]
         files = {name: (self._folder / name).read_bytes() for name in names}
         changes = {"format_version": FORMAT_VERSION, "calibration": rules.calibration, "threshold": rules.threshold}
         if copy and self._trained_on is not None:
@@ -230,18 +222,14 @@ class Model(Answerer):
         scoring, tokenizer = language_code(language or self._scoring), Tokenizer(self._corpus.language)
         split, tokens = self._encode(TokenizedSplit(list(map(placed, examples)), tokenizer, scoring))
         with _shown(progress) as advance:
-            return split, predictions_of(self._run, self._rules, self._at_once, split, tokens, None, advance)
+            return split, predict(self, split, tokens, None, advance)
 
 
 @contextmanager
 def _shown(progress: bool) -> Iterator[Progress]:
     """A bar on stderr, for work that lasts. A log gets it less often than a terminal does."""
-    if not progress:
-        yield lambda done, total: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(unit=" windows", delay=2, mininterval=0.2 if sys.stderr.isatty() else 5, maxinterval=60) as bar:
+    interval = 0.2 if sys.stderr.isatty() else 5
+    with tqdm(unit=" windows", delay=2, mininterval=interval, maxinterval=60, disable=not progress) as bar:
 
         def advance(done: int, total: int) -> None:
             bar.total = total

@@ -9,8 +9,7 @@ from qa.data.corpus import Corpus
 from qa.families import ModelFamily
 from qa.runtime.confidence import Calibration
 from qa.stored import trained_on
-from qa.system.checksums import checksum
-from qa.system.files import json_bytes
+from qa.system.files import checksum, json_bytes
 
 
 def model_files(

@@ -6,20 +6,18 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qa.data.example import Example
+from qa.runtime.answering import Reply
 from qa.system.errors import UserError
 
-if TYPE_CHECKING:
-    from qa.runtime.answering import Reply
-
 Row = dict[str, Any]
-FORMULA_MARKS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that begins with one
+_FORMULA_MARKS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that begins with one
 _PLAIN_ID = re.compile(r"[-+@]?[\w.-]*")  # no formula of these characters can call or fetch anything
 
 
-def as_rows(ids: Sequence[str], candidates: "Sequence[Sequence[Reply]]", passages: bool = False) -> list[Row]:
+def as_rows(ids: Sequence[str], candidates: Sequence[Sequence[Reply]], passages: bool = False) -> list[Row]:
     """With `passages`, a row also says which of its question's passages the answer is from."""
     return [
         {"id": key, "rank": rank, "answer": each.text, "start": each.start, "end": each.end}
@@ -30,7 +28,7 @@ def as_rows(ids: Sequence[str], candidates: "Sequence[Sequence[Reply]]", passage
     ]
 
 
-def file_rows(examples: Sequence[Example], candidates: "Sequence[Sequence[Reply]]") -> list[Row]:
+def file_rows(examples: Sequence[Example], candidates: Sequence[Sequence[Reply]]) -> list[Row]:
     """`id` is the file's own. Where that cannot tell the questions apart, the rows also have what can."""
     told_apart = all(each.id == each.file_id for each in examples)
     return [
@@ -83,7 +81,7 @@ def _workbook(rows: Sequence[Row]) -> bytes:
 def as_text(cell: str) -> str:
     """With an apostrophe first, if a spreadsheet would take it for a formula."""
     is_number = cell[1:].replace(".", "", 1).isdecimal() and cell[0] in "+-"
-    return f"'{cell}" if cell.lstrip().startswith(FORMULA_MARKS) and not is_number else cell
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_MARKS) and not is_number else cell
 
 
 def _parquet(rows: Sequence[Row]) -> bytes:

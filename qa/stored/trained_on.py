@@ -12,17 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from qa.config.model_info import TRAINED_ON, read_model_info
-from qa.config.record import FINGERPRINT, read_record
+from qa.config.model_info import FINGERPRINT, TRAINED_ON, read_model_info, read_record
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.identity import question_key
-from qa.data.prepare import _summarise
+from qa.data.prepare import summarise
 from qa.data.sources import CORPUS_MANIFEST
 from qa.data.split import Split
-from qa.system.checksums import file_checksum
 from qa.system.errors import UserError
-from qa.system.files import cache_dir, json_bytes, open_cached, stable_hash
+from qa.system.files import cache_dir, open_cached, stable_hash, write_manifest
 
 NONE = np.empty(0, np.uint64)
 
@@ -102,7 +100,6 @@ def _write_part(corpus: Corpus, kept: dict[str, list[int]], fingerprint: str, fo
     for name, rows in kept.items():
         if rows:
             (part := corpus.split(name).subset(np.array(rows))).save(folder, name)
-            splits[name] = _summarise(part, [], set())
-    checksums = {file.name: file_checksum(file) for file in sorted(folder.iterdir())}
-    info = corpus.info.model_copy(update={"fingerprint": fingerprint, "splits": splits, "checksums": checksums})
-    (folder / CORPUS_MANIFEST).write_bytes(json_bytes(info.model_dump()))
+            splits[name] = summarise(part, [], set())
+    info = corpus.info.model_copy(update={"fingerprint": fingerprint, "splits": splits})
+    write_manifest(folder / CORPUS_MANIFEST, info.model_dump())

@@ -6,9 +6,10 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import torch
 
-from qa.system.memory import peak_process_mb
+from qa.system.measuring import peak_process_mb
 
 GPU_TOKENS = 25_000  # context tokens that keep a card busy
 
@@ -33,13 +34,11 @@ def default_device() -> torch.device:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+    return "CPU, 1 thread" if torch.get_num_threads() == 1 else f"CPU, {torch.get_num_threads()} threads"
 
 
 def idle_cores() -> int:
     """Of those that this process may use. Threads wait for each other, so one that shares a core holds up all."""
-    import psutil
-
     busy = psutil.cpu_percent(_WATCH_SECONDS, percpu=True)
     allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
     return max(1, round(sum(1 - share / 100 for core, share in enumerate(busy) if core in allowed)))
@@ -90,8 +89,6 @@ def is_out_of_memory(error: Exception) -> bool:
 
 def release_heap_gaps() -> None:
     """The many kernels of bf16 leave more and more of them. Taking memory again is slow, so a small heap keeps it."""
-    import psutil
-
     if _GLIBC and psutil.Process().memory_info().rss > _SMALL_PROCESS:
         ctypes.CDLL(None).malloc_trim(0)
 

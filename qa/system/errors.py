@@ -27,13 +27,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     return UserError(f"Unknown {kind} {name!r}. {hint(name, list(known))}")
 
 
-def missing_extra(what: str, extra: str) -> UserError:
-    return UserError(f"{what} needs more packages. In qa-tuner's folder, run: pip install '.[{extra}]'")
-
-
-def require_export_extra(what: str, *packages: str) -> None:
+def require_extra(what: str, extra: str, *packages: str) -> None:
     if not all(map(importlib.util.find_spec, packages)):
-        raise missing_extra(what, "export")
+        raise UserError(f"{what} needs more packages. In qa-tuner's folder, run: pip install '.[{extra}]'")
 
 
 def summary_of(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Atomic writes and versioned manifests, shared by every stored format."""
+"""Atomic writes, versioned manifests and checksums, shared by every stored format."""
 
 import errno
 import hashlib
@@ -6,7 +6,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,28 +80,19 @@ def _keep_permissions(old: Path, new: Path) -> None:
         os.chown(new, -1, old.stat().st_gid)
 
 
-def cached_folder(path: Path, fill: Callable[[Path], None]) -> Path:
-    """`path`, filled once however many processes ask, and never seen half full."""
-    if not path.is_dir():
-        with staged(path) as temporary, FileLock(path.with_suffix(".lock")):
-            if not path.is_dir():
-                temporary.mkdir()
-                fill(temporary)
-                temporary.rename(path)
-    return path
-
-
 def open_cached(path: Path, fill: Callable[[Path], None], open_folder: Callable[[Path], T]) -> T:
-    """The cached folder, opened. One that has been damaged since it was filled is filled again."""
-    cached_folder(path, fill)
+    """The folder, opened. It is filled once however many processes ask, and again if it has been damaged since."""
     with suppress(UserError):
         return open_folder(path)
-    with FileLock(path.with_suffix(".lock")):
-        with suppress(UserError):  # another process may have mended it meanwhile
+    with staged(path) as temporary, FileLock(path.with_suffix(".lock")):
+        with suppress(UserError):  # another process may have filled it meanwhile
             return open_folder(path)
-        with staged(path) as discarded, suppress(FileNotFoundError):
-            path.rename(discarded)
-    return open_folder(cached_folder(path, fill))
+        temporary.mkdir()
+        fill(temporary)
+        with staged(path) as damaged, suppress(FileNotFoundError):
+            path.rename(damaged)
+        temporary.rename(path)
+    return open_folder(path)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -135,3 +127,30 @@ def read_manifest(path: Path, kind: str, version: int) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"{path.parent} is not a {kind}: it has no {path.name}.")
     return parse_manifest(path.read_bytes(), path, version)
+
+
+def checksum(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"
+
+
+def file_checksum(path: Path) -> str:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            total = zlib.crc32(block, total)
+    return f"{total:08x}"
+
+
+def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+    """With the checksums of the files beside it, so it is written last."""
+    checksums = {file.name: file_checksum(file) for file in sorted(path.parent.iterdir())}
+    path.write_bytes(json_bytes({**manifest, "checksums": checksums}))
+
+
+def verify(folder: Path, checksums: Mapping[str, str]) -> None:
+    """`checksums` are by file name. An empty one asks only that the file is there."""
+    for name, expected in checksums.items():
+        if not (folder / name).is_file():
+            raise UserError(f"{folder / name} is missing. Restore it from a copy.")
+        if expected and file_checksum(folder / name) != expected:
+            raise UserError(f"{folder / name} is damaged: its checksum is wrong. Restore it from a copy.")

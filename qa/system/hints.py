@@ -73,7 +73,7 @@ def for_setting(name: str, known: Collection[str]) -> str:
     by_last = {each.rpartition(".")[2]: each for each in [*sorted(known), *siblings]}
     ours = [each for each, theirs in _ELSEWHERE.items() if each in known and last in theirs.split()]
     if found := by_last.get(last) or next(iter(ours), None):
-        return f"Did you mean {found!r}?" + _UNITS.get(found, "") * (found in ours)
+        return f"Did you mean {found!r}?" + (_UNITS.get(found, "") if found in ours else "")
     if flag := next((flag for flag, theirs in _FLAGS.items() if last in theirs.split()), None):
         return f"Give it on the command line, with {flag}."
     if close := nearest(last, by_last):

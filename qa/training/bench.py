@@ -1,7 +1,9 @@
 """Speed, latency and memory of one configuration, on the corpus's real lengths."""
 
+import copy
 import statistics
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,14 +11,18 @@ import torch
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.subsets import sample_of
+from qa.families.evaluation import NetworkReader, predict
 from qa.runtime.windows import Windows
 from qa.scoring import metrics
 from qa.system.device import describe, peak_memory_mb, reset_peak_memory
+from qa.system.measuring import answer_times
 from qa.training.trainer import Trainer
 
 _EVEN_STEPS = 8  # batches in a round of timing
 _WHOLE = (2, 5)  # those of them that stand for the end of a run with crops
 _SHORT = 200  # tokens
+_QUESTIONS, _PASSES = 15, 3  # for the latency
+_WORDS, _FEWEST = 6000, 3  # long documents make its sample smaller, alike for every model
 
 
 def training_speed(trainer: Trainer, seconds: float) -> float:
@@ -63,6 +69,20 @@ def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
     return len(questions) / (_now(trainer.device) - began)
 
 
+def latency_ms(trainer: Trainer) -> float:
+    """From tokens to text on one CPU core: the median over a fixed sample of dev."""
+    dev, threads = trainer.corpus.dev, torch.get_num_threads()
+    reader, tokens = NetworkReader(copy.deepcopy(trainer.average.model), trainer.family), trainer.family.prepare(dev)
+    reader._on_cpu()
+    count = np.clip(_WORDS // max(1, trainer.corpus.info.splits["dev"].median_tokens), _FEWEST, _QUESTIONS)
+    sample = sample_of(dev, range(len(dev)), int(count))[:, None]
+    torch.set_num_threads(1)
+    try:
+        return statistics.median(answer_times(partial(predict, reader, dev, tokens), sample, _PASSES))
+    finally:
+        torch.set_num_threads(threads)
+
+
 def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: float = 10) -> dict[str, float | str]:
     reset_peak_memory(device)
     trainer = Trainer(config.model_copy(update={"train": True}), corpus, device)
@@ -73,7 +93,7 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
     return {
         "train_examples_per_s": train_speed,
         "eval_examples_per_s": inference_speed(trainer, sample),
-        "latency_ms": statistics.median(1000 / inference_speed(trainer, one) for one in sample[:25, None]),
+        "latency_ms": latency_ms(trainer),
         "parameters": cost[metrics.PARAMETERS],
         "flops_per_example": cost[metrics.FLOPS],
         "peak_memory_mb": peak_memory_mb(device),

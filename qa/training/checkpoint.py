@@ -54,7 +54,11 @@ def without_training_state(state: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def averaged_weights(state: dict[str, Tensor]) -> bytes:
     """The weights file of the stored model that this state stands for."""
-    return save({name.removeprefix("average/"): value for name, value in state.items() if name.startswith("average/")})
+    return save(group(state, "average/"))
+
+
+def group(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
 
 
 def _checksum(state: dict[str, Tensor]) -> int:

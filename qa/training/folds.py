@@ -16,6 +16,7 @@ from qa.data.split import Split
 from qa.data.subsets import folds_of
 from qa.runtime.windows import Windows
 from qa.scoring.predictions import Predictions
+from qa.training.checkpoint import group
 from qa.training.trainer import Trainer
 
 
@@ -68,5 +69,4 @@ class CrossValidated(Trainer):
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         super().load_state_dict(state)
         for number, fold in enumerate(self.folds):
-            own = f"fold{number}/"
-            fold.load_state_dict({name.removeprefix(own): each for name, each in state.items() if name.startswith(own)})
+            fold.load_state_dict(group(state, f"fold{number}/"))

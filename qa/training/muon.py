@@ -26,9 +26,7 @@ class Muon(optim.AdamW):
 
     def __init__(self, model: nn.Module, parameters: list[nn.Parameter], in_bf16: bool = False, **adam: Any) -> None:
         super().__init__(parameters, fused=True, **adam)
-        self._step_supports_amp_scaling = (
-            False  # so that the scaler, not the fused kernel, skips a step that overflowed
-        )
+        self._step_supports_amp_scaling = False  # so the scaler, not the fused kernel, skips a step that overflowed
         self._type = torch.bfloat16 if in_bf16 else torch.float32
         layers = [module for module in model.modules() if isinstance(module, nn.Linear | nn.RNNBase)]
         self._by_shape: dict[torch.Size, list[nn.Parameter]] = {}

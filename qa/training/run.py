@@ -1,7 +1,7 @@
 """`qa train`: one model, trained to its budget in a folder that a repeated command resumes."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -9,8 +9,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from qa.config.model_info import WEIGHTS, read_verified
-from qa.config.record import FINGERPRINT, RECORD, REVISION, START, RunRecord, as_begun, read_record
+from qa.config.model_info import (
+    FINGERPRINT,
+    RECORD,
+    REVISION,
+    START,
+    WEIGHTS,
+    RunRecord,
+    as_begun,
+    read_record,
+    read_verified,
+)
 from qa.config.schema import TrainConfig
 from qa.config.settings import refuse_changes
 from qa.data.corpus import Corpus
@@ -20,10 +29,9 @@ from qa.scoring import calibration, metrics
 from qa.scoring.cross_fitting import cross_fit
 from qa.stored import trained_on
 from qa.stored.model_files import model_files
-from qa.system.checksums import file_checksum
 from qa.system.device import default_device, describe, peak_memory_mb
 from qa.system.errors import UserError
-from qa.system.files import json_bytes, replacing, write_atomically
+from qa.system.files import file_checksum, json_bytes, replacing, write_atomically
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from qa.training.loop import TrainingLoop
@@ -42,7 +50,8 @@ def train(
 ) -> dict[str, float]:
     """Returns the metrics on all of dev, without the fitted threshold. With `overwrite`, it resumes nothing."""
     record = None if overwrite else read_record(output)
-    if output.exists() and not (record or overwrite or _is_empty(output)):
+    is_empty = output.is_dir() and all(path.name.startswith(".") for path in output.iterdir())
+    if output.exists() and not (record or overwrite or is_empty):
         raise UserError(f"{output} exists and is not a training run: it has no {RECORD}. {ELSEWHERE}")
     config = as_begun(config, record)
     start = start_folder(config, record.sources.get(REVISION) if record else None)
@@ -77,29 +86,24 @@ def train(
         if not config.train:
             say(f"Scoring {config.model.name} on {describe(trainer.device)}, without training it.")
             return _finish(trainer, output, say)
-        left_out = len(corpus.train) - len(set(trainer.order.windows.question.tolist()))
-        say(f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples.")
-        if left_out:
-            hint = (
-                ""
-                if config.windows
-                else f", or it has over {config.max_context} tokens (--set windows=true keeps those)"
-            )
-            say(f"{left_out:,} questions are left out: the answer is not in the context{hint}.")
-        if config.name_swaps and not corpus.info.abstains:
-            say("name_swaps is ignored: every training question has an answer, so the model will always answer.")
-        for line in config.optimizer.warmup_warning(trainer.budget):
-            say(line)
-        if trainer.examples:
-            say(f"Resuming at {trainer.examples:,} examples.")
+        say("\n".join(_opening(trainer)))
         run = _Run(trainer, output, say)
         run.run(run.stops())
         run.save_progress()
         return _finish(trainer, output, say)
 
 
-def _is_empty(folder: Path) -> bool:
-    return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
+def _opening(trainer: Trainer) -> Iterator[str]:
+    config, corpus = trainer.config, trainer.corpus
+    yield f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples."
+    if left_out := len(corpus.train) - len(set(trainer.order.windows.question.tolist())):
+        why = "" if config.windows else f", or it has over {config.max_context} tokens (--set windows=true keeps those)"
+        yield f"{left_out:,} questions are left out: the answer is not in the context{why}."
+    if config.name_swaps and not corpus.info.abstains:
+        yield "name_swaps is ignored: every training question has an answer, so the model will always answer."
+    yield from config.optimizer.warmup_warning(trainer.budget)
+    if trainer.examples:
+        yield f"Resuming at {trainer.examples:,} examples."
 
 
 def _finished(trainer: Trainer, output: Path) -> dict[str, float] | None:

@@ -18,21 +18,20 @@ from qa.config.schema import TrainConfig
 from qa.data.batch import to_device
 from qa.data.corpus import Corpus
 from qa.data.crops import cropped
-from qa.data.order import BatchOrder
+from qa.data.order import BatchOrder, for_training
 from qa.data.split import Split
 from qa.data.swaps import NameSwaps
-from qa.data.windows import for_training
 from qa.families import settled_family
-from qa.families.evaluation import predict
+from qa.families.evaluation import NetworkReader, predict
 from qa.models.recurrent import needs_loss_scaling
 from qa.runtime.decoding import CPU_TOKENS
 from qa.runtime.windows import Tokenized, Windows
 from qa.scoring.predictions import Predictions
 from qa.system.device import autocast, compute_type, in_bf16_on_cpu, release_heap_gaps
 from qa.system.files import derive_seed
-from qa.training.average import WeightAverage
+from qa.training.checkpoint import group
 from qa.training.lanes import Lanes
-from qa.training.optimizers import build_optimizer, learning_rate
+from qa.training.optimizers import WeightAverage, build_optimizer, learning_rate
 
 LOSS_HORIZON = 2000  # examples that the running loss looks back on
 RELEASE_STEPS = 4  # between two looks at the heap, in bf16 on a CPU
@@ -127,14 +126,16 @@ class Trainer:
         self, split: Split, questions: np.ndarray | None = None, after_batch: Callable[[], None] = lambda: None
     ) -> Predictions:
         """The answers of the averaged weights, which are the ones that get stored."""
-        return predict(self.average.model, self.family, split, questions, lambda done, total: after_batch())
+        reader = NetworkReader(self.average.model, self.family)
+        return predict(reader, split, self.family.prepare(split), questions, lambda done, total: after_batch())
 
     def step(self, windows: Windows) -> None:
         loss = self.backward(windows)
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.parameters.values(), self.config.optimizer.clip, foreach=True)
-        for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.config.optimizer, self.examples, len(windows), self.budget)
+        self.optimizer.param_groups[0]["lr"] = learning_rate(
+            self.config.optimizer, self.examples, len(windows), self.budget
+        )
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.average.update(self.steps)
@@ -205,23 +206,20 @@ class Trainer:
             },
         }
         return {
-            f"{group}/{name}": value.detach().to("cpu", copy=True).contiguous()
-            for group, values in groups.items()
+            f"{kind}/{name}": value.detach().to("cpu", copy=True).contiguous()
+            for kind, values in groups.items()
             for name, value in values.items()
         }
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        def group(prefix: str) -> dict[str, Tensor]:
-            return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
-
-        self.model.load_state_dict(group("model/" if self.config.train else "average/"))
-        self.average.model.load_state_dict(group("average/"))
-        moments = {index: group(f"optimizer/{name}/") for index, name in enumerate(self.parameters)}
-        copied = {
-            index: {key: each.clone() for key, each in values.items()} for index, values in moments.items() if values
-        }
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": copied})
-        if self.scaler.is_enabled() and (scaler := group("scaler/")):
+        self.model.load_state_dict(group(state, "model/" if self.config.train else "average/"))
+        self.average.model.load_state_dict(group(state, "average/"))
+        moments = {}
+        for index, name in enumerate(self.parameters):
+            if stored := group(state, f"optimizer/{name}/"):
+                moments[index] = {key: each.clone() for key, each in stored.items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        if self.scaler.is_enabled() and (scaler := group(state, "scaler/")):
             fresh = self.scaler.state_dict()
             self.scaler.load_state_dict({key: type(fresh[key])(value.item()) for key, value in scaler.items()})
         self.steps, self.examples = int(state["progress/steps"]), int(state["progress/examples"])

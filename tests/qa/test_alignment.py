@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from qa import SpanLogits, UserError
 from qa.config.resolve import resolve
 from qa.data.example import Example
+from qa.data.order import for_training
 from qa.data.readers import read_examples
 from qa.data.split import NOT_FOUND
 from qa.data.subsets import sample_of, without_held_out
-from qa.data.windows import for_training
 from qa.families import family_of
-from qa.families.evaluation import predict
+from qa.families.evaluation import NetworkReader, predict
 from qa.runtime.windows import cut
 from qa.scoring.metrics import match
 from tests.support.data import SHARED, batch_of, encode, example, needs_shared
@@ -115,9 +115,8 @@ def test_every_question_gets_an_answer_however_long_or_empty(tokenizer, corpus):
         example("Needle", "needle " * 3000, id="long question"),
         Example("blank", " ", "", ()),
     ]
-    found = predict(
-        Matcher(1, 1), family_of(resolve({}), corpus.vocabulary), encode(examples, tokenizer, corpus.vocabulary)
-    )
+    split, family = encode(examples, tokenizer, corpus.vocabulary), family_of(resolve({}), corpus.vocabulary)
+    found = predict(NetworkReader(Matcher(1, 1), family), split, split, None)
     assert found.answers(0.0) == {"far": "Needle", "absent": "", "long question": "Needle", "blank": ""}
     assert found.finite
     assert found.losses[0] < 0.1

@@ -8,10 +8,9 @@ import torch
 
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
-from qa.data.order import BatchOrder
+from qa.data.order import BatchOrder, for_training
 from qa.data.prepare import prepare
 from qa.data.subsets import folds_of
-from qa.data.windows import for_training
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from tests.support.data import CPU

@@ -12,7 +12,7 @@ from qa.models.recurrent import BiLSTM, needs_loss_scaling
 from qa.models.spans import training_loss
 from qa.system.device import is_out_of_memory
 from qa.training import bench
-from qa.training.average import WeightAverage
+from qa.training.optimizers import WeightAverage
 from qa.training.trainer import Trainer
 from tests.support.data import CPU
 

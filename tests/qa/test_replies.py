@@ -2,6 +2,7 @@
 
 import copy
 import csv
+import dataclasses
 import functools
 import json
 import pickle
@@ -62,13 +63,12 @@ def test_every_reply_is_a_slice_of_its_passage(trained, kind, passages, repeats)
     assert chances == sorted(chances, reverse=True) and 0 <= chances[-1] <= chances[0] <= 1
 
 
-def test_a_reply_still_unpacks_as_three_and_keeps_the_rest_when_copied():
+def test_a_reply_is_frozen_and_all_its_fields_count():
     reply = qa.Reply("rope", "rope", 1.0, 4, 8, 0.9, 0)
-    text, best_span, margin = reply
-    assert reply == (text, best_span, margin) == qa.Reply("rope", "rope", 1.0)
-    assert list(reply._asdict()) == ["text", "best_span", "margin"]
-    for same in (pickle.loads(pickle.dumps(reply)), copy.deepcopy(reply), reply._replace(margin=2.0)):
-        assert (same.start, same.end, same.confidence) == (4, 8, 0.9)
+    assert pickle.loads(pickle.dumps(reply)) == copy.deepcopy(reply) == reply != dataclasses.replace(reply, start=5)
+    assert dataclasses.asdict(reply)["confidence"] == 0.9
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        reply.text = "tar"
 
 
 def test_of_several_passages_the_surest_answers(trained, dataset):

@@ -10,7 +10,7 @@ import qa
 from qa.data.readers import read_examples
 from qa.data.vocabulary import Vocabulary
 from qa.runtime.tokens import Tokenizer
-from qa.runtime.words import UNKNOWN
+from qa.runtime.words import UNKNOWN, row_of
 from tests.support.commands import assert_refused
 from tests.support.data import SHARED, example, needs_shared, write_squad
 
@@ -55,7 +55,7 @@ def test_training_starts_from_a_stored_models_shape_words_and_weights(stored, qa
         assert qa_command(*command, "--output", "x", "--vectors", "none").code == 2
     else:
         assert qa_command(*command, "--output", "x", "--vectors", stored).code == 0
-        assert Vocabulary.load(tmp_path / "x").row("figs") != UNKNOWN
+        assert row_of("figs", Vocabulary.load(tmp_path / "x").rows) != UNKNOWN
 
 
 @pytest.mark.parametrize("stored", ["vectors.txt"], indirect=True)

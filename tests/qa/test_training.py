@@ -8,9 +8,8 @@ from qa import UserError
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig, OptimizerConfig
 from qa.data import practice
-from qa.data.order import BatchOrder
+from qa.data.order import BatchOrder, for_training
 from qa.data.prepare import prepare
-from qa.data.windows import for_training
 from qa.training import checkpoint
 from qa.training.bench import bench
 from qa.training.optimizers import learning_rate

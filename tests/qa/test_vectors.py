@@ -9,14 +9,17 @@ from qa import UserError
 from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from qa.data.vectors import read_pipeline, read_text
-from qa.runtime.words import UNKNOWN
+from qa.runtime.words import UNKNOWN, row_of
 
 GLOVE = b"the 1 2\n. 3 4\n. . . 5 6\nrope 7 8e-1\nthe 9 9\n"
 EXPECTED = {"the": [1, 2], ".": [3, 4], ". . .": [5, 6], "rope": pytest.approx([7, 0.8])}
 
 
 def table(vocabulary):
-    return {word: vocabulary.vectors[vocabulary.row(word)].tolist() for word in vocabulary.table["word"].to_pylist()}
+    return {
+        word: vocabulary.vectors[row_of(word, vocabulary.rows)].tolist()
+        for word in vocabulary.table["word"].to_pylist()
+    }
 
 
 @pytest.mark.parametrize(
@@ -39,8 +42,8 @@ def test_wanted_words_and_the_first_few_are_kept(tmp_path):
     (tmp_path / "v").write_bytes(GLOVE)
     vocabulary = read_text(tmp_path / "v", {"rope"}, extra=1)
     assert list(table(vocabulary)) == ["the", "rope"]
-    assert vocabulary.row("ROPE") == vocabulary.row("rope")
-    assert vocabulary.row(".") == UNKNOWN
+    assert row_of("ROPE", vocabulary.rows) == row_of("rope", vocabulary.rows)
+    assert row_of(".", vocabulary.rows) == UNKNOWN
     assert not vocabulary.vectors[UNKNOWN].any()
 
 

@@ -40,6 +40,7 @@ def record_of(document):
         generated=True,
         settings=CorpusConfig(),
         splits={},
+        scoring="en",
     )
     questions = dict.fromkeys(("sample", "selection"), QuestionSet(count=1000, floor=50))
     return SearchRecord(id="0", created=0, spec=spec_of(document), corpus=corpus, questions=questions)

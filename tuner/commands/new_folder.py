@@ -20,9 +20,8 @@ from qa.data.prepare import Defaults, prepare
 from qa.data.report import limit_warnings
 from qa.pretrained.start import vectors_for
 from qa.stored import trained_on
-from qa.system.checksums import file_checksum
 from qa.system.errors import UserError
-from qa.system.files import json_bytes
+from qa.system.files import file_checksum, json_bytes
 from tuner.commands.request import SearchRequest, Source
 from tuner.commands.starting_points import new_starts, try_on_corpus
 from tuner.history import starts

@@ -7,7 +7,7 @@ from pathlib import Path
 from qa.config.model_info import WEIGHTS
 from qa.config.schema import CustomConfig, TrainConfig
 from qa.data.corpus import Corpus
-from qa.data.windows import for_training
+from qa.data.order import for_training
 from qa.pretrained.start import assets_of, check_vocabulary, refuse_unfit, start_folder
 from qa.stored import trained_on
 from qa.system.errors import UserError

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from qa.config.schema import TrainConfig
+from qa.config.model_info import StoredConfig
 from qa.config.settings import Config, Settings
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
@@ -55,7 +55,7 @@ class Created(_Event):
     source: int | None = None  # the trial that a race or a confirmation repeats
     reference: str | None = None
     point: Settings  # the sampled values, or the reference's own settings
-    config: TrainConfig
+    config: StoredConfig
     target: int  # the examples to train to
     by_optuna: bool | None = None  # for a sampled trial
     costs: dict[str, float] = {}  # those that were measured beforehand

@@ -3,7 +3,7 @@
 import json
 
 from qa.config.model_info import MANIFEST
-from qa.system.checksums import checksum
+from qa.system.files import checksum
 from tuner.history.events import Evaluated
 from tuner.storage.folder import Folder
 

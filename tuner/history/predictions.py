@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from qa.data.corpus import Corpus
 from qa.data.split import Split
 from qa.scoring.predictions import Predictions
-from qa.system.checksums import checksum
 from qa.system.errors import UserError
+from qa.system.files import checksum
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
 from tuner.storage.tables import write_table

@@ -1,7 +1,10 @@
 """`search.json`: what a search is. It is written once."""
 
-from pydantic import Field
+from typing import Annotated
 
+from pydantic import BeforeValidator, Field
+
+from qa.config import upgrade
 from qa.config.settings import Config, Settings, validate
 from qa.data.summary import CorpusInfo
 from qa.system.errors import UserError
@@ -37,7 +40,7 @@ class SearchRecord(Config):
     id: str = Field(pattern=r"^[0-9a-f]+$")  # it goes into queries
     created: float
     spec: SearchSpec
-    corpus: CorpusInfo
+    corpus: Annotated[CorpusInfo, BeforeValidator(upgrade.corpus)]
     questions: dict[str, QuestionSet]
     notices: list[str] = []
     origin: Origin = Origin()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from qa.system.checksums import checksum
+from qa.system.files import checksum
 from tuner.history.events import EVENT, Event
 
 _SEALED = re.compile(r'(.*),"number":(\d+),"checksum":"([0-9a-f]{8})"\}\s*', re.DOTALL)

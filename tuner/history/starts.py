@@ -10,9 +10,8 @@ import numpy as np
 from qa.config.model_info import TRAINED_ON, WEIGHTS
 from qa.config.schema import TrainConfig
 from qa.stored import trained_on
-from qa.system.checksums import checksum, file_checksum
 from qa.system.errors import UserError
-from qa.system.files import json_bytes
+from qa.system.files import checksum, file_checksum, json_bytes
 from tuner.history.record import SearchRecord
 from tuner.storage.folder import Folder
 

@@ -28,7 +28,7 @@ class Cost:
 
 
 def _latency(trainer: "Trainer") -> float:
-    from qa.training.latency import latency_ms  # imports torch, which the driver does without
+    from qa.training.bench import latency_ms  # imports torch, which the driver does without
 
     return latency_ms(trainer)
 

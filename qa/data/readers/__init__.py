@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from qa.config import upgrade
 from qa.data.answers import without_markers
 from qa.data.example import Example
 from qa.data.identity import question_key
 from qa.data.readers import delimited, documents, offsets, parquet, workbook
 from qa.data.readers.columns import Reading
-from qa.data.readers.rows import Rows
 from qa.data.readers.text import json_values, read_text
 from qa.system import limits
 from qa.system.errors import UserError, located
@@ -27,14 +27,15 @@ def layout_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_examples(path: Path, reading: Reading = Reading()) -> list[Example]:
-    """Every question of a file, with its answers as the file spells them."""
-    rows = read_rows(path, reading)
-    with located(path):
-        return as_questions(rows, reading.labelled)
+def read_examples(file: Path | list[Path], reading: Reading = Reading()) -> list[Example]:
+    """Every question of a file or of its shards, with its answers as the file spells them."""
+    paths = file if isinstance(file, list) else [file]
+    rows = [row for path in paths for row in _rows(path, reading)]
+    with located(", ".join(map(str, paths))):
+        return _as_questions(upgrade.numbered(rows) if reading.earlier else rows, reading.labelled)
 
 
-def read_rows(path: Path, reading: Reading) -> list[Example]:
+def _rows(path: Path, reading: Reading) -> list[Example]:
     """A question may have several rows, and a row may have no id."""
     suffix = layout_suffix(path)
     if suffix not in READERS:
@@ -43,7 +44,7 @@ def read_rows(path: Path, reading: Reading) -> list[Example]:
     with located(path):
         rows = [
             replace(_checked(row, reading.labelled), context=contexts.setdefault(row.context, row.context))
-            for row in READERS[suffix](path, Rows(reading))
+            for row in READERS[suffix](path, reading)
         ]
         if rows:
             return offsets.in_characters(rows)
@@ -62,7 +63,7 @@ def _checked(row: Example, labelled: bool) -> Example:
     return row
 
 
-def as_questions(rows: Iterable[Example], labelled: bool = True) -> list[Example]:
+def _as_questions(rows: Iterable[Example], labelled: bool) -> list[Example]:
     """Rows with the same id, question and passage are one question, with all their answers.
 
     Its key stands in for a missing id, and is added to an id that names several questions. So no id depends on order.
@@ -89,10 +90,7 @@ def _named(row: Example) -> str:
 def read_predictions(path: Path) -> dict[str, str]:
     with located(path):
         values = [value for _, value in json_values(read_text(path))]
-    if (
-        len(values) != 1
-        or not isinstance(values[0], dict)
-        or not all(isinstance(text, str) for text in values[0].values())
-    ):
-        raise UserError(f'{path} must map each question\'s id to its answer: {{"id": "text"}}.')
-    return values[0]
+    match values:
+        case [dict(answers)] if all(isinstance(text, str) for text in answers.values()):
+            return answers
+    raise UserError(f'{path} must map each question\'s id to its answer: {{"id": "text"}}.')

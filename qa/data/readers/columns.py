@@ -1,5 +1,6 @@
 """Which column holds what: the one that the user names, a known tool's, or one with a usual name."""
 
+import functools
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ class Reading:
     columns: ColumnsConfig = ColumnsConfig()
     remembered: bool = False  # `columns` come from a stored model, and the file may have the usual names instead
     labelled: bool = True  # each question must give its answers, or say that it has none
+    earlier: bool = False  # for what was trained before format version 3, when rows were numbered
 
 
 def spelling(column: str) -> str:
@@ -61,7 +63,8 @@ def _alike(name: str, wanted: str) -> bool:
     return bool(spelling(wanted)) and spelling(name) == spelling(wanted)
 
 
-def choose(names: Collection[str], reading: Reading, text_is: str | None = None) -> dict[str, str]:
+@functools.lru_cache(maxsize=64)  # a file's rows have the same columns
+def choose(names: tuple[str, ...], reading: Reading, text_is: str | None = None) -> dict[str, str]:
     """The one column of each field, or an error that lists the columns and shows how to name them."""
     found = candidates(names, reading, text_is)
     for field, columns in found.items():

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from qa.data.example import Example
-from qa.data.readers.rows import Rows
+from qa.data.readers.columns import Reading
 from qa.data.readers.tables import HEADER_LINES, Table, find_header
 from qa.data.readers.text import read_text
 from qa.system import limits
@@ -16,16 +16,16 @@ from qa.system.errors import UserError
 _DELIMITERS = ",;\t|"
 
 
-def read(path: Path, rows: Rows) -> Iterator[Example]:
+def read(path: Path, reading: Reading) -> Iterator[Example]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CONTEXT_CHARACTERS))
     lines = io.StringIO(read_text(path), newline="")
     top = [(line[:100_000], delimiter) for line in islice(lines, HEADER_LINES) for delimiter in _DELIMITERS]
     if not any(line.strip() for line, _ in top):
         return
     headers = [next(csv.reader([line], delimiter=delimiter)) for line, delimiter in top]
-    found = find_header(headers, rows.reading)
+    found = find_header(headers, reading)
     header, delimiter, skipped = headers[found], top[found][1], found // len(_DELIMITERS) + 1
-    table = Table(header, rows, f"line {skipped}")
+    table = Table(header, reading, f"line {skipped}")
     lines.seek(0)
     spaced = all(name.startswith(" ") for name in header[1:])  # typed by hand, as in `question, context`
     reader = csv.reader(islice(lines, skipped, None), delimiter=delimiter, strict=True, skipinitialspace=spaced)

@@ -44,7 +44,7 @@ def read_task(record: dict[str, Any], reading: Reading, where: str) -> Example:
     """The spans that annotators marked are the answers. An annotation that marks none says that there is none."""
     data = record["data"]
     with located(where):
-        chosen = columns.choose(data, replace(reading, labelled=False), text_is="context")
+        chosen = columns.choose(tuple(data), replace(reading, labelled=False), text_is="context")
     fields = {field: data[column] for field, column in chosen.items()}
     task = parse(_Task, {"id": record.get("id")} | fields | {"annotations": record["annotations"]}, where)
     submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]

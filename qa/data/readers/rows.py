@@ -20,30 +20,16 @@ class _Row(Record):
     is_impossible: bool | None = None
 
 
-class Rows:
-    """Reads the rows of one file."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
-        self._chosen: dict[tuple[str, ...], dict[str, str]] = {}
-
-    def columns_of(self, names: tuple[str, ...], where: str) -> dict[str, str]:
-        """The column of each field."""
-        if names not in self._chosen:
-            with located(where):
-                self._chosen[names] = columns.choose(names, self.reading)
-        return self._chosen[names]
-
-    def read(self, row: Mapping[str, Any], where: str) -> Example:
-        fields = {field: row[column] for field, column in self.columns_of(tuple(row), where).items()}
+def read_row(row: Mapping[str, Any], reading: Reading, where: str) -> Example:
+    with located(where):
+        fields = {field: row[column] for field, column in columns.choose(tuple(row), reading).items()}
         if "answer" in fields:
             fields["answer"] = _answers(fields["answer"], fields.get("answer_start"))
         if "annotation_id" in row:
-            with located(where):
-                fields = label_studio.flat_task(fields, row["annotation_id"], self.reading)
-        found = parse(_Row, fields, where)
-        answers = answers_of(found.answer, found.is_impossible)
-        return Example(found.id or "", found.context, found.question, answers, found.title or "")
+            fields = label_studio.flat_task(fields, row["annotation_id"], reading)
+    found = parse(_Row, fields, where)
+    answers = answers_of(found.answer, found.is_impossible)
+    return Example(found.id or "", found.context, found.question, answers, found.title or "")
 
 
 def _answers(answers: Any, starts: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from qa.data.example import Example
 from qa.data.readers import cells, columns
 from qa.data.readers.columns import Reading
-from qa.data.readers.rows import Rows
+from qa.data.readers.rows import read_row
 from qa.system.errors import UserError, located
 
 HEADER_LINES = 20  # in which the header must stand; titles may come before it
@@ -29,11 +29,11 @@ def _likeness(names: Sequence[str], reading: Reading) -> tuple[int, int]:
 
 
 class Table:
-    def __init__(self, header: Sequence[str], rows: Rows, where: str) -> None:
-        self.header, self._rows = tuple(header), rows
+    def __init__(self, header: Sequence[str], reading: Reading, where: str) -> None:
+        self.header, self._reading = tuple(header), reading
         with located(where):
-            columns.refuse_absent(header, rows.reading)
-        self.columns = rows.columns_of(self.header, where)
+            columns.refuse_absent(header, reading)
+            self.columns = columns.choose(self.header, reading)
         self.places = {field: self.header.index(name) for field, name in self.columns.items()}
 
     def holds_question(self, texts: Iterable[str]) -> bool:
@@ -58,4 +58,4 @@ class Table:
             is_empty = not text or (field == "is_impossible" and text.lower() == "nan")
             with located(where):
                 row[self.columns[field]] = None if is_empty else text if is_text else cells.structure(text)
-        return self._rows.read(dict.fromkeys(self.header) | row, where)
+        return read_row(dict.fromkeys(self.header) | row, self._reading, where)

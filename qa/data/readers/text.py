@@ -40,13 +40,9 @@ def read_text(path: Path) -> str:
         raise UserError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from error
 
 
-def _constant(name: str) -> float | None:
-    return None if name == "NaN" else float(name)
-
-
 def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line that it begins on."""
-    decoder = json.JSONDecoder(parse_constant=_constant)
+    decoder = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name))
     line, begin, end = 1, 0, 0
     while found := _NEXT_VALUE.search(text, end):
         line, begin = line + text.count("\n", begin, found.start()), found.start()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qa.data.example import Example
-from qa.data.readers.rows import Rows
+from qa.data.readers.columns import Reading
 from qa.data.readers.tables import HEADER_LINES, Table, find_header, is_header
 from qa.data.readers.text import read_bytes, refuse_over_limit
 from qa.system.errors import UserError, summary_of
@@ -16,7 +16,7 @@ from qa.system.errors import UserError, summary_of
 _PLAIN_FORMATS = ("General", "@", "0")
 
 
-def read(path: Path, rows: Rows) -> Iterator[Example]:
+def read(path: Path, reading: Reading) -> Iterator[Example]:
     data = read_bytes(path)
     tops = [
         (sheet, number, list(map(_text, cells)))
@@ -25,11 +25,11 @@ def read(path: Path, rows: Rows) -> Iterator[Example]:
     ]
     if not any(any(names) for _, _, names in tops):
         return
-    titles = list(dict.fromkeys(sheet.title for sheet, _, names in tops if is_header(names, rows.reading)))
+    titles = list(dict.fromkeys(sheet.title for sheet, _, names in tops if is_header(names, reading)))
     if len(titles) > 1:
         raise UserError(f"several sheets have questions: {', '.join(map(repr, titles))}. Save each as its own file.")
-    sheet, skipped, header = tops[find_header([names for _, _, names in tops], rows.reading)]
-    table = Table(header, rows, f"sheet {sheet.title!r}, row {skipped}")
+    sheet, skipped, header = tops[find_header([names for _, _, names in tops], reading)]
+    table = Table(header, reading, f"sheet {sheet.title!r}, row {skipped}")
     typed = _open(data, computed=False)[sheet.title]
     merged = {place: area.start_cell for area in sheet.merged_cells.ranges for place in area.cells}
     for number, row in enumerate(sheet.iter_rows(min_row=skipped + 1), skipped + 1):

@@ -65,5 +65,5 @@ def test_an_old_command_resumes_with_its_own_corpus_and_limit(qa_command, file, 
     with monkeypatch.context() as earlier:
         earlier.setattr("qa.data.prepare.RECIPE", 2)
         assert qa_command(*command, "--set", "max_answer=14").code == 0
-    assert "Resuming at" in qa_command(*command).out
+    assert "is finished, and stays as it is" in qa_command(*command).out
     assert read_model_info(file.parent / "model").config.max_answer == 14

@@ -14,7 +14,7 @@ from qa.data.ceiling import ceiling, with_answer_limit
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
 from qa.families import settled_family
-from qa.families.evaluation import predict
+from qa.families.evaluation import NetworkReader, predict
 from qa.scoring import metrics
 from tests.qa.data.test_exports import AWKWARD
 from tests.support.commands import assert_refused
@@ -52,7 +52,7 @@ class Pointer(torch.nn.Linear):
 def test_a_long_answer_can_be_given_and_the_ceiling_says_when_it_cannot(qa_command, tmp_path):
     [long] = read_examples(AWKWARD / "long-answer.jsonl")
     corpus = corpus_of(tmp_path, [long])
-    found = predict(Pointer(1, 1), settled_family(FAST, corpus), corpus.dev)
+    found = predict(NetworkReader(Pointer(1, 1), settled_family(FAST, corpus)), corpus.dev, corpus.dev, None)
     assert found.spans == [long.answers[0].text]
     command = ["prepare", "--data", tmp_path / "data", "--vectors", "none"]
     assert "ceiling is 100.00 F1 on train, 100.00 F1 on dev" in qa_command(*command).out

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from qa.stored.rows import FORMULA_MARKS
+from qa.stored.rows import as_text
 from qa.system.console import printable
 from tuner.views.table import NAMES, Table
 
@@ -32,12 +32,12 @@ def as_csv(table: Table) -> str:
     columns: list[list[str]] = []
     for name, (heading, *cells) in zip(table.columns, zip(*_cells(table), strict=True), strict=True):
         if name in NAMES:
-            columns.append([heading, *map(_as_text, cells)])
+            columns.append([heading, *map(as_text, cells)])
         elif table.is_numeric(name) and any(" ± " in cell for cell in cells):
             means, _, deviations = zip(*(cell.partition(" ± ") for cell in cells), strict=True)
             columns += [[heading, *map(_as_number, means)], [f"{heading} SD", *map(_as_number, deviations)]]
         else:
-            columns.append([_as_text(heading), *map(_as_number, cells)])
+            columns.append([as_text(heading), *map(_as_number, cells)])
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
     return text.getvalue()
@@ -45,12 +45,7 @@ def as_csv(table: Table) -> str:
 
 def _as_number(cell: str) -> str:
     is_number = _NUMBER.fullmatch(cell)
-    return cell.replace(",", "").removeprefix("+").replace("-inf", "'-inf") if is_number else _as_text(cell)
-
-
-def _as_text(cell: str) -> str:
-    """The apostrophe keeps a spreadsheet from running it as a formula."""
-    return f"'{cell}" if cell.startswith(FORMULA_MARKS) else cell
+    return cell.replace(",", "").removeprefix("+").replace("-inf", "'-inf") if is_number else as_text(cell)
 
 
 def as_markdown(table: Table) -> str:

@@ -50,7 +50,7 @@ def _save_model(folder: Folder, place: str, within: Path, described: Model) -> N
     (stored := within / BEST).mkdir()
     (stored / MANIFEST).write_bytes(folder.read(f"{place}/{MANIFEST}") or b"")
     info = read_model_info(stored)
-    for name in info.files:
+    for name in info.checksums:
         (stored / Path(name).name).write_bytes(folder.read(f"{place}/{name}") or b"")
     needs = [*_NEEDS, *info.config.model.packages, *info.config.tokeniser_packages]
     params = [ParamSpec(name, "boolean" if each is False else "long", each) for name, each in PARAMS.items()]
