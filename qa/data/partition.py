@@ -1,15 +1,22 @@
-"""Dividing questions so that no passage is on both sides. A hash decides, so no random stream can."""
+"""Sides, folds and samples of questions. A hash decides, so no library's random stream can change them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import compress
 from operator import not_
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from qa.config import upgrade
 from qa.config.schema import CorpusConfig
 from qa.data.example import Example
 from qa.data.identity import passage_key
+from qa.scoring.held_out import set_aside
 from qa.system.errors import UserError
-from qa.system.files import derive_seed
+from qa.system.files import derive_seed, stable_hash
+
+if TYPE_CHECKING:
+    from qa.data.split import Split
 
 FEW_DEV_QUESTIONS = 500
 
@@ -33,15 +40,35 @@ def _in_dev(examples: list[Example], share: float, seed: int) -> list[bool]:
     return [key in dev for key in keys]
 
 
-def deal(keys: Sequence[str], folds: int) -> list[int]:
-    """Each question's fold, from its passage's key alone, unless that would put all passages in one."""
-    fold_of = {key: derive_seed("fold", key) % folds for key in set(keys)}
-    if len(set(fold_of.values())) == 1:
-        fold_of[min(keys)] = (fold_of[min(keys)] + 1) % folds
-    return [fold_of[key] for key in keys]
-
-
 def folds_for(examples: list[Example], settings: CorpusConfig) -> int:
     """In how many folds a single file is scored; zero if it is split into train and dev."""
     few = len(examples) * settings.dev_share < FEW_DEV_QUESTIONS
     return settings.folds if few and len({passage_key(example.context) for example in examples}) > 1 else 0
+
+
+def sample_of(split: "Split", questions: Iterable[int], size: int) -> np.ndarray:
+    """The indices, in order, of at most `size` of these questions."""
+    return np.sort(sorted(questions, key=lambda index: stable_hash("sample", split.ids[index]))[:size])
+
+
+def without_held_out(split: "Split", share: float) -> np.ndarray:
+    """The questions that remain when whole articles, at most `share` of all questions, are set aside."""
+    held_out = set_aside(*_titles_and_passages(split), share, "held out")
+    return np.delete(np.arange(len(split)), held_out)
+
+
+def folds_of(split: "Split", count: int) -> np.ndarray:
+    """Each question's fold, from its passage's key alone, unless that would put all passages in one."""
+    titles, keys = _titles_and_passages(split)
+    if split.is_earlier:
+        return np.array(upgrade.deal(titles, keys, count))
+    fold_of = {key: derive_seed("fold", key) % count for key in set(keys)}
+    if len(set(fold_of.values())) == 1:
+        fold_of[min(keys)] = (fold_of[min(keys)] + 1) % count
+    return np.array([fold_of[key] for key in keys])
+
+
+def _titles_and_passages(split: "Split") -> tuple[list[str], list[str]]:
+    """Of each question."""
+    titles, keys = (split.passages[name].to_pylist() for name in ("title", "key"))
+    return [titles[at] for at in split.passage_of], [keys[at] for at in split.passage_of]

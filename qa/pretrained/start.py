@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from qa.config.model_info import read_verified
-from qa.config.schema import TrainConfig
+from qa.config.model_info import ModelInfo, read_verified
+from qa.config.resolve import resolve
+from qa.config.schema import Pretrained, TrainConfig
 from qa.models import library
 from qa.pretrained.described import ENCODER, Described
 from qa.pretrained.fetch import fetch
 from qa.system.errors import UserError
 from qa.system.files import file_hash
 
+MAX_ANSWER = 30  # pieces, as in the scripts that pretrained readers are published with
 Assets = Callable[[TrainConfig], dict[str, bytes]]  # `assets_of`, or another source of the same files
 SourceT = TypeVar("SourceT", bound=str | Path | None)
 
@@ -68,3 +70,14 @@ def check_vocabulary(start_from: str, corpus_folder: Path, vectors: str) -> None
             f"start_from {start_from} has its own vocabulary (vectors: {trained_with}). "
             "Leave --vectors out, and give --data as files rather than as a prepared corpus."
         )
+
+
+def open_reader(name: str | Path) -> tuple[Path, ModelInfo]:
+    """A pretrained reader's files, and a manifest for them. It abstains where no answer is likelier than a span."""
+    folder = fetch(Pretrained(str(name), None))
+    described = Described.model_validate_json((folder / ENCODER).read_bytes())
+    config = resolve({"preset": "transformer", "model.checkpoint": str(name), "model.revision": described.revision})
+    limits = {"max_answer": MAX_ANSWER, "max_context": min(config.max_context, described.max_context)}
+    config = config.model_copy(update=limits)
+    described.check(config.model_copy(update={"train": False}))
+    return folder, ModelInfo(config=config, threshold=0.0, data="unknown", vectors="none", examples=0, metrics={})

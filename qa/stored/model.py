@@ -34,6 +34,7 @@ from qa.families import stored_family
 from qa.families.evaluation import NetworkReader, predict
 from qa.models.factory import load_weights
 from qa.pretrained.fetch import is_pretrained
+from qa.pretrained.start import open_reader
 from qa.runtime.answering import Progress, Rules
 from qa.runtime.confidence import Calibration
 from qa.runtime.exported import is_exported
@@ -44,7 +45,6 @@ from qa.scoring.languages import language_code
 from qa.scoring.predictions import Predictions
 from qa.stored import trained_on
 from qa.stored.listing import Answered, page
-from qa.stored.pretrained import open_reader
 from qa.stored.rows import as_official, file_rows
 from qa.system.device import default_device
 from qa.system.errors import UserError

@@ -10,7 +10,7 @@ import torch
 
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
-from qa.data.subsets import sample_of
+from qa.data.partition import sample_of
 from qa.families.evaluation import NetworkReader, predict
 from qa.runtime.windows import Windows
 from qa.scoring import metrics

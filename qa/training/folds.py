@@ -12,8 +12,8 @@ from torch import Tensor
 
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
+from qa.data.partition import folds_of
 from qa.data.split import Split
-from qa.data.subsets import folds_of
 from qa.runtime.windows import Windows
 from qa.scoring.predictions import Predictions
 from qa.training.checkpoint import group

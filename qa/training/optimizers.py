@@ -14,7 +14,8 @@ def build_optimizer(config: OptimizerConfig, model: nn.Module, in_bf16: bool = F
     parameters = [each for each in model.parameters() if each.requires_grad]
     if config.name == "adadelta":
         return optim.Adadelta(parameters, config.lr, eps=config.eps, weight_decay=config.weight_decay, foreach=True)
-    adam = config.model_dump(include={"lr", "eps", "weight_decay"}) | {"betas": (config.beta1, config.beta2)}
+    adam = config.model_dump(include={"lr", "eps", "weight_decay"})
+    adam["betas"] = config.beta1, config.beta2
     if config.name == "muon":
         return Muon(model, parameters, in_bf16, **adam)
     return (optim.Adam if config.name == "adam" else optim.AdamW)(parameters, fused=True, **adam)

@@ -23,7 +23,7 @@ from qa.config.model_info import (
 from qa.config.schema import TrainConfig
 from qa.config.settings import refuse_changes
 from qa.data.corpus import Corpus
-from qa.data.subsets import sample_of
+from qa.data.partition import sample_of
 from qa.pretrained.start import assets_of, check_vocabulary, revision_in, start_folder
 from qa.scoring import calibration, metrics
 from qa.scoring.cross_fitting import cross_fit

@@ -133,9 +133,8 @@ class Trainer:
         loss = self.backward(windows)
         self.scaler.unscale_(self.optimizer)
         nn.utils.clip_grad_norm_(self.parameters.values(), self.config.optimizer.clip, foreach=True)
-        self.optimizer.param_groups[0]["lr"] = learning_rate(
-            self.config.optimizer, self.examples, len(windows), self.budget
-        )
+        for each in self.optimizer.param_groups:
+            each["lr"] = learning_rate(self.config.optimizer, self.examples, len(windows), self.budget)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.average.update(self.steps)

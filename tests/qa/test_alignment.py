@@ -10,9 +10,9 @@ from qa import SpanLogits, UserError
 from qa.config.resolve import resolve
 from qa.data.example import Example
 from qa.data.order import for_training
+from qa.data.partition import sample_of, without_held_out
 from qa.data.readers import read_examples
 from qa.data.split import NOT_FOUND
-from qa.data.subsets import sample_of, without_held_out
 from qa.families import family_of
 from qa.families.evaluation import NetworkReader, predict
 from qa.runtime.windows import cut

@@ -9,8 +9,8 @@ import torch
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
 from qa.data.order import BatchOrder, for_training
+from qa.data.partition import folds_of
 from qa.data.prepare import prepare
-from qa.data.subsets import folds_of
 from qa.training import checkpoint
 from qa.training.folds import trainer_for
 from tests.support.data import CPU

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from qa.data.corpus import Corpus
+from qa.data.partition import sample_of, without_held_out
 from qa.data.sources import CORPUS_MANIFEST
-from qa.data.subsets import sample_of, without_held_out
 from qa.scoring.metrics import abstain_floor
 from qa.system.errors import UserError
 from qa.system.files import cache_dir, open_cached

@@ -8,8 +8,8 @@ import pytest
 from qa.config.model_info import read_model_info
 from qa.config.schema import CorpusConfig
 from qa.data.convert import read_part
+from qa.data.partition import folds_of
 from qa.data.prepare import prepare
-from qa.data.subsets import folds_of
 
 STORED = Path(__file__).parents[2] / "fixtures/v2/search/corpus"
 ROWS = [f"T{number // 2},Mill {number} sold rope.,What?,rope\n" for number in [*range(14), 0]]

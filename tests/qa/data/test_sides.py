@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from qa import UserError
 from qa.config.schema import CorpusConfig
-from qa.data.partition import train_and_dev
+from qa.data.partition import folds_of, train_and_dev, without_held_out
 from qa.data.prepare import prepare
 from qa.data.sources import find_data
-from qa.data.subsets import folds_of, without_held_out
 from tests.support.data import example, write_squad
 
 QUESTIONS = [example(f"Café {number} sold rope.", answer="rope", id=str(number)) for number in range(200)]
