@@ -86,7 +86,8 @@ def train(
         if not config.train:
             say(f"Scoring {config.model.name} on {describe(trainer.device)}, without training it.")
             return _finish(trainer, output, say)
-        say("\n".join(_opening(trainer)))
+        for line in _opening(trainer):
+            say(line)
         run = _Run(trainer, output, say)
         run.run(run.stops())
         run.save_progress()
