@@ -90,6 +90,8 @@ def markdown(board: Scoreboard, tables: list[str]) -> str:
 
 
 def plot(board: Scoreboard, path: Path) -> None:
+    from matplotlib.figure import Figure
+
     from tuner.views.report import drawing, marks
 
     titles = {
@@ -97,8 +99,8 @@ def plot(board: Scoreboard, path: Path) -> None:
         "nmt": ("trials", "Translation: the front"),
     }
     with drawing.style():
-        figure, panels = drawing.panels(2, height=3.6)
-        for axes, (kind, tables) in zip(panels, board.groups().items(), strict=True):
+        figure = Figure((drawing.WIDTH, 3.6), layout="constrained")
+        for axes, (kind, tables) in zip(figure.subplots(1, 2), board.groups().items(), strict=True):
             for method, colour in zip(board.methods(tables), marks.COLOURS, strict=False):
                 spent = np.sort(np.concatenate([board.repeats(table, method) for table in tables]))
                 shares = 100 * np.arange(1, len(spent) + 1) / len(spent)

@@ -15,11 +15,11 @@ from tuner.commands.new_folder import removed_if_unused
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings
 from tuner.scheduling import packing
-from tuner.scheduling.packing import Request
+from tuner.scheduling.packing import Card, Request
 from tuner.storage.folder import Folder, reach_folder
 from tuner.views.tracking import reach
 from tuner.views.tracking_uri import sqlite_file, tracking_uri, without_secrets
-from tuner.worker.node_check import Card, NodeReport, check_node, versions
+from tuner.worker.node_check import NodeReport, check_node, versions
 
 if TYPE_CHECKING:
     from tuner.execution.cluster import Cluster

@@ -22,6 +22,15 @@ class Request(NamedTuple):
     memory_gb: float
 
 
+class Card(NamedTuple):
+    number: int  # as torch counts on this node
+    id: str  # as Ray names it
+    name: str
+    capability: str
+    total_mb: float
+    free_mb: float
+
+
 @dataclass(frozen=True)
 class Node:
     cpus: float

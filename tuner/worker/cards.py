@@ -13,8 +13,8 @@ from qa.system import device as devices
 from qa.system.errors import UserError, summary_of
 from qa.training.optimizers import build_optimizer
 from tuner.scheduling import packing
+from tuner.scheduling.packing import Card
 from tuner.spec import labels
-from tuner.worker.node_check import Card
 
 PRESETS = ("bidaf_fast", "qanet_fast")  # between them: LSTMs, convolutions, attention and products
 

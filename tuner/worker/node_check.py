@@ -4,19 +4,10 @@ import importlib.metadata
 import platform
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from qa.system.errors import UserError, summary_of
+from tuner.scheduling.packing import Card
 from tuner.storage.folder import open_folder
-
-
-class Card(NamedTuple):
-    number: int  # as torch counts on this node
-    id: str  # as Ray names it
-    name: str
-    capability: str
-    total_mb: float
-    free_mb: float
 
 
 @dataclass

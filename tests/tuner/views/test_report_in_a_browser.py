@@ -75,8 +75,10 @@ def test_each_kind_of_search_is_readable_on_a_phone_and_on_a_laptop(browser, sea
             assert made_up.ODD in page.inner_text("#trials")
             assert made_up.ODD[:25] in page.text_content("#front .legend")
             assert page.locator("svg a, td a").count() == 0
-            low, high, cells = page.eval_on_selector("#heat_map .plot", "({data: [m]}) => [m.zmin, m.zmax, m.z.flat()]")
-            assert max(cells) - min(cells) < 0.1 * (high - low)
+            cells = page.eval_on_selector("#heat_map .plot", "plot => plot.data.map(each => each.marker.color)")
+            reds = [int(colour[1:3], 16) for colour in cells]
+            assert max(reds) - min(reds) < 0.1 * 255
+            assert page.locator("#heat_map .bartext").count() == len(cells) > 1
             assert "parameters" in page.text_content("#front .xtitle")
 
 
@@ -147,14 +149,14 @@ def test_the_filter_narrows_the_table_and_the_curves(finished, searches):
     assert shown_trials(finished) == ["trial-1"]
 
 
-def test_a_search_of_version_1_shows_the_scores_that_it_was_judged_by(browser, tmp_path):
+def test_a_search_of_version_1_shows_its_scores_and_says_which_are_not_fitted(browser, tmp_path):
     folder = open_folder(shutil.copytree(ROOT / "tests/fixtures/v1/search", tmp_path / "search"))
     write_report(folder, Journal(folder).state, live=False)
     with page_of(browser) as page:
         page.goto((folder.path / "report.html").as_uri())
         headings = set(page.locator("#trials th:visible").all_inner_texts())
-        assert headings >= {"F1", "abstains %", "shared speed"}
-        assert "fitted F1" not in headings
+        assert headings >= {"fitted F1", "abstains %", "shared speed"}
+        assert "had no fitted threshold" in page.text_content("body")
         assert_readable(page)
 
 

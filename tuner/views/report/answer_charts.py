@@ -14,7 +14,7 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.views import answer, describe
-from tuner.views.report.marks import COLOURS, GREY, INK, Chart, HeatMap, Series, log_ticks
+from tuner.views.report.marks import COLOURS, GREY, INK, Chart, Series, cell, log_ticks
 from tuner.views.trial_tables import FITTED_F1, ordered
 
 LOWER_NLL = "NLL (lower is better)"
@@ -115,7 +115,7 @@ def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
             [trial.results[rung].metrics[metric] for trial in group],
             colour,
             name,
-            marker=marker,  # type: ignore[arg-type]
+            marker=marker,
             tips=[f"{trial.label}\n{heading}: {trial.results[rung].metrics[metric]:.3f}" for trial in group],
             trials=[trial.id for trial in group],
         )
@@ -201,7 +201,7 @@ def differences(comparison: Comparison) -> Chart | None:
     )
 
 
-def heat_map(state: SearchState) -> HeatMap | None:
+def heat_map(state: SearchState) -> Chart | None:
     """For a grid over two settings. The colours span at least the noise, so that noise looks flat."""
     standings = decide(state).standings
     if not state.spec.grid or len(state.spec.varied) != 2:
@@ -214,14 +214,16 @@ def heat_map(state: SearchState) -> HeatMap | None:
     low, high = min(each.f1.mean for each in cells.values()), max(each.f1.mean for each in cells.values())
     noise = standings.noise if math.isfinite(standings.noise) else 0.0
     reach = max((high - low) / 2, 3 * noise, 2 * state.spec.objective.margin, 1.0)
-    found = [[cells.get((row, column)) for column in second.values] for row in first.values]
-    return HeatMap(
+    scale = (low + high) / 2 - reach, (low + high) / 2 + reach
+    return Chart(
         f"Mean F1 of the {describe.models(state)}, after {standings.rung:,} examples",
         labels.short(across),
         labels.short(down),
-        [*map(labels.value, second.values)],
-        [*map(labels.value, first.values)],
-        ((low + high) / 2 - reach, (low + high) / 2 + reach),
-        [[each.f1.mean if each else None for each in row] for row in found],
-        [[each.trial.id if each else None for each in row] for row in found],
+        [
+            cell(first.values.index(row), second.values.index(column), each.f1.mean, scale, each.trial.id)
+            for (row, column), each in cells.items()
+            if row in first.values and column in second.values
+        ],
+        rows=[*map(labels.value, first.values)],
+        columns=[*map(labels.value, second.values)],
     )

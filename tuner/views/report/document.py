@@ -11,9 +11,9 @@ from qa.stored import listing
 from qa.system.console import printable
 from tuner.views import advice, glossary
 from tuner.views.report import export, interactive
-from tuner.views.report.marks import Chart, HeatMap
+from tuner.views.report.marks import Chart
 
-Charts = Mapping[str, Sequence[Chart | HeatMap]]  # those that share a place on the page, by that place's name
+Charts = Mapping[str, Sequence[Chart]]  # those that share a place on the page, by that place's name
 
 
 def render(template: str, charts: Charts, labels: Mapping[int, str] | None = None, **facts: Any) -> bytes:

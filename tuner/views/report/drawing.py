@@ -11,17 +11,17 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from qa.system.console import printable
-from tuner.views.report.marks import GREY, INK, Chart, HeatMap, Series, number
+from tuner.views.report.marks import GREY, INK, Chart, Guide, Series, shortened
 
 WIDTH = 8.6  # inches
 MAX_SERIES = 60
 _UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}}  # so that the same search gives the same files
 _LONGEST = 32
-_MARKERS = {"dot": ("o", 6), "ring": ("o", 6), "diamond": ("D", 6), "star": ("*", 13), None: ("", 0)}
+_POINTS_PER_PIXEL = 0.6
 _STYLE: dict = {
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "text.parse_math": False,
@@ -44,12 +44,7 @@ def style() -> Iterator[None]:
         yield
 
 
-def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    figure = Figure((min(WIDTH, 5.5 * count), height), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False).flat)
-
-
-def files_of(charts: Sequence[Chart | HeatMap], suffixes: Sequence[str]) -> dict[str, bytes]:
+def files_of(charts: Sequence[Chart], suffixes: Sequence[str]) -> dict[str, bytes]:
     """These charts side by side, in each of these formats."""
     with style():
         height = max(min(12, 1.4 + 0.35 * len(chart.rows)) if chart.rows else 4.4 for chart in charts)
@@ -57,10 +52,7 @@ def files_of(charts: Sequence[Chart | HeatMap], suffixes: Sequence[str]) -> dict
         widths = [2 if chart.rows else 3 for chart in charts]
         parts = figure.subfigures(1, len(charts), squeeze=False, width_ratios=widths).flat
         for part, chart in zip(parts, charts, strict=True):
-            axes = part.subplots()
-            part.suptitle(_caption(chart.title, 70), fontsize=10)
-            axes.set(xlabel=_caption(chart.x_title, 60), ylabel=_caption(chart.y_title))
-            _cells(part, axes, chart) if isinstance(chart, HeatMap) else _plot(part, axes, chart)
+            _plot(part, chart)
         files = {}
         for suffix in suffixes:
             figure.savefig(file := io.BytesIO(), format=suffix, dpi=160, metadata=_UNDATED[suffix])
@@ -70,36 +62,37 @@ def files_of(charts: Sequence[Chart | HeatMap], suffixes: Sequence[str]) -> dict
 
 
 def _caption(text: str, longest: int = _LONGEST) -> str:
-    """A user's name, short enough for a chart. A leading underscore would hide it from a legend."""
-    lines = (line if len(line) <= longest else f"{line[: longest - 1]}…" for line in printable(text).split("\n"))
-    return (" " if text.startswith("_") else "") + "\n".join(lines)
+    """A leading underscore would hide a name from a legend."""
+    return shortened(f" {text}" if text.startswith("_") else text, longest)
 
 
-def _plot(part: SubFigure, axes: Axes, chart: Chart) -> None:
+def _plot(part: SubFigure, chart: Chart) -> None:
+    part.suptitle(_caption(chart.title, 70), fontsize=10)
+    axes = part.subplots()
+    axes.set(xlabel=_caption(chart.x_title, 60), ylabel=_caption(chart.y_title))
+    axes.set_xscale("log" if chart.log_ticks else "linear")
     drawn = [each for place, each in enumerate(chart.series) if place < MAX_SERIES or each.curve_of is None]
-    keys = [(_series(axes, each, across=bool(chart.rows)), each) for each in drawn]
-    for x in chart.uprights:
-        axes.axvline(x, color=GREY, linewidth=1, zorder=0)
-    if chart.band:
-        band = axes.axvspan(-chart.band, chart.band, color=GREY, alpha=0.18, linewidth=0, zorder=0)
-        keys.append((band, Series((), (), GREY, "too small to matter")))
-    if chart.level:
-        axes.axhline(chart.level[0], color=GREY, linestyle="--", linewidth=1)
-        place = (1, chart.level[0])
-        axes.annotate(chart.level[1], place, (0, 3), ("axes fraction", "data"), "offset points", ha="right", color=INK)
-    if chart.log_ticks:
-        axes.set_xscale("log")
-        axes.xaxis.set(major_locator=FixedLocator(chart.log_ticks), minor_locator=NullLocator())
-    axes.xaxis.set_major_formatter(lambda value, place: number(round(value, 8)))
+    keys = [(_series(axes, each, across=bool(chart.rows)), each.name, each.detail) for each in drawn]
+    keys += [(_guide(axes, each), each.name, "") for each in chart.guides]
+    axes.xaxis.set_major_formatter(lambda value, place: _caption(chart.x_ticks.get(value, f"{round(value, 8):,.10g}")))
+    if chart.x_ticks:
+        axes.xaxis.set(major_locator=FixedLocator(list(chart.x_ticks)), minor_locator=NullLocator())
     if chart.rows:
         axes.set_yticks(range(len(chart.rows)), [_caption(row) for row in chart.rows])
         axes.set_ylim(len(chart.rows) - 0.5, -0.5)
     elif any(each.labels for each in drawn):
         axes.margins(0.13, 0.08)
-        _label_apart(axes, drawn)
-    named = {_caption(": ".join(filter(None, [each.name, each.detail])), 90): key for key, each in keys if each.name}
+    _label(axes, drawn)
+    named = {_caption(f"{name}: {detail}" if detail else name, 90): key for key, name, detail in keys if name}
     across = 1 if any(each.detail for each in drawn) else 2 if chart.band else 5
     part.legend(named.values(), named, loc="outside lower center", ncols=across, fontsize=8)
+
+
+def _guide(axes: Axes, guide: Guide) -> Artist:
+    strip, line = (axes.axvspan, axes.axvline) if guide.axis == "x" else (axes.axhspan, axes.axhline)
+    if guide.low < guide.high:
+        return strip(guide.low, guide.high, color=GREY, alpha=0.18, linewidth=0, zorder=0)
+    return line(guide.low, color=GREY, linestyle="--" if guide.name else "-", linewidth=1, zorder=0)
 
 
 def _series(axes: Axes, series: Series, across: bool) -> Artist:
@@ -112,38 +105,25 @@ def _series(axes: Axes, series: Series, across: bool) -> Artist:
     if series.errors and all(map(math.isfinite, series.errors)):
         errors: dict = {"xerr" if across else "yerr": series.errors}
         axes.errorbar(series.x, series.y, fmt="none", ecolor=series.colour, linewidth=1.2, capsize=3, **errors)
-    marker, size = _MARKERS[series.marker]
-    return axes.plot(
-        series.x,
-        series.y,
-        color=series.colour,
-        marker=marker,
-        markersize=size if series.curve_of is None else 3,
-        markerfacecolor="white" if series.marker == "ring" else series.colour,
-        linestyle={"solid": "-", "dash": ":", None: ""}[series.line],
-        linewidth=1.2,
-        zorder=2 if series.colour in (GREY, INK) else 3,
-    )[0]
+    style, layer = {"solid": "-", "dash": ":", None: ""}[series.line], 2 if series.colour in (GREY, INK) else 3
+    [line] = axes.plot(series.x, series.y, color=series.colour, linestyle=style, linewidth=1.2, zorder=layer)
+    if point := series.point:
+        face = "white" if point.hollow else series.colour
+        line.set(marker=point.on_paper, markersize=_POINTS_PER_PIXEL * point.pixels, markerfacecolor=face)
+    return line
 
 
-def _label_apart(axes: Axes, drawn: list[Series]) -> None:
-    """In order, but for those whose label would cover an earlier one."""
+def _label(axes: Axes, drawn: list[Series]) -> None:
+    """A bar has its label if that fits on it, and a point if its label covers no earlier one."""
     axes.autoscale_view()
+    letter = np.ptp(axes.get_xlim()) / 100
     placed: list[np.ndarray] = []
     for series in drawn:
-        for text, *point in zip(series.labels, series.x, series.y, strict=False):
-            place = (axes.transScale + axes.transLimits).transform(point)
-            if all((abs(place - other) > (0.12, 0.05)).any() for other in placed):
-                look: dict = {"textcoords": "offset points", "fontsize": 8, "ha": "right"}
-                axes.annotate(_caption(text), (point[0], point[1]), (-6, 5), **look)
+        for number, (text, x, y) in enumerate(zip(series.labels, series.x, series.y, strict=False)):
+            place = (axes.transScale + axes.transLimits).transform((x, y))
+            if series.lengths and series.lengths[number] > letter * len(text):
+                ink = "white" if np.mean(to_rgb(series.colour)) < 0.55 else "black"
+                axes.text(x + series.lengths[number] / 2, y, _caption(text), ha="center", va="center", color=ink)
+            elif not series.lengths and all((abs(place - other) > (0.12, 0.05)).any() for other in placed):
+                axes.annotate(_caption(text), (x, y), (-6, 5), textcoords="offset points", fontsize=8, ha="right")
                 placed.append(place)
-
-
-def _cells(part: SubFigure, axes: Axes, chart: HeatMap) -> None:
-    values, (low, high) = np.array(chart.values, dtype=float), chart.scale
-    part.colorbar(axes.imshow(values, cmap="Blues", vmin=low, vmax=high, aspect="auto", origin="lower"))
-    for (row, column), value in np.ndenumerate(values):
-        ink = "white" if value > low + 0.6 * (high - low) else "black"
-        axes.text(column, row, "" if np.isnan(value) else f"{value:.1f}", ha="center", va="center", color=ink)
-    axes.set_xticks(range(len(chart.columns)), [_caption(name) for name in chart.columns])
-    axes.set_yticks(range(len(chart.rows)), [_caption(name) for name in chart.rows])

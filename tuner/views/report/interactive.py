@@ -3,31 +3,26 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qa.system.console import printable
-from tuner.views.report.marks import GREY, INK, Chart, HeatMap, Series, number
+from tuner.views.report.marks import GREY, INK, Chart, Guide, Series, shortened
 
-_SYMBOLS = {"dot": ("circle", 10), "ring": ("circle-open", 9), "diamond": ("diamond", 11), "star": ("star", 17)}
 _LONGEST = 28
 _UNSET: tuple = (None, [], "")
 
 
-def figure(chart: Chart | HeatMap) -> dict[str, Any]:
+def figure(chart: Chart) -> dict[str, Any]:
     x: dict[str, Any] = {"title": {"text": _text(chart.x_title)}}
     y: dict[str, Any] = {"title": {"text": _text(chart.y_title)}}
-    if isinstance(chart, HeatMap):
-        layout = {"xaxis": x | _categories(chart.columns), "yaxis": y | _categories(chart.rows)}
-        return {"tab": chart.tab, "data": [_cells(chart)], "layout": layout, "height": 90 + 55 * len(chart.rows)}
-    if chart.log_ticks:
-        x |= {"type": "log", "tickvals": chart.log_ticks, "ticktext": [*map(number, chart.log_ticks)]}
+    if chart.x_ticks:
+        x |= _ticks(chart.x_ticks) | ({"type": "log"} if chart.log_ticks else {"showgrid": False})
     if chart.rows:
-        y |= _categories(chart.rows) | {"range": [len(chart.rows) - 0.5, -0.5]}
+        y |= _ticks(dict(enumerate(chart.rows))) | {"range": [len(chart.rows) - 0.5, -0.5], "showgrid": False}
     return {
         "tab": chart.tab,
         "data": [_trace(series, across=bool(chart.rows)) for series in chart.series],
-        "layout": {"xaxis": x, "yaxis": y, "shapes": _guides(chart), "barmode": "overlay"},
+        "layout": {"xaxis": x, "yaxis": y, "shapes": [*map(_shape, chart.guides)], "barmode": "overlay"},
         "height": 70 + (44 if len(chart.rows) < 16 else 22) * len(chart.rows) if chart.rows else 340,
     }
 
@@ -39,29 +34,20 @@ def tip(text: str) -> str:
 
 def _text(text: str, longest: int = 1000) -> str:
     """Plotly reads some HTML tags in text, links among them."""
-    lines = (line if len(line) <= longest else f"{line[: longest - 1]}…" for line in text.split("\n"))
-    return "<br>".join(html.escape(printable(line), quote=False) for line in lines)
+    return html.escape(shortened(text, longest), quote=False).replace("\n", "<br>")
 
 
-def _numbers(values: Iterable[float | None]) -> list[float | None]:
+def _numbers(values: Iterable[float]) -> list[float | None]:
     """Short, and without the infinity that JSON lacks."""
-    return [
-        each if isinstance(each, int) else float(f"{each:.6g}") if each is not None and math.isfinite(each) else None
-        for each in values
-    ]
+    return [each if isinstance(each, int) else float(f"{each:.6g}") if math.isfinite(each) else None for each in values]
 
 
-def _colour(colour: str) -> str:
-    return "ink" if colour == INK else colour
-
-
-def _categories(names: Iterable[str]) -> dict[str, Any]:
-    texts = [_text(name, _LONGEST) for name in names]
-    return {"tickvals": list(range(len(texts))), "ticktext": texts, "showgrid": False}
+def _ticks(names: Mapping[float, str]) -> dict[str, Any]:
+    return {"tickvals": list(names), "ticktext": [_text(name, _LONGEST) for name in names.values()]}
 
 
 def _trace(series: Series, across: bool) -> dict[str, Any]:
-    colour = _colour(series.colour)
+    colour = "ink" if series.colour == INK else series.colour
     trace: dict[str, Any] = {
         "x": _numbers(series.x),
         "y": _numbers(series.y),
@@ -79,46 +65,20 @@ def _trace(series: Series, across: bool) -> dict[str, Any]:
         modes = {"markers": series.marker, "lines": series.line, "text": series.labels}
         trace["mode"] = "+".join(mode for mode, wanted in modes.items() if wanted)
         trace["line"] = {"color": colour, "dash": "dot" if series.line == "dash" else "solid"}
-    if series.marker and not series.lengths:
-        symbol, size = _SYMBOLS[series.marker]
-        trace["marker"] = {"color": colour, "symbol": symbol, "size": size if series.curve_of is None else 6}
+        if point := series.point:
+            symbol = f"{point.on_page}-open" if point.hollow else point.on_page
+            trace["marker"] = {"color": colour, "symbol": symbol, "size": point.pixels}
     if series.errors:
-        trace["error_x" if across else "error_y"] = {
-            "array": _numbers(series.errors),
-            "color": colour,
-            "thickness": 1.5,
-        }
+        look = {"color": colour, "thickness": 1.5}
+        trace["error_x" if across else "error_y"] = look | {"array": _numbers(series.errors)}
     return {name: value for name, value in trace.items() if value not in _UNSET}
 
 
-def _guides(chart: Chart) -> list[dict[str, Any]]:
-    upright = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-    shapes = [upright | {"type": "line", "x0": x, "x1": x, "line": {"color": GREY, "width": 1}} for x in chart.uprights]
-    if chart.band:
-        look = {"fillcolor": GREY, "opacity": 0.18, "line": {"width": 0}}
-        shapes.append(upright | {"type": "rect", "x0": -chart.band, "x1": chart.band} | look)
-    if chart.level:
-        value, name = chart.level
-        look = {
-            "line": {"color": GREY, "dash": "dash", "width": 1.5},
-            "label": {"text": name, "textposition": "end", "yanchor": "bottom"},
-        }
-        shapes.append({"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value} | look)
-    return shapes
-
-
-def _cells(chart: HeatMap) -> dict[str, Any]:
-    return {
-        "type": "heatmap",
-        "z": [_numbers(row) for row in chart.values],
-        "customdata": chart.trials,
-        "zmin": chart.scale[0],
-        "zmax": chart.scale[1],
-        "colorscale": [[0, "#f7fbff"], [1, "#08519c"]],
-        "colorbar": {"thickness": 12, "outlinewidth": 0},
-        "texttemplate": "%{z:.1f}",
-        "hovertemplate": "%{z:.2f} F1<extra></extra>",
-        "hoverongaps": False,
-        "xgap": 2,
-        "ygap": 2,
-    }
+def _shape(guide: Guide) -> dict[str, Any]:
+    along, across = ("x", "y") if guide.axis == "x" else ("y", "x")
+    place = {f"{along}0": guide.low, f"{along}1": guide.high, f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
+    if guide.low < guide.high:
+        return place | {"type": "rect", "layer": "below", "fillcolor": GREY, "opacity": 0.18, "line": {"width": 0}}
+    label = {"text": _text(guide.name), "textposition": "end", "yanchor": "bottom"}
+    line = {"color": GREY, "width": 1, "dash": "dash" if guide.name else "solid"}
+    return place | {"type": "line", "layer": "below", "line": line, "label": label}

@@ -22,7 +22,7 @@ from tuner.views.best_model import stored_model
 from tuner.views.report import answer_charts, answers, drawing, export, hardware
 from tuner.views.report.curves import curves
 from tuner.views.report.document import Charts, render
-from tuner.views.report.marks import Chart, HeatMap
+from tuner.views.report.marks import Chart
 from tuner.views.results import FIGURES, REPORT, TABLES, edition
 from tuner.views.table import Table
 
@@ -65,7 +65,7 @@ def _exported(findings: Findings) -> dict[str, Table]:
 
 def _charts(findings: Findings) -> Charts:
     state, comparison = findings.state, findings.comparison
-    found: dict[str, Sequence[Chart | HeatMap | None]] = {
+    found: dict[str, Sequence[Chart | None]] = {
         "front": [answer_charts.front(state, findings.recommended), *answer_charts.other_rungs(state)],
         "effects": answer_charts.effects(state),
         "heat_map": [answer_charts.heat_map(state)],
