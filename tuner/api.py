@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tuner.commands.closing import Outcome
+    from tuner.commands.driver import Driver
 
 
 class SearchError(RuntimeError):
@@ -44,8 +44,7 @@ def run_search(
     from tuner.commands.request import SearchRequest
 
     request = SearchRequest(space, profile, data, vectors, overrides_of(settings, trials), resume)
-    from tuner.commands.start import start
-    from tuner.commands.start_or_resume import start_or_resume
+    from tuner.commands.start import start, start_or_resume
 
     return _result((start_or_resume if resume else start)(request, output, address, tracking_uri))
 
@@ -62,16 +61,7 @@ def resume_search(
     """`python -m tuner resume`."""
     from tuner.commands.resume import resume
 
-    overrides = overrides_of(settings, trials)
-    return _result(
-        resume(
-            folder,
-            overrides=overrides,
-            retry_failed=retry_failed,
-            address=address,
-            tracking=tracking_uri,
-        )
-    )
+    return _result(resume(folder, overrides_of(settings, trials), retry_failed, address, tracking_uri))
 
 
 def confirm_search(
@@ -93,32 +83,28 @@ def confirm_search(
 
 def load_results(folder: str | Path) -> "pa.Table":
     """One row per evaluation so far, as in `results.parquet`. The search may still be running."""
-    from tuner.history.journal import Journal
-    from tuner.storage.folder import reach_folder
-    from tuner.storage.lease import is_live
+    from tuner.commands.viewing import opened
     from tuner.views.results import results_table
 
-    opened = reach_folder(folder)
-    live = is_live(opened)
-    return results_table(Journal(opened).state, live)
+    found = opened(folder)
+    return results_table(found.state, found.live)
 
 
 def overrides_of(settings: Mapping[str, Any] | None, trials: int | None) -> dict[str, Any]:
     return dict(settings or {}) | ({} if trials is None else {"trials": trials})
 
 
-def _result(outcome: "Outcome") -> SearchResult:
+def _result(driver: "Driver") -> SearchResult:
     from tuner.execution.signals import leave
     from tuner.history.models import CONFIRMED
     from tuner.views.advice import with_remedy
     from tuner.views.best_model import stored_model
 
-    findings, ending = outcome
-    folder, state = findings.folder, findings.state
-    if ending.signal:
-        leave(ending.signal)
-    if ending.problem:
-        raise SearchError(with_remedy(ending.problem, str(folder)))
+    findings, folder, state = driver.findings, driver.folder, driver.findings.state
+    if driver.signal:
+        leave(driver.signal)
+    if driver.problem:
+        raise SearchError(with_remedy(driver.problem, str(folder)))
     if state.confirming and not any(trial.results for repeats in state.repeats.values() for trial in repeats):
         raise SearchError(f"No run of the confirmation finished. Tracebacks are in {folder}/logs.")
     if state.trials and all(trial.failure == "over_limit" for trial in state.trials):

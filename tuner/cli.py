@@ -106,42 +106,18 @@ def confirm(
 @app.command()
 def report(directory: Directory) -> None:
     """Write a search's report.html and its tables, also while it runs."""
-    from tuner.history.journal import Journal
-    from tuner.storage.folder import reach_folder
-    from tuner.storage.lease import is_live
-    from tuner.views.results import REPORT
+    from tuner.commands import viewing
 
-    folder = reach_folder(directory)
-    live, state = is_live(folder), Journal(folder).state
-
-    from tuner.views.report.page import write_report
-    from tuner.views.terminal.decision import decision_lines
-
-    lines = decision_lines(write_report(folder, state, live))
-    say("\n".join([*lines[1:], "", f"Report: {folder}/{REPORT}"]))
+    say("\n".join(viewing.report(directory)))
 
 
 @app.command()
 def status(directory: Directory, as_json: Json = False) -> None:
     """Show a search's trials, also while it runs."""
-    from tuner.evidence.findings import Findings
-    from tuner.history.journal import Journal
-    from tuner.storage.folder import reach_folder
-    from tuner.storage.lease import is_live
-    from tuner.views.advice import completed
-    from tuner.views.describe import heading
-    from tuner.views.results import status_json
-    from tuner.views.terminal.decision import decision_lines
-    from tuner.views.terminal.summary import summary
+    from tuner.commands import viewing
 
-    folder = reach_folder(directory)
-    live = is_live(folder)
-    state = Journal(folder).state
-    if as_json:
-        print(json.dumps(status_json(Findings(folder, state, live)), indent=1))
-    else:
-        say("\n".join(completed(line, str(folder)) for line in (*heading(state), *summary(state, live))))
-        say("\n".join(decision_lines(Findings(folder, state, live))))
+    for line in viewing.status(directory, as_json):
+        say(line)
 
 
 @app.command()
@@ -152,9 +128,9 @@ def compare(
 ) -> None:
     """Draw several searches' fronts on one chart, and compare their choices on the same questions."""
     console.require_page("--output", output)
-    from tuner.commands.compare import compare as compare_searches
+    from tuner.commands import viewing
 
-    say("\n".join(compare_searches(directories, output, overwrite)))
+    say("\n".join(viewing.compare(directories, output, overwrite)))
 
 
 @app.command()
@@ -176,9 +152,8 @@ def ui(
 ) -> None:
     """Bring MLflow up to date with these searches, and serve its UI."""
     from tuner.commands.ui import serve
-    from tuner.storage.folder import reach_folder
 
-    serve([reach_folder(directory) for directory in directories or []], tracking_uri, port, say)
+    serve(directories or [], tracking_uri, port, say)
 
 
 @app.command()

@@ -6,7 +6,7 @@ import pytest
 
 from tuner.history.corpus import open_corpus
 from tuner.history.journal import Journal
-from tuner.history.seals import event_of
+from tuner.history.seals import unseal
 from tuner.storage.folder import open_folder
 
 
@@ -22,7 +22,7 @@ def trials_of(place):
 def events_of(place, kind):
     folder = open_folder(place)
     names = sorted(name for name in folder.list("journal") if not name.startswith("."))
-    events = (event_of(data.decode()) for data in folder.read_many([f"journal/{name}" for name in names]))
+    events = (unseal(data.decode(), "", "").event for data in folder.read_many([f"journal/{name}" for name in names]))
     return [event for event in events if event.kind == kind]
 
 

@@ -13,7 +13,6 @@ from tests.support.searches import evaluated
 from tuner import plans
 from tuner.history.events import AttemptEnded, AttemptStarted, Ended, Started
 from tuner.history.journal import Journal
-from tuner.storage.tables import write_table
 
 SIZES = {
     "objective": "tradeoff",
@@ -103,4 +102,4 @@ def _result(state, trial, stop, f1, flops, rng):
 def _store_answers(folder, trial, dev):
     spans, margins = [next(iter(gold), "it") for gold in dev.answers], np.sin(np.arange(len(dev)) + trial.id)
     table = pa.table({"id": dev.ids, "span": spans, "margin": margins, "nll": abs(margins)})
-    write_table(folder, f"predictions/{trial.id:05}.parquet", table)
+    folder.write_table(f"predictions/{trial.id:05}.parquet", table)

@@ -16,14 +16,10 @@ class _Cluster(SimpleNamespace):
     def check_nodes(self, folder, resources):
         pass
 
-    def note_exception(self):
-        pass
-
 
 class _NoMirror(nullcontext):
     def __init__(self, uri):
         super().__init__(self)
-        self.uri = uri
 
     def __getattr__(self, name):
         return lambda *arguments: None
@@ -33,9 +29,8 @@ def replace_ray(patch, scratch):
     """Figures are left empty too, since drawing them takes longer than all the rest."""
     cluster = _Cluster(log=scratch / "ray.log")
     cluster.log.write_text("Ray said nothing.\n")
-    for command in ("start", "resume"):
-        patch.setattr(f"tuner.commands.{command}.connected", lambda *arguments: nullcontext(cluster))
-        patch.setattr(f"tuner.commands.{command}.MirrorProcess", _NoMirror)
+    patch.setattr("tuner.commands.driver.connected", lambda *arguments: nullcontext(cluster))
+    patch.setattr("tuner.commands.driver.MirrorProcess", _NoMirror)
     searcher = SimpleNamespace(run_jobs=lambda cluster, dispatcher, *others: inline.run_jobs(dispatcher))
     patch.setitem(sys.modules, "tuner.execution.searcher", searcher)
     patch.setattr("tuner.views.report.drawing.files_of", lambda charts, suffixes: dict.fromkeys(suffixes, b""))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qa.system.errors import UserError
-from tuner.commands.closing import Outcome
+from tuner.commands.driver import Driver
 from tuner.commands.resume import resume
 from tuner.plans.confirm import request
 from tuner.spec.options import Resources
@@ -19,15 +19,8 @@ def confirm(
     retry_failed: bool,
     address: str | None,
     tracking: str | None,
-) -> Outcome:
+) -> Driver:
     for name in overrides.keys() - Resources.model_fields.keys():
         hint = " Use --seeds." if name == "seeds" else ""
         raise UserError(f"A confirmation may change only how trials use the hardware, not {name}.{hint}")
-    return resume(
-        place,
-        overrides=overrides,
-        retry_failed=retry_failed,
-        address=address,
-        tracking=tracking,
-        confirm=lambda state: request(state, seeds, include),
-    )
+    return resume(place, overrides, retry_failed, address, tracking, lambda state: request(state, seeds, include))

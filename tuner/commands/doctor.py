@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
-from qa.data.corpus import Corpus, Miniature
+from qa.data.corpus import Corpus
 from qa.system.errors import UserError
 from tuner.commands.new_folder import removed_if_unused
 from tuner.execution import environment
@@ -131,12 +131,6 @@ def _examine_devices(diagnosis: Diagnosis, cluster: "Cluster", reports: dict["Me
         _examine(diagnosis, cluster, prepare("practice", "none", CorpusConfig())[0], member, card, mixed)
 
 
-def _on_worker(bench: Any, corpus: Corpus) -> list[tuple[str, bool, str]]:
-    from tuner.worker.examination import examine  # imports torch, which the driver does without
-
-    return examine(bench, corpus)
-
-
 def _examine(
     diagnosis: Diagnosis, cluster: "Cluster", corpus: Corpus, member: "Member", card: Card | None, mixed: bool
 ) -> None:
@@ -148,7 +142,7 @@ def _examine(
     size, number = TOGETHER if card else cores, card.number if card and mixed else 0
     try:
         with crew(cluster, size, request, diagnosis.say, member, number) as workers:
-            for check, passed, detail in workers.first(_on_worker, Miniature(corpus, 256)):
+            for check, passed, detail in workers.examine(corpus):
                 diagnosis.note(where, check, "ok" if passed else "failed", detail)
             speeds = dict(workers.speeds(resolve({"preset": "qanet_fast"}), corpus))
     except UserError as error:

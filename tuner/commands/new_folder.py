@@ -1,7 +1,5 @@
 """A new search: from what the user asked for to its folder and its record."""
 
-import importlib.metadata
-import platform
 import subprocess
 import time
 import uuid
@@ -32,6 +30,7 @@ from tuner.spec.search_file import BUNDLED, SearchFile
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder, LocalFolder, reach_folder
 from tuner.storage.lease import LEASE
+from tuner.worker import node_check
 
 DEFAULTS = {
     "smoke": Defaults("practice", "none"),
@@ -73,9 +72,9 @@ def with_corpus(
     settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
     data, vectors = request.inputs(spec.profile)
     new_starts(spec)  # before the corpus, which may take minutes
-    vectors = vectors_for(map(spec.config, representatives(spec)), vectors)
-    corpus, notices = prepare(data, vectors, settings, DEFAULTS[spec.profile], say)
-    corpus, left_out = trained_on.unseen(corpus, [*map(spec.config, representatives(spec))])
+    configs = [*map(spec.config, representatives(spec))]
+    corpus, notices = prepare(data, vectors_for(configs, vectors), settings, DEFAULTS[spec.profile], say)
+    corpus, left_out = trained_on.unseen(corpus, configs)
     notices += left_out
     spec = request.spec_on(spec, corpus.info)
     try_on_corpus(spec, corpus)
@@ -132,10 +131,7 @@ def create(folder: Folder, spec: SearchSpec, corpus: Corpus, notices: list[str],
 
 
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for name in _LIBRARIES:
-        with suppress(importlib.metadata.PackageNotFoundError):
-            versions[name] = importlib.metadata.version(name)
+    versions = node_check.versions(_LIBRARIES)
     if (BUNDLED.parent / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]

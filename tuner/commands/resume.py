@@ -1,6 +1,5 @@
 """Going on with a stored search. Nothing is written until every check has passed."""
 
-import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,37 +9,31 @@ from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.system.errors import UserError
 from tuner.commands import hardware, resume_checks, starting_points
-from tuner.commands.closing import Outcome, close
-from tuner.commands.driver import deadline_of, drive
+from tuner.commands.driver import Driver
 from tuner.execution import environment
-from tuner.execution.connection import connected, surroundings
 from tuner.history import starts
 from tuner.history.corpus import open_corpus
-from tuner.history.events import Confirmation, Started
+from tuner.history.events import Confirmation
 from tuner.history.journal import Journal
 from tuner.history.predictions import refuse_lost_confirmations
 from tuner.history.state import SearchState
-from tuner.scheduling import packing
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
-from tuner.storage import lease
 from tuner.storage.folder import Folder, reach_folder
+from tuner.storage.lease import Lease
 from tuner.views import stages
-from tuner.views.terminal.live import Display
-from tuner.views.tracking.process import MirrorProcess
-from tuner.views.tracking_uri import recalled, to_remember, tracking_uri
+from tuner.views.tracking_uri import recalled, tracking_uri
 
 
 def resume(
     place: str | Path,
-    *,
     overrides: Mapping[str, Any],
     retry_failed: bool,
     address: str | None,
     tracking: str | None,
     confirm: Callable[[SearchState], Confirmation | None] = lambda state: None,
     unattended: bool = False,
-) -> Outcome:
+) -> Driver:
     began, folder = time.monotonic(), reach_folder(place)
     journal = Journal(folder)
     record = journal.state.record
@@ -50,40 +43,28 @@ def resume(
     starts.verify_starts(folder, record)
     added = _added_starts(folder, journal.state, change.spec, corpus) if change else []
     modules, position = record.origin.source_hashes | (change.source_hashes if change else {}), journal.position
-    uri = tracking_uri(tracking, recalled(journal.state.tracking_uri, folder.uri))
-    address = environment.cluster_address(address)
-    claim = lease.refuse_if_held(folder)
+    driver = Driver(folder, address, tracking_uri(tracking, recalled(journal.state.tracking_uri, folder.uri)))
     if confirm(journal.state):  # refuses before Ray starts
         refuse_lost_confirmations(folder, journal.state, corpus)
-    display = Display(sys.stdout)
-    with surroundings(address), MirrorProcess(uri) as mirror:
-        with connected(address, list(modules)) as cluster:
-            # Where nobody is watching, a search that has lost its GPUs is refused rather than moved to the CPU.
-            firm = {*overrides, *(["gpus_per_trial"] if unattended or address or environment.allotted_gpus() else [])}
-            options = hardware.adapted(requested, cluster)
-            options, notices = resume_checks.fit_to_hardware(options, firm, cluster.nodes())
-            cluster.check_nodes(folder, options)
-            with lease.Lease(folder, claim) as held:
-                journal.refresh()
-                if change and journal.position != position:
-                    raise UserError(f"Another command has just worked on {folder}. Repeat this one.")
-                if added:
-                    starts.store_starts(folder, added, record.spec.start_of({}))
-                started = Started(
-                    options=options,
-                    hardware=packing.describe(cluster.nodes()),
-                    retry_failed=retry_failed,
-                    requested=None if options == requested else requested,
-                    tracking_uri=to_remember(uri, folder.uri),
-                    confirm=confirm(journal.state),
-                    change=change,
-                )
-                display.say(_purpose(journal.state, started.confirm), *notices)
-                if change:
-                    display.say(*stages.announcement(folder, journal.state, change.spec))
-                deadline = deadline_of(started, began)
-                ending = drive(journal, held, cluster, mirror, display, started, deadline)
-        return close(journal, ending, mirror, display)
+    with driver.on_cluster(list(modules)) as cluster:
+        # Where nobody is watching, a search that has lost its GPUs is refused rather than moved to the CPU.
+        is_unwatched = unattended or driver.address or environment.allotted_gpus()
+        firm = {*overrides, "gpus_per_trial"} if is_unwatched else overrides
+        options, notices = resume_checks.fit_to_hardware(hardware.adapted(requested, cluster), firm, cluster.nodes())
+        cluster.check_nodes(folder, options)
+        with Lease(folder, driver.claim) as held:
+            journal.refresh()
+            if change and journal.position != position:
+                raise UserError(f"Another command has just worked on {folder}. Repeat this one.")
+            if added:
+                starts.store_starts(folder, added, record.spec.start_of({}))
+            confirmation = confirm(journal.state)
+            driver.display.say(_purpose(journal.state, confirmation), *notices)
+            if change:
+                driver.display.say(*stages.announcement(folder, journal.state, change.spec))
+            asked = {"retry_failed": retry_failed, "confirm": confirmation, "change": change}
+            driver.run(journal, held, began, requested, options, **asked)
+    return driver
 
 
 def _added_starts(folder: Folder, state: SearchState, spec: SearchSpec, corpus: Corpus) -> starts.Starts:

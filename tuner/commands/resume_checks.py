@@ -41,7 +41,9 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
     # `--resume` repeats the first command, whose nulls have done their removing.
     spent = {name for name, value in origin.overrides.items() if value is None} - _MAY_CHANGE
     overrides = {name: value for name, value in overrides.items() if value is not None or name not in spent}
-    spec = amend_spec(old.replaced(presets=PRESETS | old.presets), overrides, _training_questions(state.record))
+    spec = amend_spec(
+        old.replaced(presets=PRESETS | old.presets), overrides, state.record.corpus.splits["train"].questions
+    )
     spec = with_own_optimizers(with_own_starts(spec), old.references)
     check_names(spec)
     before, after = _decisive(old), _decisive(spec)
@@ -60,12 +62,8 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
     return spec.options, change
 
 
-def _training_questions(record: SearchRecord) -> int:
-    return record.corpus.splits["train"].questions
-
-
 def refuse_changed_file(record: SearchRecord, file: SearchFile) -> None:
-    now = read_spec(file, record.spec.profile, record.origin.overrides, _training_questions(record))
+    now = read_spec(file, record.spec.profile, record.origin.overrides, record.corpus.splits["train"].questions)
     now = upgrade.as_stored(now, record)
     before, after = _decisive(record.spec) | record.origin.inputs, _decisive(now) | file.inputs(now.profile)
     remedy = "Undo that or move the file away to resume. `resume --set` can raise the budget or widen the space."

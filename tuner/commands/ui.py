@@ -13,7 +13,7 @@ from qa.system.console import warn
 from qa.system.errors import UserError
 from tuner.history.journal import Journal
 from tuner.storage import lease
-from tuner.storage.folder import Folder
+from tuner.storage.folder import reach_folder
 from tuner.views.results import current_report
 from tuner.views.tracking import board
 from tuner.views.tracking_uri import (
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 HOST = "127.0.0.1"
 
 
-def serve(folders: Sequence[Folder], given_uri: str | None, port: int, say: Callable[[str], None]) -> None:
-    journals = [Journal(folder) for folder in folders]
+def serve(places: Sequence[str], given_uri: str | None, port: int, say: Callable[[str], None]) -> None:
+    journals = [Journal(reach_folder(place)) for place in places]
     stores = (recalled(journal.state.tracking_uri, journal.folder.uri) for journal in journals)
     # Never a server that only the folder names: it may be someone else's, and would be sent the user's credentials.
     uri = tracking_uri(given_uri, next((store for store in stores if store and sqlite_file(store)), None))

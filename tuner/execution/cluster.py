@@ -2,7 +2,6 @@
 
 import socket
 import time
-import traceback
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,13 +17,12 @@ from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus, Miniature
 from qa.pretrained.start import assets_of
 from qa.system.errors import UserError, summary_of
-from tuner.execution.environment import restore_home
 from tuner.execution.inspection import START_SECONDS, Inspection, Member
 from tuner.scheduling import packing
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Node, Request
 from tuner.spec.options import Resources
-from tuner.storage.folder import Folder
+from tuner.storage.folder import Folder, unwritable
 from tuner.worker.node_check import NodeReport, check_node, versions
 
 LOG = "ray.log"
@@ -69,10 +67,6 @@ class Cluster:
         with suppress(OSError), socket.create_connection((host.strip("[]"), int(port)), timeout=3):
             return True
         return False
-
-    def note_exception(self) -> None:
-        with suppress(OSError):
-            traceback.print_exc()
 
     @property
     def card_free_mb(self) -> dict[str, float]:
@@ -179,7 +173,7 @@ def marked(folder: Folder | None) -> Iterator[str]:
     try:
         folder.write(name, b"")
     except OSError as error:
-        raise UserError(f"{folder} cannot be written: {error.strerror or error}") from error
+        raise UserError(unwritable(folder, error)) from error
     try:
         yield name
     finally:
@@ -197,7 +191,6 @@ def _problem(member: Member, report: NodeReport) -> str | None:
 
 
 def _time_steps(config: TrainConfig, corpus: Corpus, request: Request, assets: dict[str, bytes]) -> SpeedTest | str:
-    from tuner.worker.speed_test import time_steps  # imports torch, which the driver does without
+    from tuner.worker.measuring import time_steps  # imports torch, which the driver does without
 
-    restore_home()
     return time_steps(config, corpus, request, assets)

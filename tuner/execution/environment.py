@@ -49,12 +49,6 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
-def restore_home() -> None:
-    """A local cluster's workers inherit the head's stand-in for the home folder, which has no keys or caches."""
-    if home := os.environ.get("QA_TUNER_HOME"):
-        os.environ["HOME"] = home
-
-
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder, locked while in use, so that one left by a killed driver can be told and swept."""

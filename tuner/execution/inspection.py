@@ -4,13 +4,12 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from tuner.execution.environment import restore_home
 from tuner.scheduling.packing import Node
 from tuner.worker.node_check import NodeReport
 
@@ -39,21 +38,12 @@ def place_of(node_key: str, card: object) -> str:
     return f"{node_key[:8]}/{'cpu' if card is None else f'gpu{card}'}"
 
 
-def on_node(member: Member, function: Callable[..., Any], *arguments: object, fresh: bool = True) -> Any:
-    """Start a task there. It reserves nothing, so it sees every card. A `fresh` worker ends afterwards."""
-    here = NodeAffinitySchedulingStrategy(member.key, soft=False)
-    task = ray.remote(num_cpus=0, max_calls=int(fresh), max_retries=2)(_once if fresh else _call)
-    return task.options(scheduling_strategy=here).remote(function, *arguments)
+def _check(check: Callable[[], NodeReport]) -> NodeReport:
+    return check()
 
 
-def _call(function: Callable[..., Any], *arguments: object) -> Any:
-    restore_home()
-    return function(*arguments)
-
-
-def _once(function: Callable[..., Any], *arguments: object) -> Any:
-    """Ray keeps `max_calls` by the function's name, so this one has its own."""
-    return _call(function, *arguments)
+def _answer() -> NodeReport:
+    return NodeReport()
 
 
 class Inspection:
@@ -61,8 +51,11 @@ class Inspection:
 
     def __init__(self, member: Member, check: Callable[[], NodeReport] | None, log: Path) -> None:
         self.member, self._log, self._began = member, log, time.monotonic()
-        self._started = on_node(member, NodeReport, fresh=False)
-        self._report = self._started if check is None else on_node(member, check)
+        # They reserve nothing, so a check sees every card. Its worker ends afterwards, and so lets go of them.
+        here = NodeAffinitySchedulingStrategy(member.key, soft=False)
+        options: dict = {"num_cpus": 0, "max_retries": 2, "scheduling_strategy": here}
+        self._started = ray.remote(**options)(_answer).remote()
+        self._report = ray.remote(max_calls=1, **options)(_check).remote(check) if check else self._started
 
     def result(self) -> NodeReport | None:
         """None while it is awaited."""

@@ -59,10 +59,13 @@ def _start(scratch: Path, modules: Sequence[Path]) -> None:
     paths = [*sys.path, *(str(module.parent) for module in modules)]
     inherited = {
         "HOME": str(scratch),
-        "QA_TUNER_HOME": str(Path.home()),
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONPATH": os.pathsep.join(dict.fromkeys(str(Path(path).resolve()) for path in paths)),
+    }
+    for_workers = {
+        "py_executable": shlex.quote(sys.executable),  # Ray hands it to a shell
+        "env_vars": {"HOME": str(Path.home())},  # the head's stand-in has no keys or caches
     }
     with variables(inherited), shielded_children(), _mended_commands():
         try:
@@ -71,7 +74,7 @@ def _start(scratch: Path, modules: Sequence[Path]) -> None:
                 num_cpus=allotted_cpus(),
                 include_dashboard=False,
                 object_store_memory=100 * 2**20,  # nothing large passes through it
-                runtime_env={"py_executable": shlex.quote(sys.executable)},  # Ray hands it to a shell
+                runtime_env=for_workers,
                 _memory=allotted_memory(),
                 _temp_dir=str(scratch),
             )

@@ -12,7 +12,6 @@ from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus, Miniature
 from qa.system.errors import UserError
 from tuner.execution.cluster import Cluster
-from tuner.execution.environment import restore_home
 from tuner.execution.inspection import REPORT_SECONDS, Member, last_line
 from tuner.scheduling.packing import Request
 
@@ -21,15 +20,9 @@ WAIT_SECONDS = 20.0  # for a free card
 
 class _Worker:
     def __init__(self, card: int | None) -> None:
-        from qa.system.device import dedicate_process
-        from tuner.worker.speed_test import Bench  # imports torch, which the driver does without
+        from tuner.worker.measuring import Bench  # imports torch, which the driver does without
 
-        restore_home()
-        dedicate_process(1)
         self.bench = Bench(card)
-
-    def run(self, function: Callable[..., Any], *arguments: object) -> Any:
-        return function(self.bench, *arguments)
 
     def call(self, method: str, *arguments: object) -> Any:
         return getattr(self.bench, method)(*arguments)
@@ -41,9 +34,8 @@ class Crew:
     def __init__(self, workers: list[Any]) -> None:
         self.workers = workers
 
-    def first(self, function: Callable[..., Any], *arguments: object) -> Any:
-        """Run `function(bench, ...)` in one of them."""
-        return _gather([self.workers[0].run.remote(function, *arguments)])[0]
+    def examine(self, corpus: Corpus) -> list[tuple[str, bool, str]]:
+        return _gather([self.workers[0].call.remote("examine", Miniature(corpus, 256))])[0]
 
     def speeds(
         self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None

@@ -7,7 +7,6 @@ import ray
 from ray import tune
 
 from tuner.execution.cluster import bundle
-from tuner.execution.environment import restore_home
 from tuner.execution.inspection import place_of
 from tuner.scheduling.jobs import Finished, Job, Message
 
@@ -24,7 +23,6 @@ def trainable(config: dict[str, Any]) -> None:
         tune.report({"message": message})
 
     job: Job = config["job"]
-    restore_home()
     dedicate_process(max(1, int(job.request.cpus)), job.config.precision)
     report(None)  # the worker is sound; from here on, a failure is the trial's
     card = ray.get_gpu_ids()[0] if job.request.gpus else None

@@ -12,7 +12,7 @@ from qa.system.errors import UserError
 from tuner.history import checkpoints, upgrade
 from tuner.history.events import Created, Event, Started
 from tuner.history.record import SearchRecord
-from tuner.history.seals import Opened, seal, unseal
+from tuner.history.seals import Opened, seal
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder, LocalFolder
 
@@ -91,13 +91,13 @@ class Journal:
 
     def _spare(self, name: str) -> Opened | None:
         """The snapshot's copy of an event, if that is sound."""
-        opened = unseal(self._snapshot[name], self.state.record.id, name) if name in self._snapshot else None
+        opened = upgrade.opened(self.state.record, self._snapshot[name], name) if name in self._snapshot else None
         return opened if opened and opened.in_place else None
 
     def _choose(self, name: str, data: bytes | None, spare: Opened | None) -> Opened:
         """The file's event, or the snapshot's if the file has none."""
         text = (data or b"").decode(errors="replace")
-        if opened := spare if spare and spare.text == text else unseal(text, self.state.record.id, name):
+        if opened := spare if spare and spare.text == text else upgrade.opened(self.state.record, text, name):
             if not opened.in_place:
                 remedy = f"Delete it, and {SNAPSHOT} will replace it." if spare else _RESTORE_OR_REMOVE
                 raise UserError(f"{self._path(name)} has been changed, or is a copy of another event. {remedy}")
@@ -113,7 +113,7 @@ class Journal:
         raise UserError(f"{self._path(name)} is damaged, or was written by a newer release. {_RESTORE}")
 
     def _check(self, name: str, position: tuple[int, int], opened: Opened) -> None:
-        """What gives away a copy among events that have no seal."""
+        """What gives away a copy, whatever its seal says."""
         if twin := self._names.get(opened.text):
             raise UserError(f"{self._path(name)} and {twin} are the same event, so one is a copy. {_RESTORE_OR_REMOVE}")
         event = opened.event
@@ -126,7 +126,7 @@ class Journal:
         start, sequence = self.position
         if position > (start + 1, 0):
             return _name(start + 1, 0)
-        is_next = position in ((start, sequence + 1), (start + 1, 0)) and (opened.number or 0) <= len(self._names)
+        is_next = position in ((start, sequence + 1), (start + 1, 0)) and opened.number <= len(self._names)
         return None if is_next else _name(start, sequence + 1)
 
     def _path(self, name: str) -> str:

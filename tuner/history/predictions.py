@@ -13,7 +13,6 @@ from qa.system.errors import UserError
 from qa.system.files import checksum
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
-from tuner.storage.tables import write_table
 
 DIRECTORY = "predictions"
 _COLUMNS = ("id", "span", "margin", "nll")
@@ -30,7 +29,7 @@ def _checksum(file: str, table: pa.Table) -> bytes:
 
 def store_predictions(folder: Folder, trial: int, name: str, found: Predictions) -> None:
     file, table = _name(trial, name), pa.table([found.ids, found.spans, found.margins, found.losses], _COLUMNS)
-    write_table(folder, file, table.replace_schema_metadata({"checksum": _checksum(file, table)}))
+    folder.write_table(file, table.replace_schema_metadata({"checksum": _checksum(file, table)}))
 
 
 def load_predictions(folder: Folder, trial: int, name: str, split: Split) -> Predictions:

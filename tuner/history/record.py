@@ -45,7 +45,7 @@ class SearchRecord(Config):
     notices: list[str] = []
     origin: Origin = Origin()
     versions: dict[str, str] = {}
-    start_checksum: str | None = None  # of the weights in `start_from`; format version 1 has none
+    start_checksum: str | None = None  # of the weights in `start_from`, if there is one
 
     @property
     def inputs(self) -> dict[str, str]:

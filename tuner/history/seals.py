@@ -1,6 +1,7 @@
 """An event as the text of its file, with a seal that ties it to its place in one search's journal."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -14,7 +15,7 @@ _SEALED = re.compile(r'(.*),"number":(\d+),"checksum":"([0-9a-f]{8})"\}\s*', re.
 class Opened(NamedTuple):
     event: Event
     text: str
-    number: int | None  # how many events came before it; format version 1 has no seal
+    number: int  # how many events came before it
     in_place: bool  # false if it was changed, or was written under another name or for another search
 
 
@@ -23,21 +24,14 @@ def seal(event: Event, search: str, name: str, number: int) -> str:
     return f'{fields},"number":{number},"checksum":"{_checksum(search, name, fields, number)}"}}'
 
 
-def event_of(text: str) -> Event:
-    """Without a look at its seal."""
-    found = _SEALED.fullmatch(text)
-    return EVENT.validate_json(f"{found[1]}}}" if found else text)
-
-
 def unseal(text: str, search: str, name: str) -> Opened | None:
-    """None if the text is no event."""
-    try:
-        event, found = event_of(text), _SEALED.fullmatch(text)
-    except ValidationError:
-        return None
-    if not found:
-        return Opened(event, text, None, True)
-    return Opened(event, text, int(found[2]), found[3] == _checksum(search, name, found[1], int(found[2])))
+    """None if the text is no sealed event."""
+    if found := _SEALED.fullmatch(text):
+        fields, number = found[1], int(found[2])
+        with suppress(ValidationError):
+            event = EVENT.validate_json(f"{fields}}}")
+            return Opened(event, text, number, found[3] == _checksum(search, name, fields, number))
+    return None
 
 
 def _checksum(*parts: object) -> str:

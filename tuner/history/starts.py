@@ -26,7 +26,7 @@ def _place(config: TrainConfig) -> str:
 
 
 def store_starts(folder: Folder, starts: Starts, shared: str | None) -> None:
-    """`shared` is the search's own `start_from`. Its weights stay where format version 1 has them."""
+    """`shared` is the search's own `start_from`. Its weights are stored once, as `SHARED`."""
     listed = _listed(folder)
     for config, source in starts:
         own = [WEIGHTS] if shared is None or config.start_from != shared else []
@@ -59,10 +59,8 @@ def inherited(folder: Folder, config: TrainConfig) -> np.ndarray:
 def start_weights(folder: Folder, config: TrainConfig) -> tuple[bytes, str]:
     """With the name of their file."""
     name, listed = f"{_place(config)}/{WEIGHTS}", _listed(folder)
-    if name in listed or not config.start_from:
+    if name in listed or not config.start_from or folder.has(name):
         return _read(folder, name, listed), name
-    if folder.list(_place(config)).count(WEIGHTS):
-        raise UserError(f"{folder}/{DIRECTORY}/{MANIFEST} is missing or damaged. Restore it from a copy.")
     return folder.read(SHARED) or b"", SHARED
 
 
@@ -70,10 +68,7 @@ def verify_starts(folder: Folder, record: SearchRecord) -> None:
     listed = _listed(folder)
     for name in listed:
         _read(folder, name, listed)
-    if "start_from" not in record.spec.shared:
-        return
-    data = folder.read(SHARED)
-    if data is None or record.start_checksum not in (None, checksum(data)):
+    if record.start_checksum and ((data := folder.read(SHARED)) is None or checksum(data) != record.start_checksum):
         raise UserError(
             f"{folder}/{SHARED} is {'missing' if data is None else 'damaged'}. "
             f"It is a copy of the weights of {record.spec.shared['start_from']}; copy them there again."

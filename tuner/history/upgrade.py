@@ -2,12 +2,17 @@
 
 from contextlib import suppress
 
+from pydantic import ValidationError
+
 from qa.config.settings import Settings
 from qa.scoring import metrics
 from qa.system.errors import UserError
-from tuner.history.events import Created, Evaluated, Event
+from qa.system.files import checksum
+from tuner.history.events import EVENT, Created, Evaluated, Event
 from tuner.history.models import BEST, is_stored
 from tuner.history.record import RULE_VERSION, SearchRecord
+from tuner.history.seals import Opened, unseal
+from tuner.history.starts import SHARED
 from tuner.history.state import SearchState
 from tuner.spec.search_file import with_own_optimizers
 from tuner.spec.search_spec import OPTIMIZER_KEYS, SearchSpec
@@ -20,6 +25,14 @@ _UNFITTED = {
 }
 _EARLIER_RULE = "This search began under an earlier rule for choosing trials. Whatever it trains now follows today's."
 _NO_THRESHOLD = " Its scores from before a trial's end had no fitted threshold, and are shown without one."
+
+
+def opened(record: SearchRecord, text: str, name: str) -> Opened | None:
+    """The events of version 1 have no seal."""
+    if record.format_version == 1:
+        with suppress(ValidationError):
+            return Opened(EVENT.validate_json(text), text, number=0, in_place=True)
+    return unseal(text, record.id, name)
 
 
 def of_event(state: SearchState, event: Event) -> Event:
@@ -36,6 +49,8 @@ def of_event(state: SearchState, event: Event) -> Event:
 
 def of_search(folder: Folder, state: SearchState) -> None:
     """A search of an earlier rule goes on under today's. One that has finished keeps its choice until it grows."""
+    if state.record.format_version == 1 and state.record.spec.start_of({}):  # it has no checksum of those weights
+        state.record = state.record.model_copy(update={"start_checksum": checksum(folder.read(SHARED) or b"")})
     if (rule := state.record.rule_version) >= RULE_VERSION:
         return
     notice = _EARLIER_RULE + (_NO_THRESHOLD if rule == 1 else "")

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 from qa.config.schema import TrainConfig
 from tuner import plans
@@ -18,9 +19,8 @@ from tuner.scheduling import packing, progress
 from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
 from tuner.scheduling.packing import Node
 from tuner.scheduling.retention import Retention
-from tuner.storage.folder import unwritable
+from tuner.storage.folder import patiently, unwritable
 from tuner.storage.lease import Lease
-from tuner.storage.patience import patiently
 
 MAX_DEATHS = 3
 MAX_TIMED = 12  # of a front
@@ -77,10 +77,10 @@ class Dispatcher:
         if self.stopping_since is not None or not self._has_room(None):
             return None
         trial = self._next_to_train()
-        if trial is None and not self.active and self._to_measure:
-            return self._hand_out_measuring()
-        if trial is None and not self.active and (untimed := self._next_to_time()):
-            return self._hand_out(untimed, ())
+        if trial is None and not self.active:
+            if self._to_measure:
+                return self._begin(MEASURING, self._to_measure[0], self._request_for(None), to_measure=self._to_measure)
+            return next((self._hand_out(each, ()) for each in to_time_alone(self.state) if each.alone is None), None)
         # Strictly in turn: smaller shares must not overtake one that is waiting for a whole card.
         if trial is None or not self._has_room(trial):
             return None
@@ -130,35 +130,23 @@ class Dispatcher:
         """A search that has no choice yet runs over."""
         return time.monotonic() > self.deadline and bool(self.state.reached[self.state.spec.budget])
 
-    def _next_to_time(self) -> Trial | None:
-        return next((trial for trial in to_time_alone(self.state) if trial.alone is None), None)
-
     def _hand_out(self, trial: Trial, stops: tuple[tuple[int, str], ...]) -> Job:
-        options = self.state.spec.options
         # Never past the next stop, which a checkpoint that overshoots by more than a batch would skip.
         usable = [each for each in trial.checkpoints if stops and each < stops[0][0] + trial.config.batch_size]
-        job = Job(
-            trial=trial.id,
-            config=trial.config.model_copy(update={"accumulation": trial.accumulation}),
+        return self._begin(
+            trial.id,
+            trial.config.model_copy(update={"accumulation": trial.accumulation}),
+            self._request_for(trial),
             stops=stops,
             confirms=trial.phase == "confirm",
             checkpoints=tuple(sorted(usable, reverse=True)[:8]),
             examples_per_s=trial.examples_per_s,
-            request=self._request_for(trial),
-            measure_share=options.gpus_per_trial == "auto",
-            options=options,
-            folder=self.journal.folder.uri,
-            fingerprint=self.state.record.corpus.fingerprint,
-            lease=self.lease.token,
-            card_free_mb=self.card_free_mb,
         )
-        self.active[trial.id] = RunningJob(job)
-        return job
 
-    def _hand_out_measuring(self) -> Job:
-        stand_in = Trial(MEASURING, None, {}, self._to_measure[0], 0, 0, 0, accumulation=1)
-        job = replace(self._hand_out(stand_in, ()), to_measure=self._to_measure, measure_share=False)
-        self.active[MEASURING].job = job
+    def _begin(self, number: int, config: TrainConfig, request: packing.Request, **work: Any) -> Job:
+        search = self.journal.folder.uri, self.state.record.corpus.fingerprint, self.lease.token
+        job = Job(number, config, request, self.state.spec.options, *search, self.card_free_mb, **work)
+        self.active[number] = RunningJob(job)
         return job
 
     def placed(self, job: Job) -> None:

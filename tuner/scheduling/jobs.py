@@ -18,18 +18,21 @@ class Job:
 
     trial: int
     config: TrainConfig
-    stops: tuple[tuple[int, str], ...]  # examples, and the questions to score there
-    confirms: bool  # if so, it also answers the held-out questions
-    checkpoints: tuple[int, ...]  # newest first
-    examples_per_s: float  # as last measured, for an attempt that is restored right at a stop
     request: Request
-    measure_share: bool
     options: Options
     folder: str
     fingerprint: str
     lease: str
     card_free_mb: Mapping[str, float]  # by place, when the search started
+    stops: tuple[tuple[int, str], ...] = ()  # examples, and the questions to score there
+    confirms: bool = False  # if so, it also answers the held-out questions
+    checkpoints: tuple[int, ...] = ()  # newest first
+    examples_per_s: float = 0.0  # as last measured, for an attempt that is restored right at a stop
     to_measure: tuple[TrainConfig, ...] = ()  # if so, it measures their costs, and `trial` is MEASURING
+
+    @property
+    def measure_share(self) -> bool:
+        return self.options.gpus_per_trial == "auto" and not self.to_measure
 
     def __repr__(self) -> str:
         return f"trial{self.trial}"  # Ray builds tags from it

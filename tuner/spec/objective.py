@@ -7,8 +7,8 @@ from qa.config.schema import TrainConfig
 from qa.system.files import stable_hash
 from tuner.spec.costs import Cost
 
-_OF_TRAINING = ("batch_size", "accumulation", "optimizer.name", "precision", "compile", "windows", "train")
-_OF_TRAINING_IF_SET = {"crop", "lanes"}  # at their defaults they are left out, as in the keys that searches have stored
+_OF_BATCHES = ("batch_size", "accumulation", "windows", "crop", "lanes")
+_OF_TRAINING = (*_OF_BATCHES, "optimizer.name", "precision", "compile", "train")
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,6 @@ class Objective:
             if name.startswith(("model.", "max_context", *(_OF_TRAINING if training else ())))
             and (training or not name.endswith("dropout"))
         }
-        if training:
-            shaping |= config.model_dump(include=_OF_TRAINING_IF_SET, exclude_defaults=True)
         return stable_hash(shaping)[:16]
 
     def excess(self, measured: Mapping[str, float]) -> str | None:

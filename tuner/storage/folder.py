@@ -3,20 +3,30 @@
 Where a name may be a file's or a directory's, a directory's ends in a slash.
 """
 
+import errno
+import io
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from qa.system.errors import UserError
 from qa.system.files import NO_ROOM, replacing, staged, write_atomically
 
+T = TypeVar("T")
+
+_LASTING = (*NO_ROOM, errno.EFBIG)  # waiting frees no space
 _URI_OPTIONS = {"endpoint_override", "region", "scheme", "allow_bucket_creation"}
 _KEYS = "Put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
 
@@ -49,6 +59,10 @@ class Folder(ABC):
         """Store a file that will never change."""
         self.write(name, source.read_bytes())
 
+    def write_table(self, name: str, table: pa.Table) -> None:
+        pq.write_table(table, file := io.BytesIO())
+        self.write(name, file.getvalue())
+
     def write_together(self, directory: str, files: Mapping[str, bytes]) -> None:
         """On a disk, none takes its place until all are written. A bucket cannot do that, but is never full."""
         for name, data in files.items():
@@ -64,17 +78,17 @@ class Folder(ABC):
         return file in self.list(directory) if file else bool(self.list(directory))
 
     def copy(self, name: str, target: str) -> None:
-        for file in self._within(name):
-            if (data := self.read(name + file)) is not None:
-                self.write(target + file, data)
+        """Of a directory, only the files are copied."""
+        if name.endswith("/"):
+            files = {file: data for file in self.list(name) if (data := self.read(name + file)) is not None}
+            self.write_together(target.removesuffix("/"), files)
+        elif (data := self.read(name)) is not None:
+            self.write(target, data)
 
     def move(self, name: str, target: str) -> None:
         self.copy(name, target)
-        for file in self._within(name):
+        for file in self.list(name) if name.endswith("/") else [""]:
             self.delete(name + file)
-
-    def _within(self, name: str) -> Sequence[str]:
-        return self.list(name) if name.endswith("/") else [""]
 
     def read_many(self, names: Sequence[str]) -> Sequence[bytes | None]:
         return [self.read(name) for name in names]
@@ -88,7 +102,7 @@ class LocalFolder(Folder):
     def read(self, name: str) -> bytes | None:
         try:
             return (self.path / name).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
     def write(self, name: str, data: bytes) -> None:
@@ -131,13 +145,6 @@ class LocalFolder(Folder):
                 file.truncate()
             self.move(name, target)
 
-    def copy(self, name: str, target: str) -> None:
-        """Of a directory, only the files are copied."""
-        if not name.endswith("/"):
-            return super().copy(name, target)
-        files = [path for path in (self.path / name).iterdir() if path.is_file()]
-        return self.write_together(target, {path.name: path.read_bytes() for path in files})
-
     def move(self, name: str, target: str) -> None:
         (self.path / target).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).replace(self.path / target)
@@ -160,8 +167,6 @@ class Bucket(Folder):
 
     @cached_property
     def _files(self) -> Any:
-        from pyarrow import fs
-
         options: dict[str, Any] = dict(self._options)
         options["allow_bucket_creation"] = options.get("allow_bucket_creation") in ("true", "1")
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
@@ -187,8 +192,6 @@ class Bucket(Folder):
             self._files.delete_file(f"{self._root}/{name}")
 
     def list(self, directory: str = "") -> Sequence[str]:
-        from pyarrow import fs
-
         selector = fs.FileSelector(f"{self._root}/{directory}".rstrip("/"), allow_not_found=True)
         return [entry.base_name for entry in self._files.get_file_info(selector)]
 
@@ -222,3 +225,14 @@ def reach_folder(place: str | Path) -> Folder:
     except OSError as error:
         raise UserError(f"{folder} cannot be read: {error.strerror or error}") from error
     return folder
+
+
+def patiently(action: Callable[[], T], seconds: float, before_retry: Callable[[], None]) -> T:
+    """Tries again while storage has a fault that may pass. `before_retry` may raise, to give up early."""
+    return Retrying(
+        retry=retry_if_exception(lambda error: isinstance(error, OSError) and error.errno not in _LASTING),
+        stop=stop_after_delay(seconds),
+        wait=wait_exponential(multiplier=0.1, max=2),
+        before=lambda state: before_retry() if state.attempt_number > 1 else None,
+        reraise=True,
+    )(action)

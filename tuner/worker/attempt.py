@@ -31,10 +31,9 @@ from tuner.scheduling import packing
 from tuner.scheduling.jobs import Finished, Job, Message, Progress
 from tuner.spec.options import Options
 from tuner.storage import lease
-from tuner.storage.folder import Folder, open_folder
-from tuner.storage.patience import patiently
+from tuner.storage.folder import Folder, open_folder, patiently
 from tuner.worker import cards
-from tuner.worker.costs import measure_costs
+from tuner.worker.measuring import measure_costs
 
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
@@ -105,7 +104,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     if not job.stops:
         report(_time_alone(trainer, job, questions["sample"]))
         return Finished("done")
-    loop = _AttemptLoop(trainer, job, folder, questions, report)
+    loop = _AttemptLoop(trainer, job, report)
     try:
         loop.run(stop for stop, _ in job.stops)
     except _StopError:
@@ -155,19 +154,12 @@ def _time_alone(trainer: Trainer, job: Job, sample: np.ndarray) -> Timed:
 class _AttemptLoop(TrainingLoop):
     """It stores into the search's folder, reports to the driver, and ends when the lease says so."""
 
-    def __init__(
-        self,
-        trainer: Trainer,
-        job: Job,
-        folder: Folder,
-        questions: dict[str, np.ndarray],
-        report: Callable[[Message], None],
-    ) -> None:
+    def __init__(self, trainer: Trainer, job: Job, report: Callable[[Message], None]) -> None:
         seconds = job.options.checkpoint_seconds
         super().__init__(trainer, min(REPORT_SECONDS, seconds), seconds)
-        self.owner = job.trial
-        self.job, self.folder, self.questions, self.report = job, folder, questions, report
-        self.watch, self.storage = lease.Watch(folder, job.lease), _Storage(job, report, trainer)
+        self.owner, self.job, self.report = job.trial, job, report
+        self.folder, _, self.questions = _open(job.folder, job.fingerprint, job.options)
+        self.watch, self.storage = lease.Watch(self.folder, job.lease), _Storage(job, report, trainer)
         self.examples_timed, self.seconds_timed, self.reported_at = 0, 0.0, time.monotonic()
         self.cpu_seconds = 0.0
         self.losses: dict[int, float] = {}  # not reported yet

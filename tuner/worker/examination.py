@@ -13,7 +13,6 @@ from qa.training import checkpoint
 from qa.training.trainer import Trainer
 from tuner.scheduling import packing
 from tuner.worker import cards
-from tuner.worker.speed_test import Bench
 
 STEPS = 3
 LOSS_TOLERANCE, LEAST_COSINE = 0.03, 0.99
@@ -41,16 +40,16 @@ def _gradient(config: TrainConfig, corpus: Corpus, device: torch.device) -> torc
     return torch.cat([each.grad.flatten().cpu() for each in trainer.parameters.values() if each.grad is not None])
 
 
-def steps(bench: Bench, preset: str, corpus: Corpus) -> str:
+def steps(device: torch.device, preset: str, corpus: Corpus) -> str:
     """A card trains at its usual precision and is held to the CPU's loss; its gradient is compared in fp32."""
-    loss = _trained(_config(preset), corpus, bench.device).loss
+    loss = _trained(_config(preset), corpus, device).loss
     seen = f"{preset} took {STEPS} steps, with a loss of {loss:.3f}"
     if not math.isfinite(loss):
         raise UserError(f"{seen}. {_REPORT}")
-    if bench.device == CPU:
+    if device == CPU:
         return f"{seen}."
     expected = _trained(_config(preset), corpus, CPU).loss
-    ours, theirs = (_gradient(_config(preset, "fp32"), corpus, device) for device in (bench.device, CPU))
+    ours, theirs = (_gradient(_config(preset, "fp32"), corpus, each) for each in (device, CPU))
     cosine = torch.cosine_similarity(ours, theirs, dim=0).item()
     seen += f" ({expected:.3f} on the CPU); the cosine of the two gradients is {cosine:.4f}."
     if not (math.isclose(loss, expected, rel_tol=LOSS_TOLERANCE) and cosine >= LEAST_COSINE):
@@ -58,8 +57,8 @@ def steps(bench: Bench, preset: str, corpus: Corpus) -> str:
     return seen
 
 
-def restoring(bench: Bench, preset: str, corpus: Corpus) -> str:
-    first, second = _trained(_config(preset), corpus, bench.device), Trainer(_config(preset), corpus, bench.device)
+def restoring(device: torch.device, preset: str, corpus: Corpus) -> str:
+    first, second = _trained(_config(preset), corpus, device), Trainer(_config(preset), corpus, device)
     second.load_state_dict(checkpoint.from_bytes(checkpoint.to_bytes(first.state_dict())))
     stored, restored = first.state_dict(), second.state_dict()
     same = stored.keys() == restored.keys() and all(torch.equal(stored[name], restored[name]) for name in stored)
@@ -70,13 +69,13 @@ def restoring(bench: Bench, preset: str, corpus: Corpus) -> str:
     return f"{preset} goes on from a checkpoint as it would have done."
 
 
-def memory_cap(bench: Bench) -> str:
-    share, free_mb = packing.SHARES[0], torch.cuda.mem_get_info(bench.device)[0] / 2**20
-    allowed = packing.allowance_mb(share, cards.cap_memory(bench.device, share, free_mb))
+def memory_cap(device: torch.device) -> str:
+    share, free_mb = packing.SHARES[0], torch.cuda.mem_get_info(device)[0] / 2**20
+    allowed = packing.allowance_mb(share, cards.cap_memory(device, share, free_mb))
     try:
-        fits = [_fits(part * allowed, bench.device) for part in (0.5, 1.5)]
+        fits = [_fits(part * allowed, device) for part in (0.5, 1.5)]
     finally:
-        torch.cuda.set_per_process_memory_fraction(1.0, bench.device.index)
+        torch.cuda.set_per_process_memory_fraction(1.0, device.index)
         torch.cuda.empty_cache()
     if fits != [True, False]:
         remedy = "Unset PYTORCH_CUDA_ALLOC_CONF if it is set, or give each trial a whole card with gpus_per_trial=1."
@@ -92,11 +91,11 @@ def _fits(megabytes: float, device: torch.device) -> bool:
     return True
 
 
-def examine(bench: Bench, corpus: Corpus) -> list[tuple[str, bool, str]]:
+def examine(device: torch.device, corpus: Corpus) -> list[tuple[str, bool, str]]:
     """Each test's name, whether it passed, and what it saw."""
-    tests = [("steps", partial(steps, bench, preset, corpus)) for preset in cards.PRESETS]
-    tests += [("checkpoint", partial(restoring, bench, preset, corpus)) for preset in cards.PRESETS]
-    tests += [("memory cap", partial(memory_cap, bench))] if bench.device != CPU else []
+    tests = [("steps", partial(steps, device, preset, corpus)) for preset in cards.PRESETS]
+    tests += [("checkpoint", partial(restoring, device, preset, corpus)) for preset in cards.PRESETS]
+    tests += [("memory cap", partial(memory_cap, device))] if device != CPU else []
     results = []
     for name, test in tests:
         try:

@@ -2,12 +2,15 @@
 
 import importlib.metadata
 import platform
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from qa.system.errors import UserError, summary_of
 from tuner.scheduling.packing import Card
 from tuner.storage.folder import open_folder
+
+_SHARED = ("ray", "torch", "numpy", "pyarrow", "pydantic", "safetensors")  # what the driver and a node both need
 
 
 @dataclass
@@ -18,9 +21,9 @@ class NodeReport:
     problems: dict[str, str] = field(default_factory=dict)  # by topic; each names its remedy
 
 
-def versions() -> dict[str, str]:
+def versions(libraries: Sequence[str] = _SHARED) -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for name in ("ray", "torch", "numpy", "pyarrow", "pydantic", "safetensors"):
+    for name in libraries:
         with suppress(importlib.metadata.PackageNotFoundError):
             found[name] = importlib.metadata.version(name)
     return found

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -34,10 +33,10 @@ def test_a_device_that_computes_wrongly_or_restores_wrongly_fails(corpus, monkey
     other = torch.device("cpu", 0)  # not equal to the CPU that it is compared with
     monkeypatch.setattr(examination.cards, "PRESETS", ["qanet_fast"])
     monkeypatch.setattr(examination, "STEPS", 1)
-    monkeypatch.setattr(examination, "memory_cap", lambda bench: "")
+    monkeypatch.setattr(examination, "memory_cap", lambda device: "")
 
     def passed():
-        return [ok for _, ok, _ in examination.examine(SimpleNamespace(device=other), corpus)[:2]]
+        return [ok for _, ok, _ in examination.examine(other, corpus)[:2]]
 
     assert passed() == [True, True]
     backward = Trainer.backward

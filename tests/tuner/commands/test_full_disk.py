@@ -13,7 +13,7 @@ from tests.support import inline, learnable, rayless
 from tests.support.commands import call
 from tests.tuner.commands.test_present_answer import GRID
 from tuner import cli
-from tuner.commands import driver
+from tuner.commands.driver import Driver
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 from tuner.views.results import current_report
@@ -62,7 +62,7 @@ def test_whichever_write_of_an_ending_fails_every_model_and_report_is_still_whol
     tuner.confirm_search(searched, seeds=2)
     inline.grow(open_folder(searched), {"budget": 192})
     inline.confirm(open_folder(searched), 2)
-    before, conclude = results(searched), driver._conclude
+    before, conclude = results(searched), Driver._conclude
     assert len(before) == 3
     for number in count():
         folder, failed = shutil.copytree(searched, tmp_path / str(number)), []
@@ -73,7 +73,7 @@ def test_whichever_write_of_an_ending_fails_every_model_and_report_is_still_whol
                 failed = fail_write(patch, number)
                 conclude(*arguments)
 
-            patch.setattr(driver, "_conclude", failing)
+            patch.setattr(Driver, "_conclude", failing)
             try:
                 result, problem = tuner.resume_search(folder), None
             except tuner.SearchError as error:

@@ -23,7 +23,7 @@ from tests.support.data import ROOT
 from tests.support.faulty import FAULTS, FAULTY
 from tests.support.searches import TRIVIAL
 from tuner import cli
-from tuner.commands import resume
+from tuner.commands import driver
 from tuner.evidence.comparison import compare
 from tuner.history.checkpoints import SET_ASIDE
 from tuner.history.corpus import open_corpus
@@ -50,7 +50,7 @@ def check_as_resume_does(command, path):
         raise ChecksPassedError
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(resume, "surroundings", stop)
+        patch.setattr(driver, "surroundings", stop)
         try:
             command(path, tracking_uri=f"sqlite:///{path.parent}/mlflow.db")
         except ChecksPassedError:

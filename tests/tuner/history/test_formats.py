@@ -37,7 +37,8 @@ def test_a_stored_search_opens_whole_and_goes_on_from_its_checkpoints(stored, ex
     before = status(stored / "search")
     assert before["state"] == "interrupted"
     for trial, then in zip(before["trials"], expected["status"]["trials"], strict=True):
-        assert trial.items() >= then.items()
+        assert trial["metrics"].items() >= then["metrics"].items()  # an upgrade may add some
+        assert trial.items() >= (then | {"metrics": trial["metrics"]}).items()
     assert tuner.load_results(stored / "search").num_rows == expected["evaluations"]
     seen = []
     inline.run(open_folder(stored / "search"), observe=seen.append)

@@ -15,7 +15,7 @@ from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Node, Request
 from tuner.spec.search_file import amend_spec
 from tuner.worker.attempt import run_attempt
-from tuner.worker.speed_test import time_steps
+from tuner.worker.measuring import time_steps
 
 SEARCH = BASE | {"budget": 90_000, "trials": 28, "references": ["bidaf"], "time_budget": "1h"}
 
@@ -90,7 +90,7 @@ def test_time_is_up_only_once_there_is_a_choice(corpus, tmp_path):
 
 
 def test_a_speed_test_runs_on_a_miniature_that_has_travelled(corpus, monkeypatch):
-    monkeypatch.setattr("tuner.worker.speed_test.SECONDS", 0)
+    monkeypatch.setattr("tuner.worker.measuring.SECONDS", 0)
     small = pickle.loads(pickle.dumps(Miniature(corpus, 50)))
     assert small.train.ids == corpus.train.ids[::10]
     assert small.train.span_text(7, 0, 20) == corpus.train.span_text(70, 0, 20)

@@ -17,7 +17,7 @@ from tests.support.searches import BASE, play, scores, spec_of, write_search
 from tuner import cli
 from tuner.commands import resume_checks
 from tuner.commands.request import SearchRequest, load_spec, open_space
-from tuner.commands.start_or_resume import refuse_another_search
+from tuner.commands.start import refuse_another_search
 from tuner.evidence.effects import effects
 from tuner.evidence.findings import Findings
 from tuner.evidence.pooling import novelty

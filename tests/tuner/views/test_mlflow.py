@@ -45,8 +45,7 @@ def ui(searches, blank_store, tmp_path_factory):
     shell.store, running = shutil.copy(blank_store, shell.folder / "mlflow.db"), searches["running"].folder
     [shell.port] = free_ports(1)
     with Lease(running, None), MirrorProcess(f"sqlite:///{shell.store}") as mirror:  # as the search's driver has them
-        mirror.changed()
-        mirror.nudge(running)
+        mirror.nudge(running, (1, 0))
         folders = [search.folder.path for search in searches.values()]
         process = shell.start("-m", "tuner", "ui", *folders, "--port", shell.port)
         wait_for(lambda: process.poll() is not None or "Ctrl-C" in process.log.read_text())

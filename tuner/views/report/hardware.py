@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tuner.history.state import SearchState
@@ -40,30 +40,22 @@ def idle_share(state: SearchState) -> tuple[float, str] | None:
         own = [period for period in periods if began <= period.began < ended and (period.gpus or unit == "core")]
         if unit == "GPU":
             cards = {period.place for period in own}
-            seen = float(len(cards))
-            busy = sum(_covered([each for each in own if each.place == card]) for card in cards)
+            stretches = [each for card in cards for each in _held([one for one in own if one.place == card])]
+            seen, busy = float(len(cards)), sum(seconds for seconds, _ in stretches)
         else:
-            seen, busy = _most_cores(own), sum(period.cpus * (period.ended - period.began) for period in own)
+            seen = max((cores for _, cores in _held(own)), default=0)
+            busy = sum(period.cpus * (period.ended - period.began) for period in own)
         declared = re.search(rf"([\d.]+) {unit}", hardware)  # as `packing.describe` wrote it; a cluster may have grown
         had, used = had + max(seen, float(declared[1]) if declared else 0) * (ended - began), used + busy
     return (max(0.0, 1 - used / had), unit) if periods and had else None
 
 
-def _covered(periods: list[AttemptPeriod]) -> float:
-    """The seconds in which any of these ran."""
-    seconds = until = 0.0
-    for period in periods:
-        seconds += max(0.0, period.ended - max(until, period.began))
-        until = max(until, period.ended)
-    return seconds
-
-
-def _most_cores(periods: list[AttemptPeriod]) -> float:
-    held = most = 0.0
-    for _, change in sorted(each for one in periods for each in ((one.began, one.cpus), (one.ended, -one.cpus))):
-        held += change
-        most = max(most, held)
-    return most
+def _held(periods: list[AttemptPeriod]) -> list[tuple[float, float]]:
+    """For each stretch of time in which any of these ran: its seconds, and the cores that they held."""
+    changes = sorted(each for one in periods for each in ((one.began, one.cpus), (one.ended, -one.cpus)))
+    seconds = (later - time for (time, _), (later, _) in pairwise(changes))
+    stretches = zip(seconds, accumulate(change for _, change in changes), strict=False)
+    return [(length, cores) for length, cores in stretches if round(cores, 6) > 0]
 
 
 def summary(state: SearchState) -> str | None:

@@ -63,7 +63,7 @@ def trial_tags(state: SearchState, trial: Trial, row: Mapping[str, str], order: 
             "data": state.record.corpus.label,
             "vectors": state.record.corpus.vectors,
             ORDER_TAG: order,
-            "evaluations": str(len(trial.results)),
+            "results": str(len(trial.results)),
             "losses": str(len(trial.losses)),
             "revised": " ".join(row.get(heading) or "-" for heading in _REVISED),
         }
@@ -78,8 +78,7 @@ def trial_metrics(
         Metric(metrics.TRAIN_LOSS, each.value, milliseconds(each.time), each.examples)
         for each in trial.losses[int(logged.get("losses", 0)) :]
     ]
-    evaluations = int(logged["evaluations"]) if ORDER_TAG in logged else 0  # version 1 logged nothing rounded
-    for result in islice(trial.results.values(), evaluations, None):
+    for result in islice(trial.results.values(), int(logged.get("results", 0)), None):
         cells = trial_tables.result_cells(state, trial, result.stop)
         values = state.measured(trial, result.stop) | {metric_name(name): _number(cells[name]) for name in cells}
         points += [Metric(name, value, milliseconds(result.time), result.examples) for name, value in values.items()]

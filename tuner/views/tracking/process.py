@@ -29,7 +29,7 @@ class _Answer(NamedTuple):
 class MirrorProcess:
     def __init__(self, uri: str) -> None:
         self.uri = uri
-        self._behind, self._nudged, self._told = False, -_NUDGE_SECONDS, False
+        self._position, self._nudged, self._told = (0, 0), -_NUDGE_SECONDS, False
 
     def __enter__(self) -> Self:
         folder, environment = process_setting(self.uri)
@@ -53,13 +53,10 @@ class MirrorProcess:
         self._process.kill()
         self._process.communicate()
 
-    def changed(self) -> None:
-        self._behind = True
-
-    def nudge(self, folder: Folder) -> None:
-        """Have it catch up, if the journal has changed and it was not told just now."""
-        if self._behind and time.monotonic() - self._nudged >= _NUDGE_SECONDS:
-            self._behind, self._nudged = False, time.monotonic()
+    def nudge(self, folder: Folder, position: tuple[int, int]) -> None:
+        """Have it catch up, if the journal's position has changed and it was not told just now."""
+        if position != self._position and time.monotonic() - self._nudged >= _NUDGE_SECONDS:
+            self._position, self._nudged = position, time.monotonic()
             self._order(folder, final=False)
 
     def finish(self, folder: Folder, seconds: float) -> list[str]:

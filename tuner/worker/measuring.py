@@ -1,19 +1,43 @@
-"""A few timed steps of one configuration, as a worker runs them before a search exists. No Ray here."""
+"""What configurations cost and how fast they train, measured before any of them is trained. No Ray here."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
+from qa.pretrained.start import Assets
 from qa.system import device as devices
 from qa.system.errors import summary_of
 from qa.training import bench, checkpoint
 from qa.training.folds import trainer_for
 from qa.training.trainer import Trainer
+from tuner.history.events import Measured
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Request
+from tuner.spec.objective import Objective
+from tuner.worker import examination
 
 SECONDS, QUESTIONS = 2.0, 32
+
+
+def measure_costs(
+    configs: Sequence[TrainConfig], objective: Objective, corpus: Corpus, device: torch.device, assets: Assets
+) -> Iterator[Measured]:
+    """A configuration that is over a limit on what can be counted is not timed."""
+    for config in configs:
+        shape = objective.shape_of(config)
+        try:
+            trainer = Trainer(config, corpus, device, assets(config))
+            costs = trainer.family.cost()
+            for cost in objective.to_measure:
+                if cost.measure and not objective.excess(costs):
+                    costs[cost.metric] = cost.measure(trainer)
+        except Exception as error:
+            yield Measured.failed(shape, summary_of(error))
+        else:
+            yield Measured(shape=shape, costs=costs, over_limit=objective.excess(costs))
 
 
 def time_steps(
@@ -45,9 +69,13 @@ class Bench:
     """One of several processes that are timed together. All have warmed up before any is timed."""
 
     def __init__(self, card: int | None) -> None:
+        devices.dedicate_process(1)
         self.device = torch.device("cpu") if card is None else torch.device("cuda", card)
         if card is not None:
             torch.cuda.set_device(self.device)
+
+    def examine(self, corpus: Corpus) -> list[tuple[str, bool, str]]:
+        return examination.examine(self.device, corpus)
 
     def load(self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None) -> None:
         self.trainer = Trainer(config, corpus, self.device, assets)
