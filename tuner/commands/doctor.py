@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
 from qa.data.corpus import Corpus
+from qa.data.prepare import prepare
 from qa.system.errors import UserError
 from tuner.commands.new_folder import removed_if_unused
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Card, Request
-from tuner.storage.folder import Folder, reach_folder
+from tuner.storage.folder import Folder, marked, reach_folder
 from tuner.views.tracking import reach
 from tuner.views.tracking_uri import sqlite_file, tracking_uri, without_secrets
 from tuner.worker.node_check import NodeReport, check_node, versions
@@ -88,8 +89,6 @@ def _check_node(arguments: tuple[Any, ...], tracking: str | None) -> NodeReport:
 def _check_nodes(
     diagnosis: Diagnosis, cluster: "Cluster", folder: Folder | None, tracking: str | None
 ) -> dict["Member", NodeReport]:
-    from tuner.execution.cluster import marked
-
     ours = versions()
     with removed_if_unused(folder), marked(folder) as marker:
         reports = cluster.inspect(
@@ -118,8 +117,6 @@ def _check_nodes(
 
 def _examine_devices(diagnosis: Diagnosis, cluster: "Cluster", reports: dict["Member", NodeReport]) -> None:
     """One card of each kind; or, where there is none, the cores of the largest node."""
-    from qa.data.prepare import prepare
-
     sound = {member: each for member, each in reports.items() if not each.problems.keys() - {"storage", "tracking"}}
     kinds = {card.name: (member, card) for member, report in sound.items() for card in report.cards}
     largest = max((each for each in sound if each.room.cpus >= 1), key=lambda each: each.room.cpus, default=None)
@@ -135,13 +132,11 @@ def _examine(
     diagnosis: Diagnosis, cluster: "Cluster", corpus: Corpus, member: "Member", card: Card | None, mixed: bool
 ) -> None:
     """Ray cannot be asked for one particular card, so on a node with `mixed` kinds all of them are reserved."""
-    from tuner.execution.together import crew
-
     where, cores = f"{card.name if card else 'The CPU'} of {member}", min(TOGETHER, int(member.room.cpus))
     request = Request(cores, (member.room.gpus if mixed else 1.0) if card else 0.0, 0)
     size, number = TOGETHER if card else cores, card.number if card and mixed else 0
     try:
-        with crew(cluster, size, request, diagnosis.say, member, number) as workers:
+        with cluster.crew(size, request, diagnosis.say, member, number) as workers:
             for check, passed, detail in workers.examine(corpus):
                 diagnosis.note(where, check, "ok" if passed else "failed", detail)
             speeds = dict(workers.speeds(resolve({"preset": "qanet_fast"}), corpus))

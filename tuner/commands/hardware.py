@@ -67,8 +67,6 @@ def paying_share(
     spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluster", say: Say, assets: Assets = assets_of
 ) -> float:
     """Under `auto`, the smallest share of a card at which the card still gets more done. It is measured once."""
-    from tuner.execution.together import crew
-
     options, nodes = spec.options, cluster.nodes()
     if options.gpus_per_trial != "auto" or not cluster.card_free_mb:
         return 0.0
@@ -81,7 +79,7 @@ def paying_share(
         config = spec.config(next(iter([*spread_points(spec, 1), *spec.references.values()]), {}))
         speeds: dict[int, float] = {}
         try:
-            with crew(cluster, most, request._replace(cpus=most * request.cpus, gpus=1.0), say) as workers:
+            with cluster.crew(most, request._replace(cpus=most * request.cpus, gpus=1.0), say) as workers:
                 for count, speed in workers.speeds(config, corpus, assets(config)):
                     speeds[count] = speed
                     say(f"  {count} together: {speed:,.0f} examples/s in all")

@@ -2,7 +2,6 @@
 
 import socket
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -12,22 +11,24 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus, Miniature
 from qa.pretrained.start import assets_of
 from qa.system.errors import UserError, summary_of
-from tuner.execution.inspection import START_SECONDS, Inspection, Member
+from tuner.execution.inspection import REPORT_SECONDS, START_SECONDS, Inspection, Member, last_line
 from tuner.scheduling import packing
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Node, Request
 from tuner.spec.options import Resources
-from tuner.storage.folder import Folder, unwritable
+from tuner.storage.folder import Folder, marked
 from tuner.worker.node_check import NodeReport, check_node, versions
 
 LOG = "ray.log"
 _NODES_SECONDS = 2.0
 _QUIET_SECONDS, _REMIND_SECONDS = 3.0, 30.0  # of waiting for room: before it is mentioned, and between mentions
+_CARD_SECONDS = 20.0  # of waiting for a free card
 
 
 class Cluster:
@@ -139,6 +140,16 @@ class Cluster:
             if self.head_answers():
                 remove_placement_group(group)
 
+    @contextmanager
+    def crew(
+        self, size: int, request: Request, say: Callable[[str], None], member: Member | None = None, card: int = 0
+    ) -> Iterator["Crew"]:
+        """`request` is reserved for them all. If it is a whole node's cards, `card` says which of those to use."""
+        with self.reserved(request, _CARD_SECONDS, say, member) as group:
+            worker = ray.remote(num_cpus=0, num_gpus=request.gpus / size if request.gpus == 1 else 0)(_Worker)
+            placed = worker.options(scheduling_strategy=PlacementGroupSchedulingStrategy(group))
+            yield Crew([placed.remote(card if request.gpus else None) for _ in range(size)])
+
     def time_configs(
         self, corpus: Corpus, seconds: float, configs: Sequence[TrainConfig], request: Request
     ) -> list[SpeedTest | str]:
@@ -163,23 +174,6 @@ def bundle(request: Request) -> dict[str, float]:
     return {name: amount for name, amount in amounts.items() if amount}
 
 
-@contextmanager
-def marked(folder: Folder | None) -> Iterator[str]:
-    """The name of a new file in the folder, by which a node can tell that it sees the same one."""
-    if folder is None:
-        yield ""
-        return
-    name = f".probe-{uuid.uuid4().hex}"
-    try:
-        folder.write(name, b"")
-    except OSError as error:
-        raise UserError(unwritable(folder, error)) from error
-    try:
-        yield name
-    finally:
-        folder.delete(name)
-
-
 def _member(node: dict[str, Any]) -> Member:
     has = node["Resources"]
     room = Node(has.get("CPU", 0), has.get("GPU", 0), has.get("memory", 0) / 2**30)
@@ -194,3 +188,40 @@ def _time_steps(config: TrainConfig, corpus: Corpus, request: Request, assets: d
     from tuner.worker.measuring import time_steps  # imports torch, which the driver does without
 
     return time_steps(config, corpus, request, assets)
+
+
+class _Worker:
+    def __init__(self, card: int | None) -> None:
+        from tuner.worker.measuring import Bench  # imports torch, which the driver does without
+
+        self.bench = Bench(card)
+
+    def call(self, method: str, *arguments: object) -> Any:
+        return getattr(self.bench, method)(*arguments)
+
+
+class Crew:
+    """Processes that share one card, or have a core each. Timing them shows how many are worth running at once."""
+
+    def __init__(self, workers: list[Any]) -> None:
+        self.workers = workers
+
+    def examine(self, corpus: Corpus) -> list[tuple[str, bool, str]]:
+        return _gather([self.workers[0].call.remote("examine", Miniature(corpus, 256))])[0]
+
+    def speeds(
+        self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None
+    ) -> Iterator[tuple[int, float]]:
+        """For 1, 2, 4 and so on of them together: that number, and the examples per second of them all."""
+        small, count = ray.put(Miniature(corpus)), 1
+        while count <= len(self.workers):
+            _gather([each.call.remote("load", config, small, assets) for each in self.workers[count // 2 : count]])
+            yield count, sum(_gather([each.call.remote("speed") for each in self.workers[:count]]))
+            count *= 2
+
+
+def _gather(answers: list[Any]) -> list[Any]:
+    try:
+        return ray.get(answers, timeout=REPORT_SECONDS)
+    except RayError as error:
+        raise UserError(last_line(str(error))) from error

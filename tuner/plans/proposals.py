@@ -18,7 +18,7 @@ from qa.system.files import derive_seed
 from tuner.history.state import SearchState
 from tuner.plans import limits, stages
 from tuner.plans.neighbours import near, preset_point
-from tuner.plans.study import suggestions
+from tuner.plans.sampler import suggestions
 from tuner.spec.space import Parameter
 
 NEAR_TRIES, BALANCED_TRIES, ADDED_TRIES, RANDOM_TRIES = 8, 8, 100, 2000

@@ -7,10 +7,11 @@ import errno
 import io
 import os
 import shutil
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -205,6 +206,23 @@ class Bucket(Folder):
 
 def unwritable(folder: Folder, error: OSError) -> str:
     return f"{folder} cannot be written: {error.strerror or error}."
+
+
+@contextmanager
+def marked(folder: Folder | None) -> Iterator[str]:
+    """The name of a new file in the folder, by which a node can tell that it sees the same one."""
+    if folder is None:
+        yield ""
+        return
+    name = f".probe-{uuid.uuid4().hex}"
+    try:
+        folder.write(name, b"")
+    except OSError as error:
+        raise UserError(unwritable(folder, error)) from error
+    try:
+        yield name
+    finally:
+        folder.delete(name)
 
 
 def open_folder(place: str | Path) -> Folder:

@@ -17,7 +17,7 @@ from tuner.history.events import Measured
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Request
 from tuner.spec.objective import Objective
-from tuner.worker import examination
+from tuner.worker import cards
 
 SECONDS, QUESTIONS = 2.0, 32
 
@@ -75,7 +75,7 @@ class Bench:
             torch.cuda.set_device(self.device)
 
     def examine(self, corpus: Corpus) -> list[tuple[str, bool, str]]:
-        return examination.examine(self.device, corpus)
+        return cards.examine(self.device, corpus)
 
     def load(self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None) -> None:
         self.trainer = Trainer(config, corpus, self.device, assets)

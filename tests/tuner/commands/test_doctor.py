@@ -8,7 +8,7 @@ import torch
 
 from qa.training.trainer import Trainer
 from tests.support.servers import free_ports
-from tuner.worker import examination
+from tuner.worker import cards
 
 
 @pytest.mark.slow
@@ -31,12 +31,12 @@ def test_it_reports_what_works_and_exits_2_with_the_remedy_for_what_does_not(she
 
 def test_a_device_that_computes_wrongly_or_restores_wrongly_fails(corpus, monkeypatch):
     other = torch.device("cpu", 0)  # not equal to the CPU that it is compared with
-    monkeypatch.setattr(examination.cards, "PRESETS", ["qanet_fast"])
-    monkeypatch.setattr(examination, "STEPS", 1)
-    monkeypatch.setattr(examination, "memory_cap", lambda device: "")
+    monkeypatch.setattr(cards, "PRESETS", ["qanet_fast"])
+    monkeypatch.setattr(cards, "STEPS", 1)
+    monkeypatch.setattr(cards, "memory_cap", lambda device: "")
 
     def passed():
-        return [ok for _, ok, _ in examination.examine(other, corpus)[:2]]
+        return [ok for _, ok, _ in cards.examine(other, corpus)[:2]]
 
     assert passed() == [True, True]
     backward = Trainer.backward

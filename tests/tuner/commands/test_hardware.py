@@ -64,11 +64,11 @@ def test_resume_refuses_a_folder_that_holds_another_search(name, changes, more, 
     assert_refused(call(cli.main, ["search", file, "--output", folder, "--resume", *more], capsys), message)
 
 
-def test_trials_are_timed_together_only_until_sharing_stops_paying(monkeypatch):
+def test_trials_are_timed_together_only_until_sharing_stops_paying():
     speeds, sizes = iter([(1, 100), (2, 190), (4, 195), (8, 0)]), []
     workers = nullcontext(SimpleNamespace(speeds=lambda config, corpus, assets: speeds))
-    monkeypatch.setattr("tuner.execution.together.crew", lambda cluster, size, *rest: sizes.append(size) or workers)
     one_card, spec = cluster(gpus=1), spec_of(inline.SEARCH, "gpu")
+    one_card.crew = lambda size, *rest: sizes.append(size) or workers
     one_card.card_free_mb, one_card.paying_share = {"card": 80_000}, None
     assert [hardware.paying_share(spec, None, 32, one_card, print) for _ in range(2)] == [0.5, 0.5]
     assert (sizes, list(speeds)) == ([8], [(8, 0)])

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.searches import BASE, play, scores, spec_of
-from tuner.plans import sampler, study
+from tuner.plans import sampler
 from tuner.plans.gaussian_process import GaussianProcess
 from tuner.plans.neighbours import preset_point
 from tuner.spec.space import Parameter
@@ -104,7 +104,7 @@ def test_later_rungs_correct_the_first():
 
     space = {"optimizer.lr": [1e-5, 1e-3], "model.dropout": {"float": [0.0, 0.5]}}
     state = play(BASE | {"space": space, "trials": 40, "eta": 2, "budget": 200, "rungs": 2}, score)
-    ranked = study._best_first(state)
+    ranked = sampler._best_first(state)
     finished = [trial.point["model.dropout"] for trial in ranked if 200 in trial.results]
     assert len(finished) >= 20
     assert finished == sorted(finished)

@@ -1,6 +1,6 @@
 """What a chart shows. Every kind of mark is defined here, from points, lines, bars and guides.
 
-Those four are all that `interactive` draws for the page, and `drawing` for a paper.
+Those four are all that `document` draws for the page, and `drawing` for a paper.
 """
 
 import math

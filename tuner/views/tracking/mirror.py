@@ -20,12 +20,20 @@ from tuner.history.trial import Trial
 from tuner.views import answer, describe, reproduce, trial_tables
 from tuner.views.best_model import stored_model
 from tuner.views.results import REPORT, current_report
-from tuner.views.tracking import board, contents, copies, notes
+from tuner.views.tracking import board, contents, notes
 from tuner.views.tracking.board import ORDER_TAG, SEARCH_TAG
 from tuner.views.tracking.contents import milliseconds
-from tuner.views.tracking.copies import EVENT_TAG, FOLDER_TAG, PARENT, TRIAL_TAG
 from tuner.views.tracking.notes import NOTE_TAG
-from tuner.views.tracking.store import experiment_for
+from tuner.views.tracking.store import (
+    EVENT_TAG,
+    FOLDER_TAG,
+    PARENT,
+    TRIAL_TAG,
+    experiment_for,
+    label_of,
+    own_runs,
+    place_of,
+)
 
 _ARTIFACT_TAG, _MODEL_TAG = "artifact.", "logged."  # each is followed by a name, and holds a digest
 _NO_REPORT = b"The search has gone on since its last report. Once it has ended, tuner ui brings this up to date."
@@ -49,7 +57,7 @@ class Mirror:
     def __init__(self, client: MlflowClient, journal: Journal) -> None:
         self.client, self.journal, self.folder, self.state = client, journal, journal.folder, journal.state
         experiment = experiment_for(client, self.state.spec.name)
-        self.search, runs = copies.own_runs(client, experiment, journal)
+        self.search, runs = own_runs(client, experiment, journal)
         self.pages = board.Pages(experiment, board.key(self.state.record, self.search))
         self._ids = {key: run.info.run_id for key, run in runs.items()}
         self._tags = {key: run.data.tags for key, run in runs.items()}  # written last, so they vouch for the rest
@@ -58,7 +66,7 @@ class Mirror:
 
     def sync(self, live: bool) -> None:
         self.journal.refresh()
-        state, label = self.state, copies.label_of(self.folder.uri)
+        state, label = self.state, label_of(self.folder.uri)
         self._claim(label)
         self._sync_experiment(label)
         rows, order = trial_tables.rows_of(state, state.all_trials, live), trial_tables.sort_keys(state)
@@ -81,10 +89,10 @@ class Mirror:
 
     def _claim(self, label: str) -> None:
         """First of all, so that no run is ever ahead of what its parent says."""
-        tags = {FOLDER_TAG: copies.place_of(self.client, self.folder), EVENT_TAG: str(milliseconds(self.state.updated))}
+        tags = {FOLDER_TAG: place_of(self.client, self.folder), EVENT_TAG: str(milliseconds(self.state.updated))}
         self.pages = self.pages._replace(run=self._run(PARENT, label, self.state.record.created, tags))
         logged = self._tags[PARENT]
-        if logged.get("mlflow.runName") == copies.label_of(logged.get(FOLDER_TAG, "")):  # no user has renamed the run
+        if logged.get("mlflow.runName") == label_of(logged.get(FOLDER_TAG, "")):  # no user has renamed the run
             tags["mlflow.runName"] = label
         if not self._is_current(PARENT, tags):
             self._tag(PARENT, tags)
