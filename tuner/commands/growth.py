@@ -39,9 +39,8 @@ def change_to(state: SearchState, asked: SearchSpec, sized: bool) -> Change | No
         spec = spec.replaced(earlier_budgets=[*old.earlier_budgets, old.budget])
     if not sized and not old.grid:
         for_values = max(FEWEST_ADDED, len(sampled) // 2) if spec.space != old.space else 0
-        spec = amend_spec(
-            spec, {"trials": spec.options.trials + for_values + len(spec.references) - len(old.references)}
-        )
+        for_references = len(spec.references) - len(old.references)
+        spec = amend_spec(spec, {"trials": spec.options.trials + for_values + for_references})
     check_spec(spec)
     refuse_twins(spec, old.references)
     spec = plans.plan_of(spec).prepare(with_used_presets(spec))

@@ -41,9 +41,8 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
     # `--resume` repeats the first command, whose nulls have done their removing.
     spent = {name for name, value in origin.overrides.items() if value is None} - _MAY_CHANGE
     overrides = {name: value for name, value in overrides.items() if value is not None or name not in spent}
-    spec = amend_spec(
-        old.replaced(presets=PRESETS | old.presets), overrides, state.record.corpus.splits["train"].questions
-    )
+    questions = state.record.corpus.splits["train"].questions
+    spec = amend_spec(old.replaced(presets=PRESETS | old.presets), overrides, questions)
     spec = with_own_optimizers(with_own_starts(spec), old.references)
     check_names(spec)
     before, after = _decisive(old), _decisive(spec)
@@ -55,10 +54,8 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
     change = growth.change_to(state, spec, sized="trials" in overrides)
     spec = change.spec if change else spec
     size, begun = plans.plan_of(spec).size(spec).key, {trial.reference for trial in state.trials}
-    if spec.total_trials < len(state.trials) + len(spec.references.keys() - begun):
-        raise UserError(
-            f"{size} is the total: it cannot leave out a reference, or any of the {len(state.trials)} begun."
-        )
+    if spec.total_trials < (trials := len(state.trials)) + len(spec.references.keys() - begun):
+        raise UserError(f"{size} is the total: it cannot leave out a reference, or any of the {trials} begun.")
     return spec.options, change
 
 

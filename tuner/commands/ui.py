@@ -7,38 +7,27 @@ import socket
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING
 
 from qa.system.console import warn
 from qa.system.errors import UserError
 from tuner.history.journal import Journal
 from tuner.storage import lease
 from tuner.storage.folder import reach_folder
+from tuner.views import tracking_uri as stores
 from tuner.views.results import current_report
 from tuner.views.tracking import board
-from tuner.views.tracking_uri import (
-    explain,
-    is_server,
-    process_setting,
-    recalled,
-    sqlite_file,
-    tracking_uri,
-    without_secrets,
-)
-
-if TYPE_CHECKING:
-    from tuner.views.tracking.mirror import Mirror
 
 HOST = "127.0.0.1"
 
 
 def serve(places: Sequence[str], given_uri: str | None, port: int, say: Callable[[str], None]) -> None:
     journals = [Journal(reach_folder(place)) for place in places]
-    stores = (recalled(journal.state.tracking_uri, journal.folder.uri) for journal in journals)
+    last_used = (stores.recalled(journal.state.tracking_uri, journal.folder.uri) for journal in journals)
     # Never a server that only the folder names: it may be someone else's, and would be sent the user's credentials.
-    uri = tracking_uri(given_uri, next((store for store in stores if store and sqlite_file(store)), None))
-    with nullcontext() if is_server(uri) else _listener(port) as listener:
-        home, environment = process_setting(uri)
+    uri = stores.tracking_uri(given_uri, next((each for each in last_used if each and stores.sqlite_file(each)), None))
+    named = stores.without_secrets(uri)
+    with nullcontext() if stores.is_server(uri) else _listener(port) as listener:
+        home, environment = stores.process_setting(uri)
         os.chdir(home or ".")
         os.environ.update(environment)
         logging.disable()  # MLflow's own lines may quote the URI
@@ -48,11 +37,17 @@ def serve(places: Sequence[str], given_uri: str | None, port: int, say: Callable
             from tuner.views.tracking.store import latest, open_store
 
             client = open_store(environment["MLFLOW_TRACKING_URI"])
-            shown = [_mirrored(Mirror(client, journal)) for journal in journals] or latest(client)
+            shown = [] if journals else latest(client)
+            for journal in journals:
+                mirror = Mirror(client, journal)
+                if not lease.is_live(journal.folder):  # a live search has its own mirror; two would both create runs
+                    _renew_report(journal)
+                    mirror.sync(live=False)
+                shown.append((str(journal.folder), mirror.pages))
         except Exception as error:
-            raise OSError(f"MLflow at {without_secrets(uri)} cannot be used: {explain(error, uri)}") from None
+            raise OSError(f"MLflow at {named} cannot be used: {stores.explain(error, uri)}") from None
         if listener is None:
-            say(board.links(f"{without_secrets(uri).rstrip('/')}/", shown))
+            say(board.links(f"{named.rstrip('/')}/", shown))
             return
         from tuner.views.tracking.server import guarded_server
 
@@ -69,16 +64,8 @@ def _listener(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
-        raise UserError(
-            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another with --port."
-        ) from error
-
-
-def _mirrored(mirror: "Mirror") -> tuple[str, board.Pages]:
-    if not lease.is_live(mirror.folder):  # a live search has its own mirror, and two would both create its runs
-        _renew_report(mirror.journal)
-        mirror.sync(live=False)
-    return str(mirror.folder), mirror.pages
+        cause = os.strerror(error.errno or 0)
+        raise UserError(f"Port {port} cannot be used ({cause}). Choose another with --port.") from error
 
 
 def _renew_report(journal: Journal) -> None:

@@ -127,9 +127,8 @@ class Pool:
             return fitted
         squares = PRIOR_SEEDS * self.noise**2 * (liking @ liking) + seeds * by_seed.var()
         freedom = PRIOR_SEEDS + seeds - 1
-        return max(
-            fitted, around(fitted.mean, math.sqrt(squares / freedom / seeds), freedom), key=lambda each: each.high
-        )
+        over_seeds = around(fitted.mean, math.sqrt(squares / freedom / seeds), freedom)
+        return max(fitted, over_seeds, key=lambda each: each.high)
 
     def _interval(self, mean: float, loading: np.ndarray, own_variance: float) -> Interval:
         spread = math.sqrt(max(0.0, loading @ self._covariance @ loading) + own_variance)

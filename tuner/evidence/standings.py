@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from qa.scoring import metrics
@@ -160,10 +161,10 @@ class Standings:
         wanted += [each for each in self.ranked[2:CONTENDERS] if self.lead(self.ranked[1], each).low <= 0]
         return [each for each in dict.fromkeys(wanted) if not each.lost][:CONTENDERS]
 
-    def front(self) -> list[Candidate]:
+    def front(self, cost: Callable[[Candidate], float] = lambda each: each.cost) -> list[Candidate]:
         """The searched configurations that no other is both better and cheaper than, best first."""
         front: list[Candidate] = []
         for each in self.searched or self.ranked:
-            if not front or each.cost < front[-1].cost:
+            if not front or cost(each) < cost(front[-1]):
                 front.append(each)
         return front

@@ -39,7 +39,10 @@ def open_cluster(address: str | None, code: Sequence[Path]) -> Iterator[Cluster]
     modules = [Path(qa.__file__).parent, Path(__file__).parents[1], *code]
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        stack.enter_context(_output_to(scratch / LOG))
+        log = stack.enter_context((scratch / LOG).open("a", buffering=1, encoding="utf-8"))
+        stack.enter_context(redirect_stdout(log))
+        stack.enter_context(redirect_stderr(log))
+        stack.enter_context(patch.object(logging.getLogger("ray"), "handlers", [logging.StreamHandler(log)]))
         others, cluster = psutil.Process().children(), None
         stack.callback(lambda: _shut_down(others, cluster))
         try:
@@ -49,7 +52,8 @@ def open_cluster(address: str | None, code: Sequence[Path]) -> Iterator[Cluster]
                 leave(signal.SIGTERM)
             raise
         cluster = Cluster(scratch, local=address is None)
-        stack.enter_context(_guarded(scratch, _descendants(others)))
+        watching = stack.enter_context(_start_guardian(scratch, _descendants(others)))
+        stack.callback(watching.kill)
         yield cluster
 
 
@@ -121,28 +125,12 @@ def _join(address: str, modules: Sequence[Path]) -> None:
 def shipped(modules: Sequence[Path]) -> dict[str, Any]:
     """The runtime environment that takes the code to each node, added to what `ray job submit` was given."""
     job = json.loads(os.environ.get(JOB_CONFIG, "{}")).get("runtime_env", {})
-    return ({} if "py_executable" in job else _interpreter()) | {
-        "py_modules": [*map(str, modules), *job.get("py_modules", [])],
-        "excludes": ["__pycache__", *job.get("excludes", [])],
-    }
-
-
-def _interpreter() -> dict[str, str]:
-    """Ray hands Python's path to a shell unquoted. A node that lacks this path uses the Python on its own PATH."""
-    quoted = shlex.quote(sys.executable)
-    return {} if quoted == sys.executable else {"py_executable": f'"$(command -v {quoted} || command -v python3)"'}
-
-
-@contextmanager
-def _output_to(path: Path) -> Iterator[None]:
-    logger = logging.getLogger("ray")
-    handlers = logger.handlers
-    with path.open("a", buffering=1, encoding="utf-8") as log, redirect_stdout(log), redirect_stderr(log):
-        logger.handlers = [logging.StreamHandler(log)]
-        try:
-            yield
-        finally:
-            logger.handlers = handlers
+    added: dict[str, Any] = {"py_modules": [*map(str, modules), *job.get("py_modules", [])]}
+    added["excludes"] = ["__pycache__", *job.get("excludes", [])]
+    # Ray hands Python's path to a shell unquoted. A node that lacks this path uses the Python on its own PATH.
+    if "py_executable" not in job and (quoted := shlex.quote(sys.executable)) != sys.executable:
+        added["py_executable"] = f'"$(command -v {quoted} || command -v python3)"'
+    return added
 
 
 def _descendants(others: Sequence[psutil.Process]) -> list[psutil.Process]:
@@ -154,17 +142,11 @@ def _descendants(others: Sequence[psutil.Process]) -> list[psutil.Process]:
     return found
 
 
-@contextmanager
-def _guarded(scratch: Path, processes: Sequence[psutil.Process]) -> Iterator[None]:
+def _start_guardian(scratch: Path, processes: Sequence[psutil.Process]) -> subprocess.Popen:
     command = [sys.executable, "-P", guardian.__file__, str(scratch), *(str(process.pid) for process in processes)]
     quiet = subprocess.DEVNULL
     with shielded_children():
-        watching = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
-    with watching:
-        try:
-            yield
-        finally:
-            watching.kill()
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def _shut_down(others: Sequence[psutil.Process], cluster: Cluster | None) -> None:

@@ -59,9 +59,6 @@ def question_sets(corpus: Corpus, options: Options) -> dict[str, np.ndarray]:
 
 
 def summarise_questions(corpus: Corpus, options: Options) -> dict[str, QuestionSet]:
-    return {
-        name: QuestionSet(
-            count=len(rows), floor=abstain_floor([corpus.dev.answers[row] for row in rows], corpus.info.scoring)
-        )
-        for name, rows in question_sets(corpus, options).items()
-    }
+    gold = {name: [corpus.dev.answers[row] for row in rows] for name, rows in question_sets(corpus, options).items()}
+    scoring = corpus.info.scoring
+    return {name: QuestionSet(count=len(own), floor=abstain_floor(own, scoring)) for name, own in gold.items()}

@@ -1,7 +1,6 @@
 """The search's space as geometry: the preset's place in it, and points near a given one."""
 
 import random
-from functools import partial
 from typing import Any
 
 from qa.config.settings import Settings
@@ -21,13 +20,13 @@ def preset_point(spec: SearchSpec) -> Settings:
 
 def near(spec: SearchSpec, point: Settings, spread: float, rng: random.Random) -> Settings:
     """A number moves by about `spread` of its range. Any other value is drawn afresh with that probability."""
-    return spec.sample(partial(_moved, point, spread, rng))
 
+    def moved(name: str, parameter: Parameter) -> Any:
+        if name in point and parameter.ordered and spread:
+            return parameter.at(rng.gauss(parameter.position(point[name]), spread))
+        return point[name] if name in point and rng.random() >= spread else parameter.draw(rng)
 
-def _moved(point: Settings, spread: float, rng: random.Random, name: str, parameter: Parameter) -> Any:
-    if name in point and parameter.ordered and spread:
-        return parameter.at(rng.gauss(parameter.position(point[name]), spread))
-    return point[name] if name in point and rng.random() >= spread else parameter.draw(rng)
+    return spec.sample(moved)
 
 
 def coordinates(spec: SearchSpec, point: Settings) -> list[float]:

@@ -100,12 +100,8 @@ class Dispatcher:
         return packing.has_room(self.nodes(), options, [each.job.request for each in active], request)
 
     def _next_to_train(self) -> Trial | None:
-        waiting = [
-            number
-            for number, trial in self.state.unfinished.items()
-            if number not in self.active and self.state.in_reach(trial)
-        ]
-        if waiting:
+        idle = self.state.unfinished.keys() - self.active.keys()
+        if waiting := [number for number in idle if self.state.in_reach(self.state.all_trials[number])]:
             return self.state.all_trials[min(waiting)]
         while self._idle_at != self.journal.position:
             step = plans.next_step(self.state, self._in_time)
@@ -212,16 +208,13 @@ class Dispatcher:
             return ended
         if self.stopping_since is not None and finished.reason == "died":
             return ended  # the signal that stops a driver often ends its workers too
+        batch = trial.config.batch_size, trial.config.accumulation, trial.accumulation
         changes: dict[str, object] = {"message": finished.message}
         if finished.reason == "died":
             changes["died"] = True
             if trial.deaths + 1 >= MAX_DEATHS:
                 changes |= {"failure": "failed", "message": f"Its worker died {MAX_DEATHS} times."}
-        elif finished.reason == "out_of_memory" and (
-            remedy := packing.after_out_of_memory(
-                trial.config.batch_size, trial.config.accumulation, trial.accumulation, job.request.gpus
-            )
-        ):
+        elif finished.reason == "out_of_memory" and (remedy := packing.after_out_of_memory(*batch, job.request.gpus)):
             changes |= {"accumulation": remedy[0], "gpus": remedy[1] or None}
         else:
             failures = {"diverged": "diverged", "out_of_memory": "out_of_memory", "host_memory": "out_of_memory"}
@@ -235,11 +228,8 @@ class Dispatcher:
         if away > STALL_SECONDS:  # the driver itself was held up, and attempts wait for it to take their reports
             for each in self.active.values():
                 each.heard = min(self._looked, each.heard + away)
-        silent = [
-            each
-            for each in self.active.values()
-            if each.placed and self._looked - each.heard > limit + (0 if each.place else START_SECONDS)
-        ]
+        placed = [each for each in self.active.values() if each.placed]
+        silent = [each for each in placed if self._looked - each.heard > limit + (0 if each.place else START_SECONDS)]
         for each in silent:
             each.heard, each.finished = time.monotonic(), Finished("error", f"It hung: no progress for {limit:g} s.")
         return [each.job for each in silent]

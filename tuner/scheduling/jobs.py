@@ -10,6 +10,8 @@ from tuner.scheduling.packing import Request
 from tuner.spec.options import Options
 
 MEASURING = -1
+NoFault = Literal["done", "interrupted", "needs_share", "storage", "no_card"]  # of the trial, when an attempt ends
+Fault = Literal["diverged", "out_of_memory", "error", "died", "host_memory"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,18 +49,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Finished:
-    reason: Literal[
-        "done",
-        "interrupted",
-        "needs_share",
-        "diverged",
-        "out_of_memory",
-        "error",
-        "storage",
-        "no_card",
-        "died",
-        "host_memory",
-    ]
+    reason: NoFault | Fault
     message: str | None = None
     details: str | None = None  # a traceback
     share: float | None = None

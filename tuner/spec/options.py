@@ -4,15 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from qa.config.settings import Config
 from qa.system.errors import unknown
@@ -62,7 +54,7 @@ class Options(Resources):
     objective: Literal["quality", "tradeoff"] = "quality"
     cost: str = DEFAULT_COST
     limits: dict[str, PositiveFloat] = {}
-    margin: NonNegativeFloat = 1.0
+    margin: float = Field(1.0, ge=0)
     trials: PositiveInt = 10
     seeds: PositiveInt = 1
     rungs: int = Field(3, ge=1, le=8)
@@ -72,9 +64,9 @@ class Options(Resources):
     held_out: float = Field(1 / 3, ge=0, le=0.9)
     eval_every: PositiveInt | None = None
     time_alone: Literal["front", "all", "none"] = "front"
-    audit: NonNegativeInt = 0
+    audit: int = Field(0, ge=0)
     race: int = Field(0, ge=0, le=MAX_RACE)
-    finishers: NonNegativeInt = 0
+    finishers: int = Field(0, ge=0)
     time_budget: str | None = None
 
     @model_validator(mode="after")

@@ -124,10 +124,9 @@ class _Draft:
         if len(lengths) > 1:
             raise UserError("budget and epochs both say how long a trial trains. Keep one of the two.")
         if lengths:  # either replaces the other
-            self.shared.pop("epochs" if lengths == ["budget"] else "budget", None)
-            fixed = {
-                name: value for name, value in fixed.items() if name in lengths or name not in ("budget", "epochs")
-            }
+            other = "epochs" if lengths == ["budget"] else "budget"
+            self.shared.pop(other, None)
+            fixed.pop(other, None)
         for name, value in flatten(fixed).items():
             if value is not None and searched.get(name) is not None:
                 raise UserError(f"{name} is both fixed and searched. Keep one of the two.")

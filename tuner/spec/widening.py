@@ -65,7 +65,6 @@ def _union(name: str, old: Parameter, new: Parameter) -> Parameter:
 
 def _contains(outer: Parameter, inner: Parameter) -> bool:
     if outer.choice and not inner.choice:
-        return (
-            bool(inner.int) and inner.bounds[1] - inner.bounds[0] < MAX_LISTED and all(map(outer.holds, inner.values))
-        )
+        is_listable = bool(inner.int) and inner.bounds[1] - inner.bounds[0] < MAX_LISTED
+        return is_listable and all(map(outer.holds, inner.values))
     return all(map(outer.holds, inner.choice or inner.bounds))

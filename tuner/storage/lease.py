@@ -30,9 +30,6 @@ class Claim(BaseModel):
     renewed: float
     stopping: bool = False
 
-    def is_fresh(self) -> bool:
-        return time.time() - self.renewed < EXPIRY_SECONDS
-
     def is_alive_here(self, folder: Folder) -> bool:
         try:
             process = psutil.Process(self.pid)
@@ -60,8 +57,9 @@ def read_claim(folder: Folder) -> Claim | None:
 
 
 def is_live(folder: Folder) -> bool:
-    claim = read_claim(folder)
-    return claim is not None and (claim.is_alive_here(folder) if claim.host == _host() else claim.is_fresh())
+    if (claim := read_claim(folder)) is None:
+        return False
+    return claim.is_alive_here(folder) if claim.host == _host() else time.time() - claim.renewed < EXPIRY_SECONDS
 
 
 class Watch:
@@ -90,8 +88,7 @@ def refuse_if_held(folder: Folder) -> Claim | None:
 
     Another host's claim is watched until it is renewed or expires, so that skewed clocks cannot steal a search.
     """
-    claim = read_claim(folder)
-    if claim is None:
+    if (claim := read_claim(folder)) is None:
         return None
     held = claim.is_alive_here(folder)
     if claim.host != _host():

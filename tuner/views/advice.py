@@ -73,10 +73,9 @@ def next_steps(findings: Findings, place: str) -> list[Step]:
             steps.append(Step("Settle the verdict", _tuner("resume", place, "--set", f"{option[0]}={option[1]}")))
     if state.concluded and not any(cost.of_training for cost in state.spec.objective.to_measure):
         steps.append(Step("Train twice as long", _tuner("resume", place, "--set", f"budget={2 * state.spec.budget}")))
-    going_on = _going_on(state, place)
-    if any(step.command == going_on.command for step in steps):
-        return [*steps, browse]
-    return [*steps, going_on, browse]
+    if (going_on := _going_on(state, place)).command not in {step.command for step in steps}:
+        steps.append(going_on)
+    return [*steps, browse]
 
 
 def _confirming(state: SearchState) -> str:
@@ -91,9 +90,8 @@ def _confirming(state: SearchState) -> str:
 
 def _going_on(state: SearchState, place: str) -> Step:
     if any(trial.failure in ("failed", "out_of_memory") for trial in state.all_trials):
-        return Step(
-            "Try the failed trials again, once their fault is mended", _tuner("resume", place, "--retry-failed")
-        )
+        retry = _tuner("resume", place, "--retry-failed")
+        return Step("Try the failed trials again, once their fault is mended", retry)
     plan = plans.plan_of(state.spec)
     if state.ended != "finished" or not plan.finished(state):
         return Step("Go on with the search", _tuner("resume", place))

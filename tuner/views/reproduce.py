@@ -54,8 +54,5 @@ def _command(words: list[str], findings: Findings, settings: Settings) -> str:
 
 def _written(value: Any) -> str:
     """As `--set` reads it back."""
-    return (
-        value
-        if isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value
-        else json.dumps(value)
-    )
+    is_bare = isinstance(value, str) and value.isidentifier() and yaml.safe_load(value) == value
+    return value if is_bare else json.dumps(value)

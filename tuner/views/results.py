@@ -1,7 +1,9 @@
 """Views of the journal for programs: the results table and the status. And whether a stored report is current."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
 
 from qa.system.files import stable_hash
 from tuner.evidence.decision import decide
@@ -12,9 +14,6 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
 from tuner.views.best_model import stored_model
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 RESULTS, REPORT, TABLES, FIGURES = "results.parquet", "report.html", "tables", "figures"
 
@@ -99,10 +98,8 @@ def _decision_json(findings: Findings) -> dict[str, Any]:
     }
 
 
-def results_table(state: SearchState, live: bool) -> "pa.Table":
+def results_table(state: SearchState, live: bool) -> pa.Table:
     """One row per evaluation."""
-    import pyarrow as pa
-
     rows = [
         {
             "trial": trial.id,

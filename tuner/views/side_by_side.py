@@ -28,12 +28,7 @@ class SideBySide:
 
     def front(self, search: Search) -> list[Candidate]:
         """At its whole budget, best first."""
-        standings = decide(search.state).standings
-        front: list[Candidate] = []
-        for each in standings.searched or standings.ranked:
-            if not front or self.cost_of(search, each) < self.cost_of(search, front[-1]):
-                front.append(each)
-        return front
+        return decide(search.state).standings.front(lambda each: self.cost_of(search, each))
 
     def references(self, search: Search) -> list[Candidate]:
         front = self.front(search)

@@ -138,19 +138,10 @@ def means(state: SearchState) -> Table:
         row = identity_cells(state, trials[0]) | {"name": trials[0].reference or "", "seeds": str(len(trials))}
         for label, (name, form) in SCORES.items():
             row[label] = spread([each[name] for each in results], form) if all(name in each for each in results) else ""
-        row |= cost_cells(state.spec.objective, state.measured(trials[0])) | {
-            "parameters": f"{results[0][metrics.PARAMETERS]:,.0f}"
-        }
-        rows.append(row | alone_cells(trials[0].alone))
-    columns = [
-        "name",
-        *setting_columns(state).values(),
-        "seeds",
-        *SCORES,
-        *dict.fromkeys([state.spec.objective.cost.unit, "parameters"]),
-        *ALONE,
-    ]
-    return Table.of(rows, columns)
+        row |= cost_cells(state.spec.objective, state.measured(trials[0])) | alone_cells(trials[0].alone)
+        rows.append(row | {"parameters": f"{results[0][metrics.PARAMETERS]:,.0f}"})
+    costs = dict.fromkeys([state.spec.objective.cost.unit, "parameters"])
+    return Table.of(rows, ["name", *setting_columns(state).values(), "seeds", *SCORES, *costs, *ALONE])
 
 
 def variants(state: SearchState) -> Table:

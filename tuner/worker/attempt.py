@@ -5,7 +5,7 @@ import platform
 import time
 import traceback
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -28,7 +28,7 @@ from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Timed
 from tuner.history.predictions import store_predictions
 from tuner.history.starts import start_weights, stored_assets
 from tuner.scheduling import packing
-from tuner.scheduling.jobs import Finished, Job, Message, Progress
+from tuner.scheduling.jobs import Fault, Finished, Job, Message, Progress
 from tuner.spec.options import Options
 from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder, patiently
@@ -59,7 +59,7 @@ def run_attempt(job: Job, report: Callable[[Message], None], place: str) -> Fini
     except _StorageError as error:
         return Finished("storage", str(error))
     except Exception as error:
-        reason: Literal["out_of_memory", "error"] = "out_of_memory" if devices.is_out_of_memory(error) else "error"
+        reason: Fault = "out_of_memory" if devices.is_out_of_memory(error) else "error"
         return Finished(reason, summary_of(error), traceback.format_exc())
 
 

@@ -68,12 +68,8 @@ def front(state: SearchState, recommended: Trial | None) -> Chart | None:
     series = [*map(named, shown)]
     if len(on_front) > 1:
         line = [each.cost / cost.scale for each in on_front], [score(each).mean for each in on_front]
-        series.insert(
-            0,
-            Series(
-                *line, INK, "the front", f"the best {describe.models(state)} for their cost", marker=None, line="solid"
-            ),
-        )
+        detail = f"the best {describe.models(state)} for their cost"
+        series.insert(0, Series(*line, INK, "the front", detail, marker=None, line="solid"))
     if others:
         series.append(marks(others, GREY, name="others that got as far", marker="ring"))
     return Chart(
@@ -102,12 +98,11 @@ def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
     cost = state.spec.objective.cost
     by_nll = ranking.criterion(state, trials, rung) == "nll" and metrics.NLL in trials[0].results[rung].metrics
     metric, heading = (metrics.NLL, LOWER_NLL) if by_nll else (metrics.FITTED_F1, FITTED_F1)
+    searched = [each for each in trials if not each.reference]
     kinds = {
         ("references", "diamond", COLOURS[1]): [each for each in trials if each.reference],
-        ("went on", "dot", COLOURS[0]): [each for each in trials if not each.reference and each.target > rung],
-        ("went no further", "ring", COLOURS[3]): [
-            each for each in trials if not each.reference and each.target <= rung
-        ],
+        ("went on", "dot", COLOURS[0]): [each for each in searched if each.target > rung],
+        ("went no further", "ring", COLOURS[3]): [each for each in searched if each.target <= rung],
     }
     series = [
         Series(
@@ -190,15 +185,8 @@ def differences(comparison: Comparison) -> Chart | None:
         return None
     rows, gaps = [each.trial.name for each in others], [comparison.between(each, choice, metric) for each in others]
     series = _intervals(rows, gaps, metric, "difference", [each.trial.id for each in others])
-    title = f"{metric} minus that of {choice.trial.name}"
-    return Chart(
-        f"Differences on the held-out questions (look {comparison.look} at them)",
-        title,
-        "",
-        series,
-        rows=rows,
-        uprights=[0],
-    )
+    title = f"Differences on the held-out questions (look {comparison.look} at them)"
+    return Chart(title, f"{metric} minus that of {choice.trial.name}", "", series, rows=rows, uprights=[0])
 
 
 def heat_map(state: SearchState) -> Chart | None:

@@ -1,4 +1,4 @@
-// Draws the charts that interactive.py describes, fits tables to the screen, and filters and opens trials.
+// Draws the charts that document.py describes, fits tables to the screen, and filters and opens trials.
 // Users' text goes into the page as textContent alone.
 "use strict";
 

@@ -90,9 +90,8 @@ def _front(state: SearchState) -> list[str]:
 
 def _effects(state: SearchState) -> list[str]:
     lines = [f"  {line}" for line in answer.effect_lines(state)]
-    return (
-        [f"What each setting does after {state.spec.budget:,} examples, with 95% intervals:", *lines] if lines else []
-    )
+    title = f"What each setting does after {state.spec.budget:,} examples, with 95% intervals:"
+    return [title, *lines] if lines else []
 
 
 def _speeds(state: SearchState) -> list[str]:

@@ -49,25 +49,23 @@ def revised(
 
 def trial_tags(state: SearchState, trial: Trial, row: Mapping[str, str], order: str) -> dict[str, str]:
     settings = {heading: row[heading] for heading in trial_tables.setting_columns(state).values() if heading in row}
-    return (
-        {"budget": str(trial.config.budget)}
-        | settings
-        | {
-            "outcome": row["outcome"],
-            "phase": trial.phase,
-            "proposed_by": trial.proposed_by,
-            "examples": str(trial.latest.stop if trial.latest else 0),
-            "questions": trial.latest.questions if trial.latest else "",
-            "message": trial.message or "",
-            "timed_alone": trial.alone.device if trial.alone else "",
-            "data": state.record.corpus.label,
-            "vectors": state.record.corpus.vectors,
-            ORDER_TAG: order,
-            "results": str(len(trial.results)),
-            "losses": str(len(trial.losses)),
-            "revised": " ".join(row.get(heading) or "-" for heading in _REVISED),
-        }
-    )
+    return {
+        "budget": str(trial.config.budget),
+        **settings,
+        "outcome": row["outcome"],
+        "phase": trial.phase,
+        "proposed_by": trial.proposed_by,
+        "examples": str(trial.latest.stop if trial.latest else 0),
+        "questions": trial.latest.questions if trial.latest else "",
+        "message": trial.message or "",
+        "timed_alone": trial.alone.device if trial.alone else "",
+        "data": state.record.corpus.label,
+        "vectors": state.record.corpus.vectors,
+        ORDER_TAG: order,
+        "results": str(len(trial.results)),
+        "losses": str(len(trial.losses)),
+        "revised": " ".join(row.get(heading) or "-" for heading in _REVISED),
+    }
 
 
 def trial_metrics(

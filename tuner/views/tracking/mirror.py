@@ -78,10 +78,8 @@ class Mirror:
         at_rest = not live and state.ended != "interrupted"  # a stop must be quick
         try:
             if at_rest and not self.client.list_artifacts(self.pages.run):  # whatever was sent has been lost
-                sent = (_ARTIFACT_TAG, _MODEL_TAG)
-                self._tags[PARENT] = {
-                    name: tag for name, tag in self._tags[PARENT].items() if not name.startswith(sent)
-                }
+                tags, sent = self._tags[PARENT], (_ARTIFACT_TAG, _MODEL_TAG)
+                self._tags[PARENT] = {name: tag for name, tag in tags.items() if not name.startswith(sent)}
             has_report = self._sync_files(current_report(self.folder, state) if at_rest else None)
             model = self._sync_model(findings) if at_rest else None
         finally:
@@ -166,9 +164,8 @@ class Mirror:
         points = []
         if any(logged.get(name) != tags[name] for name in ("winner", "score", "outcome")):
             earlier = [name for name in self.client.get_run(self.pages.run).data.metrics if name.startswith("winner/")]
-            points = contents.revised(
-                state, contents.choice_cells(state, searched) if searched else {}, "winner/", earlier
-            )
+            cells = contents.choice_cells(state, searched) if searched else {}
+            points = contents.revised(state, cells, "winner/", earlier)
         fixed = {"space": state.spec.name, "profile": state.spec.profile}
         self._update(PARENT, tags, fixed | record.versions, points, state.updated)
 
