@@ -32,10 +32,6 @@ class Job:
     examples_per_s: float = 0.0  # as last measured, for an attempt that is restored right at a stop
     to_measure: tuple[TrainConfig, ...] = ()  # if so, it measures their costs, and `trial` is MEASURING
 
-    @property
-    def measure_share(self) -> bool:
-        return self.options.gpus_per_trial == "auto" and not self.to_measure
-
     def __repr__(self) -> str:
         return f"trial{self.trial}"  # Ray builds tags from it
 

@@ -82,7 +82,8 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     assets = functools.partial(storage, stored_assets, folder)
     if device.type == "cuda":
         free_mb = cards.cap_memory(device, job.request.gpus, job.card_free_mb.get(place))
-        if job.measure_share and (share := _needed_share(job, corpus, device, free_mb, assets)) > job.request.gpus:
+        may_grow = job.options.gpus_per_trial == "auto" and not job.to_measure
+        if may_grow and (share := _needed_share(job, corpus, device, free_mb, assets)) > job.request.gpus:
             return Finished("needs_share", share=share)
     if job.to_measure:
         for measured in measure_costs(job.to_measure, job.options.as_objective(), corpus, device, assets):
