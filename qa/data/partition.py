@@ -29,14 +29,16 @@ def train_and_dev(examples: list[Example], share: float, seed: int, earlier: boo
 def _in_dev(examples: list[Example], share: float, seed: int) -> list[bool]:
     """A passage's own text decides its side, so it stays there however the rest of the file changes.
 
-    Only where that would leave a side empty does it get the passage that came nearest to it.
+    Each passage draws a number, and dev is the lowest band of width `share` that has any. That is the first band,
+    unless the file is tiny or is the train side of another split. New passages can only lower it, and so take none
+    from train. If all passages lie in one band, train gets the highest.
     """
     keys = [passage_key(example.context) for example in examples]
     draws = {key: derive_seed("dev", seed, key) / 2**32 for key in set(keys)}
     if len(draws) < 2:
         raise UserError("All its questions are about one passage, so it cannot be split into train and dev.")
-    ranked = sorted(draws, key=draws.__getitem__)
-    dev = {ranked[0], *(key for key in ranked[:-1] if draws[key] < share)}
+    band, highest = min(draws.values()) // share, max(draws, key=draws.__getitem__)
+    dev = {key for key in draws if draws[key] // share == band} - {highest}
     return [key in dev for key in keys]
 
 
