@@ -19,7 +19,7 @@ from qa.cli.shared import (
     show,
 )
 from qa.config.model_info import is_stored_model
-from qa.data.convert import read_part
+from qa.data.partition import read_part
 from qa.data.readers import read_predictions
 from qa.runtime.errors import MOST_CANDIDATES
 from qa.runtime.exported import is_exported

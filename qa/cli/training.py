@@ -12,7 +12,8 @@ from qa.config.schema import CorpusConfig, TrainConfig
 from qa.config.settings import parse_assignments
 from qa.config.sizes import refuse_beyond_memory
 from qa.data.answers import is_guessed, is_repaired, placed
-from qa.data.convert import as_squad, read_part
+from qa.data.partition import read_part
+from qa.data.readers.squad import as_squad
 from qa.data.summary import listed
 from qa.pretrained.start import assets_of, refuse_nothing_to_score, refuse_unfit, start_folder, vectors_for
 from qa.system import console

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import compress
 from operator import not_
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,14 +12,29 @@ from qa.config import upgrade
 from qa.config.schema import CorpusConfig
 from qa.data.example import Example
 from qa.data.identity import passage_key
+from qa.data.readers import read_examples
+from qa.data.readers.columns import Reading
 from qa.scoring.held_out import set_aside
-from qa.system.errors import UserError
+from qa.system.errors import UserError, located, unknown
 from qa.system.files import derive_seed, stable_hash
 
 if TYPE_CHECKING:
     from qa.data.split import Split
 
 FEW_DEV_QUESTIONS = 500
+
+
+def read_part(
+    path: Path, settings: CorpusConfig, part: str | None, remembered: bool = False, earlier: bool = False
+) -> list[Example]:
+    """All of a file's questions, or one side of its split. `earlier` asks for the sides before format version 3."""
+    if part not in (None, "train", "dev"):
+        raise unknown("split", str(part), ["train", "dev"])
+    examples = read_examples(path, Reading(settings.columns, remembered, earlier=earlier and bool(part)))
+    with located(path):
+        if part and folds_for(examples, settings):
+            raise UserError("it is scored in folds, so it has no train and dev sides. Leave --split out.")
+        return train_and_dev(examples, settings.dev_share, settings.split_seed, earlier)[part] if part else examples
 
 
 def train_and_dev(examples: list[Example], share: float, seed: int, earlier: bool = False) -> dict[str, list[Example]]:

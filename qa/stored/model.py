@@ -25,8 +25,8 @@ from qa.config.model_info import (
 from qa.config.schema import ColumnsConfig, CorpusConfig, CustomConfig
 from qa.config.settings import validate
 from qa.data.answers import placed
-from qa.data.convert import read_part
 from qa.data.example import Example
+from qa.data.partition import read_part
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.data.split import Split, TokenizedSplit

@@ -15,12 +15,11 @@ from torch import Tensor, nn
 
 from qa.config.custom import exit_as_error
 from qa.config.schema import TrainConfig
+from qa.data.augment import NameSwaps, cropped
 from qa.data.batch import to_device
 from qa.data.corpus import Corpus
-from qa.data.crops import cropped
 from qa.data.order import BatchOrder, for_training
 from qa.data.split import Split
-from qa.data.swaps import NameSwaps
 from qa.families import settled_family
 from qa.families.evaluation import NetworkReader, predict
 from qa.models.recurrent import needs_loss_scaling

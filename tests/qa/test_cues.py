@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from qa.models.cues import QUESTION_WORDS, Overlap, QuestionWords, WordShape
-from qa.training.muon import Muon, orthogonalised
+from qa.training.optimizers import Muon, orthogonalised
 from tests.support.data import batch_of, encode, example
 
 

@@ -10,7 +10,7 @@ import qa
 from qa.config.model_info import TRAINED_ON, read_model_info
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
-from qa.data.convert import read_part
+from qa.data.partition import read_part
 from qa.data.prepare import prepare
 from qa.data.readers import read_examples
 from qa.scoring import metrics

@@ -9,17 +9,18 @@ from qa.config import upgrade
 from qa.data.answers import without_markers
 from qa.data.example import Example
 from qa.data.identity import question_key
-from qa.data.readers import delimited, documents, offsets, parquet, workbook
+from qa.data.readers import documents, offsets, spreadsheets
 from qa.data.readers.columns import Reading
+from qa.data.readers.rows import read_parquet
 from qa.data.readers.text import json_values, read_text
 from qa.system import limits
 from qa.system.errors import UserError, located
 
 READERS = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), documents.read),
-    **dict.fromkeys((".csv", ".tsv"), delimited.read),
-    ".parquet": parquet.read,
-    ".xlsx": workbook.read,
+    **dict.fromkeys((".csv", ".tsv"), spreadsheets.read_delimited),
+    ".parquet": read_parquet,
+    ".xlsx": spreadsheets.read_workbook,
 }
 
 

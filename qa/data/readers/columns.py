@@ -16,6 +16,8 @@ _USUAL = {
     "answer_start": ("answerstart", "answersanswerstart"),
     "is_impossible": ("isimpossible",),
 }
+# What the column `text` holds, by the columns that give away Haystack, and Label Studio's JSON-MIN and CSV.
+_TOOLS = {"answer": {"answerid", "documentid", "text"}, "context": {"annotationid", "annotator"}}
 _LISTED = 30  # columns in a message
 
 
@@ -34,15 +36,6 @@ def spelling(column: str) -> str:
     return "".join(filter(str.isalnum, column.lower()))
 
 
-def _is_haystack(names: Iterable[str]) -> bool:
-    return {"answerid", "documentid", "text"} <= set(map(spelling, names))
-
-
-def is_label_studio(names: Iterable[str]) -> bool:
-    """Its flat exports, JSON-MIN and CSV."""
-    return {"annotationid", "annotator"} <= set(map(spelling, names))
-
-
 def candidates(names: Collection[str], reading: Reading, text_is: str | None = None) -> dict[str, list[str]]:
     """The columns that could hold each field. `text_is` is the field of a tool's column called `text`."""
     named = {
@@ -53,7 +46,7 @@ def candidates(names: Collection[str], reading: Reading, text_is: str | None = N
     named = {field: columns for field, columns in named.items() if columns or not reading.remembered}
     free = [name for name in names if not any(name in columns for columns in named.values())]
     usual = {field: [name for name in free if spelling(name) in spellings] for field, spellings in _USUAL.items()}
-    text_is = text_is or ("answer" if _is_haystack(names) else "context" if is_label_studio(names) else None)
+    text_is = text_is or next((field for field, marks in _TOOLS.items() if marks <= set(map(spelling, names))), None)
     if text_is and not usual[text_is]:
         usual[text_is] = [name for name in free if spelling(name) == "text"]
     return {field: columns for field, columns in (usual | named).items() if columns}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from qa.config.resolve import resolve
-from qa.data.crops import cropped
+from qa.data.augment import cropped
 from qa.runtime.windows import cut
 from qa.training.run import train
 from qa.training.trainer import Trainer

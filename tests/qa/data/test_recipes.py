@@ -7,8 +7,7 @@ import pytest
 
 from qa.config.model_info import read_model_info
 from qa.config.schema import CorpusConfig
-from qa.data.convert import read_part
-from qa.data.partition import folds_of
+from qa.data.partition import folds_of, read_part
 from qa.data.prepare import prepare
 
 STORED = Path(__file__).parents[2] / "fixtures/v2/search/corpus"

@@ -6,8 +6,8 @@ import torch
 
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
+from qa.data.augment import NameSwaps
 from qa.data.prepare import prepare
-from qa.data.swaps import NameSwaps
 from qa.data.vocabulary import Vocabulary
 from qa.runtime.windows import cut
 from qa.system.errors import UserError

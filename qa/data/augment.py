@@ -1,21 +1,50 @@
-"""Questions without an answer, made from training questions that have one by exchanging a name or a number."""
+"""How training alters its windows. Crops teach nearly as much as a whole context, in less time."""
 
 import copy
 from dataclasses import replace
 
 import numpy as np
 
-from qa.runtime.windows import RaggedBuilder, Windows
+from qa.runtime.windows import RaggedBuilder, Tokenized, Windows
 from qa.runtime.words import UNKNOWN, Lexicon, WordTokens
 
+_SPREAD = np.hanning(31)  # how much a match counts towards the places around it
 _NEARBY = 20  # tokens on each side of the answer
 _STEM = 4  # letters; "Iraq" in place of "Iraqi" would leave the answer as it was
 _NOISE = 0.1, 0.03  # added to the cosines, so that each epoch exchanges another word for another
 _OTHER, _NAME, _NUMBER = range(3)
 
 
+def cropped(tokens: Tokenized, windows: Windows, size: int, seed: int) -> Windows:
+    """At most `size` tokens of each window, around its answer. An answer that is longer keeps all of its own.
+
+    A window without an answer is cut around the place that is most like its question. Any other part would be easy to
+    turn down, and would teach that whatever resembles the question answers it.
+    """
+    first, last = windows.start - 1, windows.end - 1
+    for row in np.flatnonzero((windows.start == 0) & (windows.length > size)).tolist():
+        first[row] = last[row] = _most_like_question(tokens, windows, row)
+    length = np.minimum(windows.length, np.maximum(size, last - first + 1))
+    share_before = np.random.RandomState(seed % 2**32).uniform(0.2, 0.8, len(windows))
+    shift = (first - (share_before * (length - (last - first + 1))).astype(int)).clip(0, windows.length - length)
+    start, end = (np.where(label > 0, label - shift, 0) for label in (windows.start, windows.end))
+    return replace(windows, offset=windows.offset + shift, length=length, start=start, end=end)
+
+
+def _most_like_question(tokens: Tokenized, windows: Windows, row: int) -> int:
+    """A word of the question counts for less, the more often the window has it."""
+    question, offset = windows.question[row], windows.offset[row]
+    context = tokens.passage_tokens.row(tokens.passage_of[question])[offset : offset + windows.length[row]]
+    same = context[:, None] == tokens.question_tokens.row(question)
+    matches = (same / same.sum(0).clip(min=1)).sum(1)
+    return int(np.convolve(matches, _SPREAD)[len(_SPREAD) // 2 :][: len(context)].argmax())
+
+
 class NameSwaps:
-    """The new word is the passage's most similar one, so the question still matches the passage word for word."""
+    """Questions without an answer, made from those that have one by exchanging a name or a number.
+
+    The new word is the passage's most similar one, so the question still matches the passage word for word.
+    """
 
     def __init__(self, tokens: WordTokens, lexicon: Lexicon) -> None:
         self._tokens, self._lexicon = tokens, lexicon
