@@ -1,23 +1,15 @@
 """The commands that ask a model questions, and score its answers."""
 
 import shlex
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from qa import api
-from qa.cli.shared import (
-    AllowImport,
-    ColumnAssignments,
-    Language,
-    ModelFolder,
-    Part,
-    Questions,
-    corpus_settings,
-    named_columns,
-    show,
-)
+import qa
+from qa.cli import shared
+from qa.cli.shared import AllowImport, ColumnAssignments, Language, ModelFolder, Part, Questions
 from qa.config.model_info import is_stored_model
 from qa.data.partition import read_part
 from qa.data.readers import read_predictions
@@ -25,15 +17,13 @@ from qa.runtime.errors import MOST_CANDIDATES
 from qa.runtime.exported import is_exported
 from qa.scoring import calibration, languages
 from qa.scoring.metrics import official_scores
+from qa.stored import trained_on
 from qa.stored.rows import as_official, as_rows, table_writer
 from qa.system import console
-from qa.system.console import Assignments, Json, Overwrite, say, warn
+from qa.system.console import Assignments, Json, Overwrite, argument, option, say, warn
 from qa.system.errors import UserError
 from qa.system.files import json_bytes
 from qa.system.outputs import Output
-
-if TYPE_CHECKING:
-    from qa.stored.model import Model
 
 
 def evaluate(
@@ -44,17 +34,17 @@ def evaluate(
     split: Part = None,
     language: Language = None,
     assignments: ColumnAssignments = None,
-    listing: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write every answer, to browse.")] = None,
+    listing: Annotated[Path | None, option("PAGE.html", "Write every answer, to browse.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Score a model on a file of questions, and show how far its confidence can be trusted."""
     if listing:
         console.require_page("--listing", listing)
-    columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
+    columns, reader = shared.named_columns(assignments), qa.load_model(model, allow_import=allow_import or ())
     scores = reader.evaluate(
         file, split=split, language=language, columns=columns, listing=listing, progress=True, overwrite=overwrite
     )
-    show({name: value for name, value in scores.items() if as_json or not name.startswith("sure_")}, as_json)
+    shared.show({name: value for name, value in scores.items() if as_json or not name.startswith("sure_")}, as_json)
     if not as_json:
         say("\n".join(["", *calibration.table(scores)]))
     if split == "train":
@@ -68,11 +58,9 @@ def evaluate(
         warn(f"These scores follow English rules, as this model's training did. For its own, add --language {own}.")
 
 
-def _say_left_out(reader: "Model", name: str, scores: dict[str, float]) -> None:
-    from qa.stored.trained_on import unknown
-
+def _say_left_out(reader: "qa.Model", name: str, scores: dict[str, float]) -> None:
     if reader._trained_on is None:
-        warn(unknown(name))
+        warn(trained_on.unknown(name))
     elif scores["left_out"]:
         warn(f"{scores['left_out']:,} questions are left out, because {name} was trained on them.")
 
@@ -80,9 +68,7 @@ def _say_left_out(reader: "Model", name: str, scores: dict[str, float]) -> None:
 def calibrate(
     model: ModelFolder,
     file: Questions,
-    output: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Store a copy here, and leave MODEL alone.")
-    ] = None,
+    output: Annotated[Path | None, option("DIR", "Store a copy here, and leave MODEL alone.")] = None,
     allow_import: AllowImport = None,
     split: Part = None,
     language: Language = None,
@@ -91,17 +77,9 @@ def calibrate(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model's confidence to questions that it was not trained on. Only --threshold changes answers."""
-    columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
-    scores = reader.calibrate(
-        file,
-        output=output,
-        split=split,
-        language=language,
-        columns=columns,
-        progress=True,
-        threshold=threshold,
-        overwrite=overwrite,
-    )
+    columns, reader = shared.named_columns(assignments), qa.load_model(model, allow_import=allow_import or ())
+    fit = partial(reader.calibrate, split=split, language=language, columns=columns, progress=True)
+    scores = fit(file, output=output, threshold=threshold, overwrite=overwrite)
     _say_left_out(reader, model, scores)
     if threshold and reader._rules.threshold is None:
         say("Each of these questions has an answer, so the model will never abstain.")
@@ -114,17 +92,14 @@ def calibrate(
 
 def predict(
     model: ModelFolder,
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Questions to answer.")] = None,
-    output: Annotated[Path | None, typer.Option(metavar="PREDICTIONS", help="Where to write {id: text}.")] = None,
+    file: Annotated[Path | None, argument("[FILE]", "Questions to answer.")] = None,
+    output: Annotated[Path | None, option("PREDICTIONS", "Where to write {id: text}.")] = None,
     rows: Annotated[
-        Path | None,
-        typer.Option(metavar="TABLE", help="Answers with offsets and confidence: .jsonl, .csv, .xlsx or .parquet."),
+        Path | None, option("TABLE", "Answers with offsets and confidence: .jsonl, .csv, .xlsx or .parquet.")
     ] = None,
-    top_k: Annotated[
-        int | None, typer.Option(min=1, max=MOST_CANDIDATES, metavar="N", help="Candidates for each question.")
-    ] = None,
-    context: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A passage; repeat it for several.")] = None,
-    question: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="The question about it.")] = None,
+    top_k: Annotated[int | None, option("N", "Candidates for each question.", min=1, max=MOST_CANDIDATES)] = None,
+    context: Annotated[list[str] | None, option("TEXT", "A passage; repeat it for several.")] = None,
+    question: Annotated[list[str] | None, option("TEXT", "The question about it.")] = None,
     allow_import: AllowImport = None,
     assignments: ColumnAssignments = None,
     overwrite: Overwrite = False,
@@ -141,14 +116,14 @@ def predict(
         if (top_k or 1) > 1 and not rows:
             raise UserError("--output holds one answer for each question. For --top-k, add --rows TABLE.")
         official = Output("predict --output", output, overwrite, inputs) if output else None
-        columns, reader = named_columns(assignments), api.load_model(model, allow_import=allow_import or ())
+        columns, reader = shared.named_columns(assignments), qa.load_model(model, allow_import=allow_import or ())
         found = reader.predict_rows(file, top_k=top_k or 1, columns=columns, progress=True)
         if official:
             answers = as_official(found)
             official.write(json_bytes(answers))
             say(f"{len(answers):,} predictions are in {output}.")
     elif context and question and not file and not output:
-        reader = api.load_model(model, allow_import=allow_import or ())
+        reader = qa.load_model(model, allow_import=allow_import or ())
         replies = reader.candidates(context, question[0], top_k or 1)
         found = [row | {"question": question[0]} for row in as_rows(["1"], [replies], passages=len(context) > 1)]
         if top_k:
@@ -170,7 +145,7 @@ def _candidate(row: dict[str, Any]) -> str:
     return f"{row['rank']}. {row['confidence']:>6.1%}  {found}"
 
 
-def warn_if_uncalibrated(reader: "Model", name: str) -> None:
+def warn_if_uncalibrated(reader: "qa.Model", name: str) -> None:
     if not reader.calibrated:
         path = Path(name).expanduser()
         command = f"python -m qa calibrate {shlex.quote(name)} FILE{'' if is_stored_model(path) else ' --output DIR'}"
@@ -183,16 +158,16 @@ def warn_if_uncalibrated(reader: "Model", name: str) -> None:
 
 def score(
     file: Questions,
-    predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS")],
+    predictions: Annotated[Path, argument("PREDICTIONS")],
     split: Part = None,
     language: Language = None,
     assignments: Assignments = None,
 ) -> None:
     """Score predictions as SQuAD's official script does, or MLQA's for another language."""
-    settings = corpus_settings(assignments, "corpus.")
+    settings = shared.corpus_settings(assignments, "corpus.")
     examples, scoring = read_part(file, settings, split), languages.language_code(language or settings.language)
     gold = {example.id: [answer.text for answer in example.answers or ()] for example in examples}
-    show(official_scores(gold, read_predictions(predictions), scoring), as_json=True)
+    shared.show(official_scores(gold, read_predictions(predictions), scoring), as_json=True)
     texts = [text for example in examples for text in (example.context, example.question)]
     asked_for_english = language and scoring == languages.ENGLISH
     if not asked_for_english and (notice := languages.scoring_notice(texts, scoring, "--language ")):

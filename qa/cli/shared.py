@@ -4,31 +4,23 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
 from qa.config.settings import flatten, parse_assignments
-from qa.system.console import say
+from qa.system.console import argument, option, say
 from qa.system.errors import UserError
 
-Preset = Annotated[str, typer.Argument(metavar="PRESET_OR_FILE", help="A preset, a YAML file, or a stored model.")]
+Preset = Annotated[str, argument("PRESET_OR_FILE", "A preset, a YAML file, or a stored model.")]
 ModelFolder = Annotated[
-    str,
-    typer.Argument(metavar="MODEL", help="The output of `qa train` or `qa export`, a best/, or a reader on the hub."),
+    str, argument("MODEL", "The output of `qa train` or `qa export`, a best/, or a reader on the hub.")
 ]
-Questions = Annotated[Path, typer.Argument(metavar="FILE", help="Questions with their answers.")]
-Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPU threads; by default one per idle core.")]
-AllowImport = Annotated[
-    list[str] | None, typer.Option(metavar="MODULE", help="Let a stored model import this module of your own.")
-]
-Part = Annotated[
-    str | None, typer.Option(metavar="train|dev", help="Only this side of the split that training makes of FILE.")
-]
-Language = Annotated[str | None, typer.Option(metavar="CODE", help="Score by this language's rules, such as de or zh.")]
+Questions = Annotated[Path, argument("FILE", "Questions with their answers.")]
+Threads = Annotated[int | None, option("N", "CPU threads; by default one per idle core.", min=1)]
+AllowImport = Annotated[list[str] | None, option("MODULE", "Let a stored model import this module of your own.")]
+Part = Annotated[str | None, option("train|dev", "Only this side of the split that training makes of FILE.")]
+Language = Annotated[str | None, option("CODE", "Score by this language's rules, such as de or zh.")]
 ColumnAssignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Name a column, as in corpus.columns.context=review."),
+    list[str] | None, option("KEY=VALUE", "Name a column, as in corpus.columns.context=review.", "--set")
 ]
 
 

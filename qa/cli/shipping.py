@@ -22,7 +22,7 @@ from qa.data.readers.columns import Reading
 from qa.pretrained.fetch import is_pretrained
 from qa.runtime.answering import Answerer
 from qa.runtime.exported import Reader, is_exported
-from qa.system.console import Assignments, Data, Json, Overwrite, Vectors, say
+from qa.system.console import Assignments, Data, Json, Overwrite, Vectors, argument, option, say
 from qa.system.errors import UserError, require_extra
 from qa.system.measuring import answer_times, peak_process_mb
 from qa.system.outputs import Output
@@ -32,10 +32,10 @@ SECONDS, MOST_QUESTIONS = 20.0, 1000  # of timing a model's answers
 
 def export(
     model: ModelFolder,
-    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    output: Annotated[Path, option("DIR", "The folder to write.")],
     int8: Annotated[bool, typer.Option("--int8", help="Round the weights to 8 bits.")] = False,
     check: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Compare it with MODEL on these questions, not generated ones.")
+        Path | None, option("FILE", "Compare it with MODEL on these questions, not generated ones.")
     ] = None,
     allow_import: AllowImport = None,
     assignments: ColumnAssignments = None,
@@ -58,10 +58,8 @@ def export(
 
 
 def bench(
-    subject: Annotated[
-        str, typer.Argument(metavar="MODEL_OR_PRESET", help="A stored or exported model, a preset or a YAML file.")
-    ],
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Questions to time a model on.")] = None,
+    subject: Annotated[str, argument("MODEL_OR_PRESET", "A stored or exported model, a preset or a YAML file.")],
+    file: Annotated[Path | None, argument("[FILE]", "Questions to time a model on.")] = None,
     data: Data = None,
     vectors: Vectors = None,
     threads: Threads = None,

@@ -1,7 +1,7 @@
 """The commands that prepare data and train on it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,31 +12,29 @@ from qa.config.schema import CorpusConfig, TrainConfig
 from qa.config.settings import parse_assignments
 from qa.config.sizes import refuse_beyond_memory
 from qa.data.answers import is_guessed, is_repaired, placed
+from qa.data.corpus import Corpus
 from qa.data.partition import read_part
+from qa.data.prepare import prepare as prepare_corpus
 from qa.data.readers.squad import as_squad
+from qa.data.report import describe, warnings
 from qa.data.summary import listed
 from qa.pretrained.start import assets_of, refuse_nothing_to_score, refuse_unfit, start_folder, vectors_for
 from qa.system import console
-from qa.system.console import Assignments, Data, Overwrite, Vectors, say, warn
+from qa.system.console import Assignments, Data, Overwrite, Vectors, option, say, warn
 from qa.system.files import json_bytes
 from qa.system.outputs import Output
-
-if TYPE_CHECKING:
-    from qa.data.corpus import Corpus
 
 
 def prepare(data: Data = None, vectors: Vectors = None, assignments: Assignments = None) -> None:
     """Tokenise a dataset into the cache, and report on it."""
     config = load_config("bidaf_fast", parse_assignments(assignments or []))
     corpus = _corpus(data, vectors, config.corpus)
-    from qa.data.report import describe
-
     say("\n".join([*describe(corpus, config), f"Prepared corpus: {corpus.folder}"]))
 
 
 def convert(
     file: Questions,
-    output: Annotated[Path, typer.Option(metavar="SQUAD.json", help="The file to write.")],
+    output: Annotated[Path, option("SQUAD.json", "The file to write.")],
     split: Part = None,
     assignments: Assignments = None,
     overwrite: Overwrite = False,
@@ -57,7 +55,7 @@ def convert(
 
 def train(
     preset: Preset,
-    output: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")],
+    output: Annotated[Path, option("DIR", "The model's folder.")],
     data: Data = None,
     vectors: Vectors = None,
     threads: Threads = None,
@@ -69,8 +67,6 @@ def train(
     refuse_nothing_to_score(config)
     begun = None if overwrite else read_record(output)
     corpus = corpus_to_train(config, data, vectors, begun.sources if begun else {})
-    from qa.data.report import warnings
-
     say("\n".join([corpus.info.headline, *warnings(corpus, as_begun(config, begun))]))
     from qa.system.device import dedicate_process
     from qa.training import run
@@ -83,16 +79,14 @@ def train(
         console.fail(f"Training diverged. {error} Try a lower optimizer.lr.", 1)
 
 
-def corpus_to_train(config: TrainConfig, data: str | None, vectors: str | None, begun: dict[str, str]) -> "Corpus":
+def corpus_to_train(config: TrainConfig, data: str | None, vectors: str | None, begun: dict[str, str]) -> Corpus:
     """Prepared only once the cheap checks have passed. `begun` are the sources that a run began with, if it has."""
     refuse_beyond_memory(config.model)
     refuse_unfit(config, assets_of(config, start_folder(config, begun.get(REVISION))))
     return _corpus(data, vectors_for([config], vectors), config.corpus, begun.get(FINGERPRINT))
 
 
-def _corpus(data: str | None, vectors: str | None, settings: CorpusConfig, resuming: str | None = None) -> "Corpus":
-    from qa.data.prepare import prepare as prepare_corpus
-
+def _corpus(data: str | None, vectors: str | None, settings: CorpusConfig, resuming: str | None = None) -> Corpus:
     corpus, notices = prepare_corpus(data, vectors, settings, say=warn, resuming=resuming)
     for notice in notices:
         warn(notice)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import compress
 from operator import not_
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +13,10 @@ from qa.data.example import Example
 from qa.data.identity import passage_key
 from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
+from qa.data.split import Split
 from qa.scoring.held_out import set_aside
 from qa.system.errors import UserError, located, unknown
 from qa.system.files import derive_seed, stable_hash
-
-if TYPE_CHECKING:
-    from qa.data.split import Split
 
 FEW_DEV_QUESTIONS = 500
 
@@ -64,18 +61,18 @@ def folds_for(examples: list[Example], settings: CorpusConfig) -> int:
     return settings.folds if few and len({passage_key(example.context) for example in examples}) > 1 else 0
 
 
-def sample_of(split: "Split", questions: Iterable[int], size: int) -> np.ndarray:
+def sample_of(split: Split, questions: Iterable[int], size: int) -> np.ndarray:
     """The indices, in order, of at most `size` of these questions."""
     return np.sort(sorted(questions, key=lambda index: stable_hash("sample", split.ids[index]))[:size])
 
 
-def without_held_out(split: "Split", share: float) -> np.ndarray:
+def without_held_out(split: Split, share: float) -> np.ndarray:
     """The questions that remain when whole articles, at most `share` of all questions, are set aside."""
     held_out = set_aside(*_titles_and_passages(split), share, "held out")
     return np.delete(np.arange(len(split)), held_out)
 
 
-def folds_of(split: "Split", count: int) -> np.ndarray:
+def folds_of(split: Split, count: int) -> np.ndarray:
     """Each question's fold, from its passage's key alone, unless that would put all passages in one."""
     titles, keys = _titles_and_passages(split)
     if split.is_earlier:
@@ -86,7 +83,7 @@ def folds_of(split: "Split", count: int) -> np.ndarray:
     return np.array([fold_of[key] for key in keys])
 
 
-def _titles_and_passages(split: "Split") -> tuple[list[str], list[str]]:
+def _titles_and_passages(split: Split) -> tuple[list[str], list[str]]:
     """Of each question."""
     titles, keys = (split.passages[name].to_pylist() for name in ("title", "key"))
     return [titles[at] for at in split.passage_of], [keys[at] for at in split.passage_of]

@@ -5,31 +5,32 @@ import re
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from qa.system.errors import ModelError, UserError
 from qa.system.files import NO_ROOM, cache_dir
 
-Data = Annotated[
-    str | None,
-    typer.Option(
-        metavar="SRC",
-        help="squad2 (default), practice, a file, a folder with train and dev files, or a prepared corpus.",
-    ),
-]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def option(metavar: str, description: str, *flags: str, **bounds: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=description, **bounds)
+
+
+def argument(metavar: str, description: str | None = None) -> Any:
+    return typer.Argument(metavar=metavar, help=description)
+
+
+_DATA = "squad2 (default), practice, a file, a folder with train and dev files, or a prepared corpus."
+Data = Annotated[str | None, option("SRC", _DATA)]
 Vectors = Annotated[
-    str | None,
-    typer.Option(metavar="SRC", help="A GloVe or word2vec text file, a GloVe name, a spaCy pipeline, or none."),
+    str | None, option("SRC", "A GloVe or word2vec text file, a GloVe name, a spaCy pipeline, or none.")
 ]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, by its dotted name.")
-]
+Assignments = Annotated[list[str] | None, option("KEY=VALUE", "Change a setting, by its dotted name.", "--set")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an output that this command did not write.")]
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def new_app(description: str) -> typer.Typer:
