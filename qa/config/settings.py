@@ -43,9 +43,8 @@ class _Loader(yaml.SafeLoader):
         alias, mark, before = self.check_event(yaml.AliasEvent), self.peek_event().start_mark, self._values
         self._path.append(index.value if isinstance(index, yaml.ScalarNode) else "")
         if len(self._path) - 1 > limits.YAML_DEPTH:
-            raise yaml.MarkedYAMLError(
-                problem=f"nested past the limit of {limits.YAML_DEPTH} levels", problem_mark=mark
-            )
+            problem = f"nested past the limit of {limits.YAML_DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
         node = super().compose_node(parent, index)
         is_key = isinstance(parent, yaml.MappingNode) and index is None
         is_text = is_key or _TEXT.search(".".join(filter(None, self._path)))
@@ -62,9 +61,7 @@ class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
-        for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                continue
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
             seen.add(key.value)

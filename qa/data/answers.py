@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from qa.data.example import Answer, Example
 from qa.data.identity import QUOTES, folded
@@ -92,7 +93,8 @@ def _places(answer: Answer, context: str) -> list[Span]:
     whole = [span for span in exact if is_whole(span, context)]
     if whole and not has_offset:
         return whole
-    loose = next(filter(None, (_loose(form, context) for form in _forms(text))), [])
+    forms = dict.fromkeys([text, text.strip(QUOTES), re.sub(r"^(\d+)\.0$", r"\1", text)])  # pandas writes 7 as `7.0`
+    loose = next(filter(None, (_loose(form, context) for form in forms)), [])
     return [span for span in loose if has_offset and span[0] == stated] or whole or loose or exact
 
 
@@ -130,11 +132,6 @@ def _stem(word: str) -> str:
     return word.casefold()[:_STEM]
 
 
-def _forms(text: str) -> list[str]:
-    """As it is; without quotes around it; and without the `.0` that pandas gives to a whole number."""
-    return list(dict.fromkeys([text, text.strip(QUOTES), re.sub(r"^(\d+)\.0$", r"\1", text)]))
-
-
 def _occurrences(text: str, context: str) -> Iterator[int]:
     at = -1
     while text and (at := context.find(text, at + 1)) >= 0:
@@ -165,17 +162,12 @@ def _loose(text: str, context: str) -> list[Span]:
 def _by_letter(text: str) -> tuple[str, list[int], list[int]]:
     """The folded text, and for each of its characters the start and end of the letter that it came from."""
     parts, starts, ends = [], [], []
-    for start, end in _letters(text):
+    letters = [at for at, character in enumerate(text) if not at or not unicodedata.combining(character)]
+    for start, end in pairwise([*letters, len(text)]):  # each with the accents that follow it
         parts.append(part := _fold_letter(text[start:end]))
         starts += [start] * len(part)
         ends += [end] * len(part)
     return "".join(parts), starts, ends
-
-
-def _letters(text: str) -> Iterator[Span]:
-    """Each character with the accents that follow it."""
-    starts = [at for at, character in enumerate(text) if not at or not unicodedata.combining(character)]
-    return zip(starts, [*starts[1:], len(text)], strict=False)
 
 
 _fold_letter = functools.lru_cache(maxsize=2**16)(folded)

@@ -89,28 +89,24 @@ class TokenizedSplit:
             for index in indices:
                 passage_of[index], spans[:, index] = passage, _align(examples[index], starts, ends)
 
-        self.passages = pa.table(
-            {
-                "title": [examples[indices[0]].title for indices in asked.values()],
-                "text": pa.array(asked, pa.large_string()),
-                "key": list(map(passage_key, asked)),
-                "tokens": lists(tokens.passage_tokens),
-                "starts": lists(tokens.token_starts),
-            }
-        )
+        passages = {
+            "title": [examples[indices[0]].title for indices in asked.values()],
+            "text": pa.array(asked, pa.large_string()),
+            "key": list(map(passage_key, asked)),
+            "tokens": lists(tokens.passage_tokens),
+            "starts": lists(tokens.token_starts),
+        }
         answers = [[answer.text for answer in example.answers or ()] for example in examples]
-        self.questions = pa.table(
-            {
-                "id": [example.id for example in examples],
-                "passage": passage_of,
-                "text": [example.question for example in examples],
-                "tokens": lists(tokens.question_tokens),
-                "answers": pa.array(answers, pa.list_(pa.string())),
-                "first": spans[0],
-                "last": spans[1],
-            },
-            metadata={"scoring": scoring},
-        )
+        questions = {
+            "id": [example.id for example in examples],
+            "passage": passage_of,
+            "text": [example.question for example in examples],
+            "tokens": lists(tokens.question_tokens),
+            "answers": pa.array(answers, pa.list_(pa.string())),
+            "first": spans[0],
+            "last": spans[1],
+        }
+        self.passages, self.questions = pa.table(passages), pa.table(questions, metadata={"scoring": scoring})
 
     def common_words(self) -> list[str]:
         """Lower-cased words of two or more passages (with their questions), commonest first."""

@@ -5,6 +5,7 @@ Both readers keep the `wanted` words, and the source's first `extra` words (its 
 
 import codecs
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Set
@@ -18,6 +19,8 @@ import numpy as np
 from qa.data.vocabulary import Vocabulary
 from qa.system import limits
 from qa.system.errors import UserError
+
+_NUMBER = re.compile(rb"[-+]*\.?\d")
 
 
 def read_pipeline(folder: Path, wanted: Set[str], extra: int) -> Vocabulary:
@@ -94,16 +97,12 @@ def _entries(file: IO[bytes] | gzip.GzipFile, path: Path) -> Iterator[tuple[int,
         else:
             fields = line.split()
             word, values = b" ".join(fields[:-width]), b" ".join(fields[-width:])
-            if not word or (len(fields) > width + 1 and _is_number(fields[-width - 1])):
+            if not word or (len(fields) > width + 1 and _NUMBER.match(fields[-width - 1])):
                 raise UserError(f"{path}, line {number}: {len(fields) - 1} numbers, where the file began with {width}.")
         try:
             yield number, word.decode(), values
         except UnicodeDecodeError as error:
             raise UserError(f"{path}, line {number}: not UTF-8 text. Binary vector files are not read.") from error
-
-
-def _is_number(field: bytes) -> bool:
-    return field.lstrip(b"+-").replace(b".", b"", 1)[:1].isdigit()
 
 
 def _parse(values: bytes, where: str) -> np.ndarray:

@@ -53,9 +53,8 @@ def write_graph(network: nn.Module, family: ModelFamily, example: Mapping[str, n
         raise
     except Exception as error:
         if operation := re.search(r"\b(?:aten|prim|quantized|torchvision)::\w+", str(error)):
-            raise UserError(
-                f"The model cannot be exported: ONNX cannot express its operation {operation[0]}."
-            ) from error
+            cause = f"ONNX cannot express its operation {operation[0]}"
+            raise UserError(f"The model cannot be exported: {cause}.") from error
         raise UserError(f"The model cannot be exported. {summary_of(error)}") from error
 
 

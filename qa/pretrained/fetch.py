@@ -8,15 +8,7 @@ from qa.config.schema import Pretrained
 from qa.models import library
 from qa.system.download import is_offline
 from qa.system.errors import UserError, located, summary_of
-from qa.system.files import (
-    cache_dir,
-    file_hash,
-    open_cached,
-    read_manifest,
-    stable_hash,
-    verify,
-    write_manifest,
-)
+from qa.system.files import cache_dir, file_hash, open_cached, read_manifest, stable_hash, verify, write_manifest
 
 RECIPE = 1  # raise it whenever the same checkpoint would give other files
 ARCHITECTURE, _MANIFEST = "config.json", "pretrained.json"

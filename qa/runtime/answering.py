@@ -11,7 +11,7 @@ import numpy as np
 
 from .confidence import Calibration
 from .decoding import CPU_TOKENS, Logits, Scored, evidence, ranked_spans, read
-from .errors import UserError, checked_text, checked_top_k
+from .errors import MOST_CANDIDATES, UserError, checked_text
 from .windows import Encoding, Tokenized, Windows, cut
 
 Passages = str | Sequence[str]
@@ -62,29 +62,28 @@ class Answerer(ABC):
 
     def ask(self, context: Passages, question: str) -> Reply:
         """`context` is one passage, or a list of them."""
-        return self._answer([(context, question)], 1)[0][0]
+        return self.candidates_for_all([(context, question)], 1)[0][0]
 
     def ask_all(self, pairs: Iterable[tuple[Passages, str]]) -> list[Reply]:
         """`ask` for each (context, question), in batches."""
-        return [replies[0] for replies in self._answer(pairs, 1)]
+        return [replies[0] for replies in self.candidates_for_all(pairs, 1)]
 
     def candidates(self, context: Passages, question: str, top_k: int = 5) -> list[Reply]:
         """What `ask` gives, and then the next best spans. They do not overlap, and no two have the same text."""
-        return self._answer([(context, question)], top_k)[0]
+        return self.candidates_for_all([(context, question)], top_k)[0]
 
     def candidates_for_all(self, pairs: Iterable[tuple[Passages, str]], top_k: int = 5) -> list[list[Reply]]:
         """`candidates` for each (context, question), in batches."""
-        return self._answer(pairs, top_k)
-
-    def _answer(self, pairs: Iterable[tuple[Passages, str]], top_k: int) -> list[list[Reply]]:
         return self._replies([(_passages(each), checked_text("question", asked)) for each, asked in pairs], top_k)
 
     def _replies(
         self, pairs: Sequence[tuple[Sequence[str], str]], top_k: int, progress: Progress | None = None
     ) -> list[list[Reply]]:
-        top_k, contexts = checked_top_k(top_k), dict[str, int]()
+        if top_k not in range(1, MOST_CANDIDATES + 1):
+            raise UserError(f"top_k is {top_k!r}: give a whole number from 1 to {MOST_CANDIDATES:,}.")
         if not pairs:
             return []
+        contexts: dict[str, int] = {}
         passage_of = [contexts.setdefault(each, len(contexts)) for passages, _ in pairs for each in passages]
         owner = [number for number, (passages, _) in enumerate(pairs) for _ in passages]
         tokens = self._encoding.encode(list(contexts), [pairs[number][1] for number in owner], np.array(passage_of))
@@ -92,7 +91,7 @@ class Answerer(ABC):
         scored: list[list[Scored]] = [[] for _ in pairs]
         for window in self._read(tokens, windows, progress):
             scored[owner[window.question]].append(window)
-        return [self._ranked(tokens, own, top_k) for own in scored]
+        return [self._ranked(tokens, own, int(top_k)) for own in scored]
 
     def _ranked(self, tokens: Tokenized, windows: Sequence[Scored], top_k: int) -> list[Reply]:
         threshold = self._rules.threshold

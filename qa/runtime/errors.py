@@ -18,9 +18,3 @@ def checked_text(name: str, text: str) -> str:
     except UnicodeEncodeError:
         raise UserError(f"The {name} is not UTF-8 text.") from None
     return text
-
-
-def checked_top_k(top_k: int) -> int:
-    if top_k not in range(1, MOST_CANDIDATES + 1):
-        raise UserError(f"top_k is {top_k!r}: give a whole number from 1 to {MOST_CANDIDATES:,}.")
-    return int(top_k)

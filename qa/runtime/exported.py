@@ -12,7 +12,7 @@ from .decoding import Logits
 from .errors import UserError
 from .packed import PackedLexicon
 from .pieces import PieceEncoding
-from .windows import Encoding, Tokenized, Windows
+from .windows import Tokenized, Windows
 from .words import WordEncoding
 
 FORMAT_VERSION = 1
@@ -42,7 +42,12 @@ class Reader(Answerer):
         folder = Path(folder).expanduser()
         rules = _verified(folder)["rules"]
         self._rules = Rules(**rules | {"calibration": rules["calibration"] and Calibration(*rules["calibration"])})
-        self._encoding = _encoding(folder)
+        settings = json.loads((folder / ENCODING).read_bytes())
+        if settings["kind"] == "words":
+            self._encoding = WordEncoding(settings["language"], PackedLexicon(folder / WORDS))
+        else:
+            tokenizer = (folder / TOKENIZER).read_text("utf-8")
+            self._encoding = PieceEncoding(tokenizer, settings["padding"], settings["max_question"])
         self._session = open_session(folder / NETWORK, threads)
         self._inputs = [each.name for each in self._session.get_inputs()]
 
@@ -65,10 +70,3 @@ def _verified(folder: Path) -> dict:
         if not (folder / name).is_file() or f"{zlib.crc32((folder / name).read_bytes()):08x}" != expected:
             raise UserError(f"{folder / name} is missing or damaged. Export the model again.")
     return manifest
-
-
-def _encoding(folder: Path) -> Encoding:
-    settings = json.loads((folder / ENCODING).read_bytes())
-    if settings["kind"] == "words":
-        return WordEncoding(settings["language"], PackedLexicon(folder / WORDS))
-    return PieceEncoding((folder / TOKENIZER).read_text("utf-8"), settings["padding"], settings["max_question"])

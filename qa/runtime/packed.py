@@ -33,9 +33,8 @@ def pack(rows: Mapping[str, int], vectors: np.ndarray, projection: np.ndarray | 
 def _rounded(part: np.ndarray, steps: float) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers, and for each row the factor that gives it back its length."""
     length = np.linalg.norm(part, axis=1, keepdims=True)
-    step = np.maximum(
-        length / max(1, part.shape[1]) ** 0.5 / steps, np.abs(part).max(1, keepdims=True, initial=0) / 127
-    )
+    largest = np.abs(part).max(1, keepdims=True, initial=0)
+    step = np.maximum(length / max(1, part.shape[1]) ** 0.5 / steps, largest / 127)
     whole = np.rint(part / np.where(step > 0, step, 1))
     return whole.astype(np.int8), length / np.maximum(1, np.linalg.norm(whole, axis=1, keepdims=True))
 

@@ -41,11 +41,7 @@ class PieceEncoding:
             raise UserError("Its tokeniser does not mark a pair of texts, with a special token first.")
         self._marks = [[token[1:] for token in part] for part in [*parts, []][0:5:2]]
         self._types = parts[1][0][2], parts[3][0][2]
-
-    @property
-    def overhead(self) -> int:
-        """The most tokens in a row that are not the context's."""
-        return self._max_question + sum(map(len, self._marks))
+        self.overhead = max_question + sum(map(len, self._marks))  # the most tokens in a row that are not the context's
 
     def encode(self, contexts: Sequence[str], questions: Sequence[str], passage_of: np.ndarray) -> Pieces:
         passages, starts, ends, asked = (RaggedBuilder() for _ in range(4))

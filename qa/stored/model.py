@@ -12,16 +12,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from qa.config import custom
-from qa.config.model_info import (
-    FORMAT_VERSION,
-    MANIFEST,
-    TRAINED_ON,
-    WEIGHTS,
-    ModelInfo,
-    is_stored_model,
-    read_verified,
-)
+from qa.config import custom, model_info
+from qa.config.model_info import MANIFEST, TRAINED_ON, WEIGHTS, is_stored_model, read_verified
 from qa.config.schema import ColumnsConfig, CorpusConfig, CustomConfig
 from qa.config.settings import validate
 from qa.data.answers import placed
@@ -181,11 +173,12 @@ class Model(NetworkReader):
     def _store(self, rules: Rules, copy: Output | None) -> None:
         names = self._info.checksums if self._stored else [*self._info.config.model.assets, WEIGHTS]
         files = {name: (self._folder / name).read_bytes() for name in names}
-        changes = {"format_version": FORMAT_VERSION, "calibration": rules.calibration, "threshold": rules.threshold}
+        changes: dict[str, Any] = {"calibration": rules.calibration, "threshold": rules.threshold}
         if copy and self._trained_on is not None:
             files[TRAINED_ON] = trained_on.to_bytes(self._trained_on)
         checksums = {name: checksum(data) for name, data in files.items()}
-        info = validate(ModelInfo, self._info.model_dump() | changes | {"checksums": checksums})
+        changes |= {"format_version": model_info.FORMAT_VERSION, "checksums": checksums}
+        info = validate(model_info.ModelInfo, self._info.model_dump() | changes)
         if copy:
             with copy.filled() as folder:
                 for name, data in (files | {MANIFEST: json_bytes(info.model_dump())}).items():

@@ -25,7 +25,8 @@ class Output:
         if any(each.exists() and each.samefile(self._path) for each in (Path(each).expanduser() for each in inputs)):
             raise UserError(f"{path} is an input of this command. Choose another name for the output.")
         empty = not (any(self._path.iterdir()) if folder else self._path.stat().st_size)
-        if not (overwrite or empty or self._is_own()):
+        files = _files(self._path) if folder else [self._path]
+        if not (overwrite or empty or all(self._receipt(file).exists() for file in files)):
             raise UserError(
                 f"{path} exists, and is not what `{writer}` wrote there. Choose another name, or add --overwrite."
             )
@@ -41,10 +42,6 @@ class Output:
             yield folder
             written = [self._path / file.relative_to(folder) for file in _files(folder)]
         self._remember(written)
-
-    def _is_own(self) -> bool:
-        files = _files(self._path) if self._path.is_dir() else [self._path]
-        return all(self._receipt(file).exists() for file in files)
 
     def _remember(self, files: list[Path]) -> None:
         with suppress(OSError):  # without a cache, the next command asks for --overwrite

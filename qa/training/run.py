@@ -9,17 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from qa.config.model_info import (
-    FINGERPRINT,
-    RECORD,
-    REVISION,
-    START,
-    WEIGHTS,
-    RunRecord,
-    as_begun,
-    read_record,
-    read_verified,
-)
+from qa.config import model_info
+from qa.config.model_info import FINGERPRINT, RECORD, REVISION, START, WEIGHTS, RunRecord, read_record
 from qa.config.schema import TrainConfig
 from qa.config.settings import refuse_changes
 from qa.data.corpus import Corpus
@@ -53,7 +44,7 @@ def train(
     is_empty = output.is_dir() and all(path.name.startswith(".") for path in output.iterdir())
     if output.exists() and not (record or overwrite or is_empty):
         raise UserError(f"{output} exists and is not a training run: it has no {RECORD}. {ELSEWHERE}")
-    config = as_begun(config, record)
+    config = model_info.as_begun(config, record)
     start = start_folder(config, record.sources.get(REVISION) if record else None)
     if start and start.resolve() == output.resolve():
         raise UserError(f"{output} is the model that this run starts from. Choose another --output.")
@@ -81,21 +72,20 @@ def train(
         if record and (scores := _finished(trainer, output)):
             say(f"The model in {output} is finished, and stays as it is. On dev it scored {_summary(scores)}.")
             return scores
-        for line in notices:
+        for line in [*notices, *_opening(trainer)]:
             say(line)
-        if not config.train:
-            say(f"Scoring {config.model.name} on {describe(trainer.device)}, without training it.")
-            return _finish(trainer, output, say)
-        for line in _opening(trainer):
-            say(line)
-        run = _Run(trainer, output, say)
-        run.run(run.stops())
-        run.save_progress()
+        if config.train:
+            run = _Run(trainer, output, say)
+            run.run(run.stops())
+            run.save_progress()
         return _finish(trainer, output, say)
 
 
 def _opening(trainer: Trainer) -> Iterator[str]:
     config, corpus = trainer.config, trainer.corpus
+    if not config.train:
+        yield f"Scoring {config.model.name} on {describe(trainer.device)}, without training it."
+        return
     yield f"Training {config.model.name} on {describe(trainer.device)} for {trainer.budget:,} examples."
     if left_out := len(corpus.train) - len(set(trainer.order.windows.question.tolist())):
         why = "" if config.windows else f", or it has over {config.max_context} tokens (--set windows=true keeps those)"
@@ -110,7 +100,7 @@ def _opening(trainer: Trainer) -> Iterator[str]:
 def _finished(trainer: Trainer, output: Path) -> dict[str, float] | None:
     """Its scores, if the stored model is whole and is this run's last. The user may have calibrated it since."""
     with suppress(UserError, FileNotFoundError):
-        info, weights = read_verified(output), (output / WEIGHTS).read_bytes()
+        info, weights = model_info.read_verified(output), (output / WEIGHTS).read_bytes()
         tidied = not (output / CHECKPOINT).exists()  # a user may delete it once the run is finished
         if info.examples == trainer.budget and (tidied or weights == checkpoint.averaged_weights(trainer.state_dict())):
             return info.metrics
@@ -207,10 +197,8 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         metrics.PEAK_MEMORY: peak_memory_mb(trainer.device),
     }
     threshold, weights = found.fit_threshold(), checkpoint.averaged_weights(trainer.state_dict())
-    fitted_confidence, (inherited, _) = calibration.fit(found), trained_on.of_starts([trainer.config])
-    files = model_files(
-        corpus, trainer.family, weights, trainer.examples, threshold, fitted_confidence, scores, inherited
-    )
+    confidence, (inherited, _) = calibration.fit(found), trained_on.of_starts([trainer.config])
+    files = model_files(corpus, trainer.family, weights, trainer.examples, threshold, confidence, scores, inherited)
     with replacing(output) as folder:
         for name, data in files.items():
             write_atomically(folder / name, data)
@@ -223,7 +211,7 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         say(f"With each paragraph's threshold fitted on other paragraphs: F1 {fair:.2f}")
     else:
         say(f"Every training question has an answer, so this model will never abstain. {REFIT}")
-    if not fitted_confidence:
+    if not confidence:
         say(f"Its confidence is not calibrated: that needs {calibration.FEWEST} dev questions or more.")
     if corpus.test:
         tested = trainer.predict(corpus.test).scores(threshold if corpus.info.abstains else None)

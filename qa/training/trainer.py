@@ -24,7 +24,7 @@ from qa.families import settled_family
 from qa.families.evaluation import NetworkReader, predict
 from qa.models.recurrent import needs_loss_scaling
 from qa.runtime.decoding import CPU_TOKENS
-from qa.runtime.windows import Tokenized, Windows
+from qa.runtime.windows import Windows
 from qa.scoring.predictions import Predictions
 from qa.system.device import autocast, compute_type, in_bf16_on_cpu, release_heap_gaps
 from qa.system.files import derive_seed
@@ -101,7 +101,8 @@ class Trainer:
         began, cpu_began, seen = time.perf_counter(), self._cpu_seconds(), self.examples
         self.model.train()
         while self.examples < min(examples, self.budget):
-            self.step(self._next_batch())
+            windows = self.order[self.steps][: self.budget - self.examples]
+            self.step(self.cropped(windows) if self.examples < self.config.crops_end(self.budget) else windows)
             if self._cpu_bf16 and self.steps % RELEASE_STEPS == 0:
                 release_heap_gaps()
             if time.perf_counter() - began >= seconds:
@@ -112,10 +113,6 @@ class Trainer:
 
     def _cpu_seconds(self) -> float:
         return time.thread_time() + (self._lanes.cpu_seconds() if self._lanes else 0)
-
-    def _next_batch(self) -> Windows:
-        windows = self.order[self.steps][: self.budget - self.examples]
-        return self.cropped(windows) if self.examples < self.config.crops_end(self.budget) else windows
 
     def cropped(self, windows: Windows) -> Windows:
         size, seed = self.config.crop, derive_seed(self.config.seed, "crop", self.steps)
@@ -151,7 +148,9 @@ class Trainer:
         self.optimizer.zero_grad()
         seed = derive_seed(self.config.seed, self.steps)
         torch.manual_seed(seed)
-        tokens, windows = self._swapped(windows)
+        tokens, swap_seed = self._train, derive_seed(self.config.seed, "swap", self.steps)
+        if self._swaps:
+            tokens, windows = self._swaps.apply(windows, self.config.name_swaps, swap_seed)
         parts = [windows[rows] for rows in np.array_split(np.arange(len(windows)), self._parts(windows))]
 
         def loss_of(model: nn.Module, number: int) -> Tensor:
@@ -173,11 +172,6 @@ class Trainer:
             total += loss.detach()
         return total
 
-    def _swapped(self, windows: Windows) -> tuple[Tokenized, Windows]:
-        if self._swaps is None:
-            return self._train, windows
-        return self._swaps.apply(windows, self.config.name_swaps, derive_seed(self.config.seed, "swap", self.steps))
-
     def _parts(self, windows: Windows) -> int:
         """A CPU gains nothing from more than `CPU_TOKENS` at once, and long batches would set its peak memory."""
         needed = math.ceil(len(windows) * windows.length.max() / CPU_TOKENS) if self.device.type == "cpu" else 1
@@ -194,9 +188,7 @@ class Trainer:
                 for name, parameter in self.parameters.items()
                 for key, value in self.optimizer.state.get(parameter, {}).items()
             },
-            "scaler": {
-                key: torch.tensor(value, dtype=torch.float64) for key, value in self.scaler.state_dict().items()
-            },
+            "scaler": {key: torch.tensor(each, dtype=torch.float64) for key, each in self.scaler.state_dict().items()},
             "progress": {
                 "steps": torch.tensor(self.steps),
                 "examples": torch.tensor(self.examples),

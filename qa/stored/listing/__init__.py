@@ -58,10 +58,8 @@ def _gold_span(split: Split, row: int) -> list[int] | None:
     """Its start and end in UTF-16 units, which is how JavaScript counts."""
     if (first := split.answer_first[row]) < 0:
         return None
-    passage = split.passage_of[row]
-    before = split.contexts[passage][: split.token_starts.row(passage)[first]]
-    through = before + split.span_text(row, first, split.answer_last[row])
-    return [len(text.encode("utf-16-le")) // 2 for text in (before, through)]
+    context, span = split.contexts[split.passage_of[row]], split.characters(row, first, split.answer_last[row])
+    return [len(context[:at].encode("utf-16-le")) // 2 for at in span]
 
 
 def page(model: Answered, split: Split, summary: str) -> bytes:
