@@ -25,9 +25,8 @@ import torch
 from qa.config.resolve import resolve
 from qa.config.schema import CorpusConfig
 from qa.config.settings import parse_assignments
-from qa.data.corpus import Miniature
+from qa.data.corpus import CorpusInfo, Miniature
 from qa.data.split import Split
-from qa.data.summary import CorpusInfo
 from qa.data.vocabulary import Inputs
 from qa.system.device import dedicate_process, default_device, describe, peak_memory_mb
 from qa.system.errors import UserError, summary_of

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qa.config.settings import Settings, parse_yaml
-from qa.data.summary import CorpusInfo
+from qa.data.corpus import CorpusInfo
 from qa.scoring import metrics
 from tuner.commands.request import SearchRequest
 from tuner.history.events import Evaluated

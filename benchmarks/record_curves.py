@@ -18,7 +18,7 @@ from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
 from qa.data.corpus import Corpus
 from qa.scoring import metrics
-from qa.scoring.cross_fitting import cross_fit
+from qa.scoring.predictions import cross_fit
 from qa.system.device import dedicate_process, default_device
 from qa.training.trainer import Trainer
 from tuner.history.corpus import question_sets

@@ -16,7 +16,7 @@ from curves import UNRECORDED
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings, parse_yaml
 from qa.scoring import metrics
-from qa.scoring.cross_fitting import GROUPS
+from qa.scoring.predictions import GROUPS
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet
 

@@ -12,12 +12,11 @@ from qa.config.schema import CorpusConfig, TrainConfig
 from qa.config.settings import parse_assignments
 from qa.config.sizes import refuse_beyond_memory
 from qa.data.answers import is_guessed, is_repaired, placed
-from qa.data.corpus import Corpus
+from qa.data.corpus import Corpus, listed
 from qa.data.partition import read_part
 from qa.data.prepare import prepare as prepare_corpus
 from qa.data.readers.squad import as_squad
 from qa.data.report import describe, warnings
-from qa.data.summary import listed
 from qa.pretrained.start import assets_of, refuse_nothing_to_score, refuse_unfit, start_folder, vectors_for
 from qa.system import console
 from qa.system.console import Assignments, Data, Overwrite, Vectors, option, say, warn

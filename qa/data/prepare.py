@@ -13,7 +13,7 @@ from qa.config.schema import CorpusConfig
 from qa.config.settings import flatten
 from qa.data import practice, sources, vectors
 from qa.data.answers import is_guessed, is_repaired, placed
-from qa.data.corpus import FORMAT_VERSION, Corpus
+from qa.data.corpus import FORMAT_VERSION, Corpus, CorpusInfo, SplitSummary
 from qa.data.example import Example
 from qa.data.identity import passage_key, question_key
 from qa.data.partition import folds_for, train_and_dev
@@ -21,7 +21,6 @@ from qa.data.readers import read_examples
 from qa.data.readers.columns import Reading
 from qa.data.sources import DataSource, VectorSource
 from qa.data.split import NO_ANSWER, NOT_FOUND, Split, TokenizedSplit
-from qa.data.summary import CorpusInfo, SplitSummary
 from qa.data.vocabulary import Vocabulary
 from qa.runtime.tokens import Tokenizer
 from qa.runtime.words import UNKNOWN, spellings

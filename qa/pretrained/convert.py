@@ -52,7 +52,11 @@ def convert(original: Path, revision: str, folder: Path) -> None:
         for name, each in reader.state_dict().items()
         if has_head or name.startswith(encoder)
     }
-    positions, tokens = _positions(reader, tokenizer), tokenizer.backend_tokenizer.to_str()
+    # RoBERTa and its kin number their positions from after the padding's id.
+    table = getattr(getattr(reader.base_model, "embeddings", None), "position_embeddings", None)
+    unused = 0 if (skipped := getattr(table, "padding_idx", None)) is None else skipped + 1
+    positions = min(getattr(reader.config, "max_position_embeddings", 512) - unused, tokenizer.model_max_length)
+    tokens = tokenizer.backend_tokenizer.to_str()
     padding, max_question = tokenizer.pad_token_id or 0, min(MAX_QUESTION, positions // 4)
     described = Described(
         revision=revision,
@@ -91,10 +95,3 @@ def _load(original: Path, config: Any) -> tuple[Any, Any, set[str]]:
     if not getattr(tokenizer, "is_fast", False) or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise UserError("it has no fast tokeniser, which is what gives an answer's offsets. Add its tokenizer.json.")
     return reader, tokenizer, {*loading["missing_keys"], *(name for name, *_ in loading["mismatched_keys"])}
-
-
-def _positions(reader: Any, tokenizer: Any) -> int:
-    """RoBERTa and its kin number their positions from after the padding's id."""
-    table = getattr(getattr(reader.base_model, "embeddings", None), "position_embeddings", None)
-    unused = 0 if (padding := getattr(table, "padding_idx", None)) is None else padding + 1
-    return min(getattr(reader.config, "max_position_embeddings", 512) - unused, tokenizer.model_max_length)

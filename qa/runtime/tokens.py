@@ -55,9 +55,8 @@ class Tokenizer:
         """spaCy splits each run of non-space on its own, so each distinct run needs it once."""
         if len(self._chunks) >= _MOST_CHUNKS:
             self._chunks.clear()
-        pieces = [
-            (word, part.start() + start) for part in _PARTS.finditer(chunk) for word, start in self._tokens(part[0])
-        ]
+        parts = _PARTS.finditer(chunk)
+        pieces = [(word, part.start() + start) for part in parts for word, start in self._tokens(part[0])]
         self._chunks[chunk] = pieces
         return pieces
 

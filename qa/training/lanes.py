@@ -36,9 +36,6 @@ class Lanes:
             worker.submit(_keep_to_threads, threads // len(self._workers)).result()
         torch.set_num_threads(threads)  # or threads that start later would inherit a worker's share
 
-    def __len__(self) -> int:
-        return len(self._copies)
-
     def cpu_seconds(self) -> float:
         """Of the thread that has worked longest."""
         return max(worker.submit(time.thread_time).result() for worker in self._workers)
@@ -49,10 +46,10 @@ class Lanes:
         def run(lane: int) -> list[tuple[Tensor, tuple[Tensor | None, ...]]]:
             network, generator = self._copies[lane]
             generator.manual_seed(derive_seed(seed, lane))
-            losses = (loss_of(network, part) for part in range(lane, parts, len(self)))
+            losses = (loss_of(network, part) for part in range(lane, parts, len(self._copies)))
             return [(loss.detach(), torch.autograd.grad(loss, self._parameters, allow_unused=True)) for loss in losses]
 
-        running = [worker.submit(run, lane) for lane, worker in zip(range(len(self)), cycle(self._workers))]
+        running = [worker.submit(run, lane) for lane, worker in zip(range(len(self._copies)), cycle(self._workers))]
         losses, gradients = zip(*(part for lane in running for part in lane.result()), strict=True)
         for parameter, of_parts in zip(self._parameters, zip(*gradients, strict=True), strict=True):
             if used := [each for each in of_parts if each is not None]:

@@ -17,7 +17,7 @@ from qa.data.corpus import Corpus
 from qa.data.partition import sample_of
 from qa.pretrained.start import assets_of, check_vocabulary, revision_in, start_folder
 from qa.scoring import calibration, metrics
-from qa.scoring.cross_fitting import cross_fit
+from qa.scoring.predictions import cross_fit
 from qa.stored import trained_on
 from qa.stored.model_files import model_files
 from qa.system.device import default_device, describe, peak_memory_mb
@@ -76,7 +76,9 @@ def train(
             say(line)
         if config.train:
             run = _Run(trainer, output, say)
-            run.run(run.stops())
+            interval = max(trainer.budget // CURVE_POINTS, 8 * CURVE_QUESTIONS)
+            points = range(interval, trainer.budget - interval // 2, interval)
+            run.run([*(point for point in points if point > trainer.examples), trainer.budget])
             run.save_progress()
         return _finish(trainer, output, say)
 
@@ -157,12 +159,6 @@ class _Run(TrainingLoop):
         seconds = sum(each.numel() for each in trainer.model.parameters()) / WEIGHTS_PER_SECOND
         super().__init__(trainer, CHECKPOINT_SECONDS, checkpoint_seconds=seconds if seconds > CHECKPOINT_SECONDS else 0)
         self.output, self.say = output, say
-
-    def stops(self) -> list[int]:
-        budget = self.trainer.budget
-        interval = max(budget // CURVE_POINTS, 8 * CURVE_QUESTIONS)
-        points = range(interval, budget - interval // 2, interval)
-        return [*(point for point in points if point > self.trainer.examples), budget]
 
     def store(self, data: bytes) -> None:
         write_atomically(self.output / CHECKPOINT, data)

@@ -175,7 +175,7 @@ class Trainer:
     def _parts(self, windows: Windows) -> int:
         """A CPU gains nothing from more than `CPU_TOKENS` at once, and long batches would set its peak memory."""
         needed = math.ceil(len(windows) * windows.length.max() / CPU_TOKENS) if self.device.type == "cpu" else 1
-        lanes = len(self._lanes) if self._lanes else 1
+        lanes = self.config.lanes if self._lanes else 1
         return min(lanes * math.ceil(max(self.config.accumulation, needed) / lanes), len(windows))
 
     def state_dict(self) -> dict[str, Tensor]:

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from qa.scoring import metrics
-from qa.scoring.cross_fitting import cross_fit
-from qa.scoring.predictions import Predictions
+from qa.scoring.predictions import Predictions, cross_fit
 
 PARAGRAPHS = np.arange(400) // 5
 ANSWERABLE = np.arange(400) % 2 == 0

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from qa.config.schema import CorpusConfig
-from qa.data.summary import CorpusInfo
+from qa.data.corpus import CorpusInfo
 from qa.scoring import metrics
 from tuner import plans
 from tuner.commands.request import load_spec, open_space

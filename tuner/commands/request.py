@@ -10,7 +10,7 @@ from qa.config.model_info import MANIFEST, is_stored_model
 from qa.config.resolve import stored_settings
 from qa.config.settings import flatten
 from qa.data import sources
-from qa.data.summary import CorpusInfo
+from qa.data.corpus import CorpusInfo
 from qa.system.errors import UserError
 from tuner import plans
 from tuner.history.corpus import inputs_of

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qa.scoring import metrics
-from qa.scoring.cross_fitting import GROUPS, cross_fit
+from qa.scoring.predictions import GROUPS, cross_fit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval, over_groups

@@ -115,7 +115,7 @@ class Evaluated(_Event):
     threshold: float
     accumulation: int
     calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
-    gains: list[float] = []  # see `qa.scoring.cross_fitting`
+    gains: list[float] = []  # see `qa.scoring.predictions`
     sharing: int = 1  # the most trials on the device while the speed was measured
     losses: dict[int, float] = {}  # as in `Checkpointed`
 

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from qa.config import upgrade
 from qa.config.settings import Config, Settings, validate
-from qa.data.summary import CorpusInfo
+from qa.data.corpus import CorpusInfo
 from qa.system.errors import UserError
 from qa.system.files import parse_manifest
 from tuner.spec.search_spec import SearchSpec

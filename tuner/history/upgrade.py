@@ -65,7 +65,7 @@ def of_search(folder: Folder, state: SearchState) -> None:
 
 def _fit_thresholds(folder: Folder, state: SearchState) -> None:
     """For the finished trials of version 1, from their stored answers, so that they compare with later ones."""
-    from qa.scoring.cross_fitting import cross_fit
+    from qa.scoring.predictions import cross_fit
     from tuner.history.corpus import open_corpus, question_sets
     from tuner.history.predictions import load_predictions
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from qa.config.presets import PAPER_PRESETS
 from qa.config.resolve import brings_weights, resolve
-from qa.data.summary import CorpusInfo
+from qa.data.corpus import CorpusInfo
 from tuner import plans
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial

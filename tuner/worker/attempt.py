@@ -14,8 +14,7 @@ from qa.data.corpus import Corpus
 from qa.data.split import Split
 from qa.pretrained.start import Assets
 from qa.scoring import calibration, metrics
-from qa.scoring.cross_fitting import cross_fit
-from qa.scoring.predictions import Predictions
+from qa.scoring.predictions import Predictions, cross_fit
 from qa.system import device as devices
 from qa.system.errors import summary_of
 from qa.training import bench, checkpoint

@@ -38,22 +38,17 @@ def spelling(column: str) -> str:
 
 def candidates(names: Collection[str], reading: Reading, text_is: str | None = None) -> dict[str, list[str]]:
     """The columns that could hold each field. `text_is` is the field of a tool's column called `text`."""
-    named = {
-        field: [name for name in names if name == wanted] or [name for name in names if _alike(name, wanted)]
-        for field, wanted in reading.columns
-        if wanted is not None
-    }
-    named = {field: columns for field, columns in named.items() if columns or not reading.remembered}
+    named: dict[str, list[str]] = {}
+    for field, wanted in reading.columns.model_dump(exclude_none=True).items():
+        alike = [name for name in names if spelling(name) == spelling(wanted) != ""]
+        if (columns := [name for name in names if name == wanted] or alike) or not reading.remembered:
+            named[field] = columns
     free = [name for name in names if not any(name in columns for columns in named.values())]
     usual = {field: [name for name in free if spelling(name) in spellings] for field, spellings in _USUAL.items()}
     text_is = text_is or next((field for field, marks in _TOOLS.items() if marks <= set(map(spelling, names))), None)
     if text_is and not usual[text_is]:
         usual[text_is] = [name for name in free if spelling(name) == "text"]
     return {field: columns for field, columns in (usual | named).items() if columns}
-
-
-def _alike(name: str, wanted: str) -> bool:
-    return bool(spelling(wanted)) and spelling(name) == spelling(wanted)
 
 
 @functools.lru_cache(maxsize=64)  # a file's rows have the same columns

@@ -1,17 +1,22 @@
 """CSV, TSV and Excel's .xlsx, as spreadsheets save them: a header somewhere near the top, then rows of text."""
 
+import ast
+import builtins
 import csv
 import io
+import json
+import re
+import tokenize
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from qa.data.example import Example
 from qa.data.readers import columns
-from qa.data.readers.cells import is_structured, structure
 from qa.data.readers.columns import Reading
 from qa.data.readers.rows import read_row
 from qa.data.readers.text import read_bytes, read_text, refuse_over_limit
@@ -21,6 +26,9 @@ from qa.system.errors import UserError, located, summary_of
 _DELIMITERS = ",;\t|"
 _PLAIN_FORMATS = ("General", "@", "0")
 HEADER_LINES = 20  # in which the header must stand; titles may come before it
+_PYTHON = re.compile(r"""\[\s*(["'{].*|[-\d, ]*)\]|\{\s*["'].*\}""", re.DOTALL)
+_NUMPY = re.compile(r"(np\.)?array\(\[.*\)|\[\s*((np\.\w+\(|nan\b|None\b).*|[-+\d.e\s]*)\]", re.DOTALL)
+_WRAPPER = re.compile(r"(np\.|numpy\.)?(array|str_|u?int\d+|float\d+)")
 
 
 def read_delimited(path: Path, reading: Reading) -> Iterator[Example]:
@@ -162,3 +170,45 @@ class Table:
             with located(where):
                 row[self.columns[field]] = None if is_empty else text if is_text else structure(text)
         return read_row(dict.fromkeys(self.header) | row, self._reading, where)
+
+
+def is_structured(text: str) -> bool:
+    return bool(_PYTHON.fullmatch(text) or _NUMPY.fullmatch(text))
+
+
+def structure(text: str) -> Any:
+    """A list or a record in one cell, as JSON, Python or NumPy prints it."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_constant=lambda name: None)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError):
+        return _value(ast.parse(_with_commas(text), mode="eval").body)
+    raise UserError(f"{text[:40]!r} is neither text from the context nor a whole list. Export JSON Lines instead.")
+
+
+def _with_commas(text: str) -> str:
+    """NumPy prints nothing but space between the items of a list."""
+    parts, after_item = [], False
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        if token.string.strip():
+            is_atom = token.type in (tokenize.STRING, tokenize.NUMBER, tokenize.NAME)
+            if after_item and (is_atom or token.string in ("{", "[", "-")):
+                parts.append(",")
+            parts.append(token.string)
+            after_item = is_atom or token.string in (")", "]", "}")
+    return " ".join(parts)
+
+
+def _value(node: ast.expr | None) -> Any:
+    """Nothing is run: a call such as `array([58], dtype=int32)` stands for its first argument."""
+    match node:
+        case ast.List(elts=items):
+            return [_value(item) for item in items]
+        case ast.Dict(keys=keys, values=values):
+            return {_value(key): _value(value) for key, value in zip(keys, values, strict=True)}
+        case ast.Call(func=function, args=[argument]) if _WRAPPER.fullmatch(ast.unparse(function)):
+            return _value(argument)
+        case ast.Name(id="nan"):
+            return None
+        case None | ast.Constant(value=builtins.Ellipsis):
+            raise ValueError("a part is left out")
+    return ast.literal_eval(node)
