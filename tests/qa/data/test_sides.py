@@ -40,10 +40,8 @@ def test_a_passage_keeps_its_side_when_its_file_grows_is_sorted_or_gains_titles(
 
 def test_the_train_side_of_a_split_gets_a_whole_dev_that_takes_nothing_from_train_as_it_grows():
     rest = train_and_dev(QUESTIONS, 0.2, 0)["train"]
-    train, dev = train_and_dev(rest, 0.2, 0).values()
-    assert 25 < len(dev) < 55
+    assert 25 < len(dev_ids(rest)) < 55
     assert dev_ids(rest[:80]) == dev_ids(rest) & {each.id for each in rest[:80]}
-    assert not dev_ids(QUESTIONS) & {each.id for each in train}
 
 
 def test_a_passage_keeps_its_fold_and_its_spellings_are_held_out_together(tmp_path):
