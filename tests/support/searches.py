@@ -58,7 +58,7 @@ def scores(nll, f1=50.0, flops=1.0, abstain_rate=50.0):
 
 def evaluated(state, trial, stop, measured):
     """The groups of questions differ so that a gain over the floor is clear from about 3 F1."""
-    questions = state.spec.questions_at(stop)
+    questions = state.questions_at(state.all_trials[trial], stop)
     gains = [measured[metrics.FITTED_F1] - 50 + side for side in (-6, 6) * 10]
     return Evaluated(
         trial=trial,

@@ -58,7 +58,7 @@ def _clean(
     say("The results, the corpus, the stored models and the weights of every finished trial stay.")
     if waiting := [trial for trial in state.all_trials if stored[trial.id] and trial.unfinished]:
         say(f"So do the checkpoints of the unfinished trials: {stages.names(state, waiting)}.")
-    if losing := [trial for trial in idle if trial.source is None and trial.failure != "diverged"]:
+    if losing := [trial for trial in idle if trial.phase == "search" and trial.failure != "diverged"]:
         say(
             "If a later resume takes one of these trials further, it first trains it again from the start: "
             f"{stages.names(state, losing)}. That is {sum(each.examples for each in losing):,} examples in all."
@@ -70,7 +70,7 @@ def _clean(
     for name in sorted({*names} - {checkpoint_name(trial.id, examples) for trial, examples in models}):
         folder.delete(name)
         freed()
-    for trial, examples in sorted(models, key=lambda model: model[0] is decide(state).trial):
+    for trial, examples in sorted(models, key=lambda model: model[0] is decide(state).run):
         smaller = checkpoint_name(trial.id, examples, WEIGHTS_ONLY)
         folder.shrink(checkpoint_name(trial.id, examples), smaller, _weights(folder, trial, examples))
         freed()

@@ -29,7 +29,7 @@ def change_to(state: SearchState, asked: SearchSpec, sized: bool) -> Change | No
     old = state.spec
     if (asked.budget, asked.space, asked.references) == (old.budget, old.space, old.references):
         return None
-    sampled = {trial.id: (trial.point, trial.config) for trial in state.trials if not trial.reference}
+    sampled = {trial.id: (trial.point, trial.config) for trial in (*state.trials, *state.tuning) if not trial.reference}
     spec, points = widen(old, asked, sampled)
     if (spec.budget, spec.space, spec.references) == (old.budget, old.space, old.references):
         return None
@@ -45,7 +45,7 @@ def change_to(state: SearchState, asked: SearchSpec, sized: bool) -> Change | No
     refuse_twins(spec, old.references)
     spec = plans.plan_of(spec).prepare(with_used_presets(spec))
     for trial in state.trials:
-        now = spec.config(spec.references[trial.reference] if trial.reference else points[trial.id])
+        now = spec.config((spec.references[trial.reference] if trial.reference else points[trial.id]) | trial.tuned)
         refuse_changes(trial.name, _own(trial.config), _own(now), "Earlier trials must keep their settings.")
     hashes = {name: custom.source_hash(name) for name in own_models(spec)}
     moved = {number: point for number, point in points.items() if list(point) != list(sampled[number][0])}

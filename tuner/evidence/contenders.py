@@ -35,8 +35,9 @@ def _of_the_search(state: SearchState) -> list[Trial]:
 
 
 def _distinct(trials: list[Trial]) -> list[Trial]:
-    """One trial of each configuration, whatever its seed."""
+    """One trial of each configuration, whatever its seed and its tuned values."""
     first: dict[str, Trial] = {}
     for trial in trials:
-        first.setdefault(trial.config.model_dump_json(exclude={"seed", "budget"}), trial)
+        settings = trial.config.settings() | dict.fromkeys(["seed", "budget", *trial.tuned])
+        first.setdefault(str(settings), trial)
     return list(first.values())

@@ -24,8 +24,14 @@ class Decision:
 
     @property
     def trial(self) -> Trial | None:
-        """The run that `best/` holds."""
         return self.choice.trial if self.choice else None
+
+    @property
+    def run(self) -> Trial | None:
+        """The one that `best/` holds. A sampled trial had some value of each tuned setting, and its race the best."""
+        if self.choice and self.choice.fresh and self.choice.trial.tuned and not self.choice.trial.reference:
+            return ranking.by_quality(self.standings.state, self.choice.fresh, self.standings.rung)[0]
+        return self.trial
 
     @property
     def criterion(self) -> Criterion:
@@ -82,7 +88,7 @@ def decide(state: SearchState) -> Decision:
 @functools.lru_cache(maxsize=16)  # `compare` holds several searches at once
 def _decide(state: SearchState, version: int) -> Decision:
     standings, rung = Standings(state, state.spec.budget), ranking.front_rung(state)
-    complete = all(trial.phase == "confirm" for trial in state.unfinished.values())
+    complete = not any(trial.phase in ("search", "tune", "race") for trial in state.unfinished.values())
     margin = state.spec.objective.margin
     verdict, choice, rival = judge(standings.ranked, standings.lead, margin, standings.above_floor, complete)
     if choice and (kept := next((each for each in standings.ranked if each.trial is state.kept), choice)) is not choice:

@@ -5,13 +5,17 @@ a good deal about each setting. The model is
 
     score = mean + each setting's term + the configuration's own departure + the luck of a shared seed + noise.
 
+A tuned setting adds a parabola in its position (see `spec.scale`), whose slope depends on the other settings. So its
+peak may move with them, and every estimate and effect is stated at that peak.
+
 Every term has a prior around zero, whose width is a multiple of the noise. That makes the fit a small least-squares
 problem. `benchmarks/simulate.py` checks how often its intervals hold the truth.
 """
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Hashable, Mapping, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +29,9 @@ MEAN = 1000.0
 SLOPE = 2.0  # from a setting's lowest value to its highest
 BEND = 1.0  # how far a middle value may lie from the straight line between them
 DEPARTURE = 0.4  # of one configuration from the sum of its settings' terms
+TILT, CURVE = 1.5, 2.0  # of a tuned setting's parabola, from the middle of its range to an end
+MOVE = 0.5  # of that tilt with another setting, as a share of SLOPE
+LEAST_CURVE = 1.0  # a peak is placed as if its parabola fell at least so fast, or noise would chase it to an edge
 SEED_LUCK, SEED_SLOPE = 0.7, 1.3  # runs that share a seed rise together, and share its liking for some values
 TAILS, ROUNDS = 2, 6  # the settings' priors are Student's t, so that a large effect is hardly shrunk
 PRIOR_SEEDS = 2  # how many seeds' worth of evidence SEED_SLOPE counts as
@@ -36,6 +43,7 @@ class Observation(NamedTuple):
     point: Settings | None  # None: it shares nothing with the others but the noise, as a reference does
     seed: int
     score: float
+    positions: Mapping[str, float] = {}  # of the tuned settings
 
 
 def _terms(name: str, parameter: Parameter, point: Settings) -> list[float]:
@@ -61,13 +69,19 @@ def novelty(space: Mapping[str, Parameter], known: Sequence[Settings], points: S
 
 
 class Pool:
-    def __init__(self, space: Mapping[str, Parameter], observations: Sequence[Observation]) -> None:
-        self._space = space
+    def __init__(
+        self, space: Mapping[str, Parameter], observations: Sequence[Observation], lower_is_better: bool = False
+    ) -> None:
+        self._space, self._sign = space, -1 if lower_is_better else 1
+        self.tuned: dict[str, list[float]] = defaultdict(list)  # the positions that were tried
+        for each in observations:
+            for name, position in each.positions.items():
+                self.tuned[name].append(position)
         self._index = {key: n for n, key in enumerate(dict.fromkeys(each.configuration for each in observations))}
         member = np.array([self._index[each.configuration] for each in observations])
         first, counts = np.unique(member, return_index=True, return_counts=True)[1:]
         apart = np.array([observations[row].point is None for row in first])
-        settings = np.array([_row(space, each.point) for each in observations])
+        settings = np.array([self._row(each.point, each.positions) for each in observations])
         luck = self._luck(observations, settings)
         centre = float(np.mean([each.score for each in observations]))
         rows = np.column_stack([settings, luck, [each.score - centre for each in observations]])
@@ -79,10 +93,43 @@ class Pool:
         whitened = rows - (1 - np.sqrt(1 - self._trust))[member, None] * means[member]
         self._fit(whitened[:, :-1], whitened[:, -1], len(observations) - int(apart.sum()), settings.shape[1])
 
-        without_luck = np.column_stack([settings[first], np.zeros((len(first), luck.shape[1]))])
+        at_best = [self._row_at_best(observations[row].point, observations[row].positions) for row in first]
+        without_luck = np.column_stack([at_best, np.zeros((len(first), luck.shape[1]))])
         self._loadings = without_luck - self._trust[:, None] * means[:, :-1]
         self._estimates = centre + self._loadings @ self._weights + self._trust * means[:, -1]
         self._own_variance = self._trust / counts
+
+    def _row(self, point: Settings | None, positions: Mapping[str, float]) -> list[float]:
+        row, tilts = _row(self._space, point), self._tilts(point or {})
+        for name, tried in self.tuned.items():
+            offset = positions[name] - fmean(tried) if name in positions else 0.0
+            row += [CURVE * offset**2, *(offset * tilt for tilt in tilts)]
+        return row
+
+    def _tilts(self, point: Settings) -> list[float]:
+        """The columns of a parabola's slope. Those of the other settings' bends are left out."""
+        terms = [_terms(name, each, point)[: 1 if each.ordered else None] for name, each in self._space.items()]
+        return [TILT, *(MOVE * term for own in terms for term in own)]
+
+    def best(self, point: Settings) -> dict[str, tuple[float, bool]]:
+        """Each tuned setting's best position at this point, and whether its peak lies beyond those that were tried."""
+        found, tilts = {}, self._tilts(point)
+        begin = len(_row(self._space, point))
+        for name, tried in self.tuned.items():
+            curve, *weights = self._sign * self._weights[begin : (begin := begin + 1 + len(tilts))]
+            fall = max(-CURVE * curve, LEAST_CURVE * self.noise, 1e-9)
+            peak = fmean(tried) + float(np.dot(weights, tilts)) / (2 * fall)
+            found[name] = min(max(tried), max(min(tried), peak)), not min(tried) < peak < max(tried)
+        return found
+
+    def _row_at_best(self, point: Settings | None, names: Container[str]) -> list[float]:
+        best = self.best(point) if point is not None else {}
+        return self._row(point, {name: position for name, (position, _) in best.items() if name in names})
+
+    @property
+    def has_noise(self) -> bool:
+        """Whether there are runs enough to tell how much seeds differ."""
+        return math.isfinite(self.noise)
 
     def _fit(self, design: np.ndarray, scores: np.ndarray, spare: int, terms: int) -> None:
         """Least squares with priors, a few times over. Each time, a term that has turned out large is held less."""
@@ -116,8 +163,8 @@ class Pool:
         return self._interval(mean, self._loadings[i] - self._loadings[j], own)
 
     def effect(self, name: str, before: Any, after: Any) -> Interval:
-        """What changing one setting does to the score, with the others held."""
-        change = np.subtract(_row(self._space, {name: after}), _row(self._space, {name: before}))
+        """What changing one setting does to the score, with the others held and the tuned ones at their best."""
+        change = np.subtract(*(self._row_at_best({name: value}, self.tuned) for value in (after, before)))
         loading = np.pad(change, (0, len(self._weights) - len(change)))
         fitted = self._interval(loading @ self._weights, loading, 0.0)
         # Shared seeds may disagree more than their prior expects. Then their spread, with that prior, sets the width.

@@ -109,7 +109,10 @@ def groups(state: SearchState, rung: int | None = None) -> list[list[Trial]]:
 
 
 def mean_result(trials: list[Trial], rung: int) -> Evaluated:
-    results = [trial.results[rung] for trial in trials]
+    return mean_of([trial.results[rung] for trial in trials])
+
+
+def mean_of(results: list[Evaluated]) -> Evaluated:
     shared = [name for name in results[0].metrics if all(name in each.metrics for each in results)]
     means = {name: statistics.fmean(each.metrics[name] for each in results) for name in shared}
     gains = [statistics.fmean(values) for values in zip(*(each.gains for each in results), strict=False)]

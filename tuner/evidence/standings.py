@@ -9,7 +9,7 @@ from qa.scoring import metrics
 from tuner.evidence import ranking
 from tuner.evidence.intervals import Interval, around, over_groups
 from tuner.evidence.pooling import Observation, Pool
-from tuner.history.events import Criterion
+from tuner.history.events import Criterion, Evaluated
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 
@@ -61,10 +61,33 @@ def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Po
                 run.point if by_settings and run.reference is None else None,
                 run.config.seed if run.config.train else -1 - run.id,  # one that is only scored shares no luck
                 run.results[rung].metrics[metric],
+                _positions(state, run) if by_settings and run.reference is None and not state.spec.grid else {},
             )
             for key, run in runs
         ],
+        lower_is_better=metric == metrics.NLL,
     )
+
+
+def _positions(state: SearchState, run: Trial) -> dict[str, float]:
+    return {name: state.spec.scale(name, run.point).position(value) for name, value in run.tuned.items()}
+
+
+def between(ours: list[Trial], theirs: list[Trial]) -> Interval:
+    """The mean fitted F1 of some finished runs minus that of others, with the error of both seeds and questions."""
+    sides = [[run.results[run.target] for run in runs] for runs in (ours, theirs)]
+    observations = [
+        Observation(side, None, run.config.seed, result.metrics[metrics.FITTED_F1])
+        for side, runs in enumerate((ours, theirs))
+        for run, result in zip(runs, sides[side], strict=True)
+    ]
+    return _with_questions(Pool({}, observations).difference(0, 1), *map(ranking.mean_of, sides))
+
+
+def _with_questions(seeds: Interval, ours: Evaluated, theirs: Evaluated) -> Interval:
+    paired = over_groups([mine - other for mine, other in zip(ours.gains, theirs.gains, strict=False)])
+    half = math.hypot(seeds.high - seeds.mean, paired)
+    return Interval(seeds.mean, seeds.mean - half, seeds.mean + half)
 
 
 class Standings:
@@ -106,6 +129,11 @@ class Standings:
         return -candidate.nll.mean if self.criterion == "nll" and candidate.nll else candidate.f1.mean
 
     @property
+    def pool(self) -> Pool | None:
+        """The fit that ranks them."""
+        return self._nll if self.criterion == "nll" else self._f1
+
+    @property
     def noise(self) -> float:
         """The standard deviation of F1 between runs of one configuration; infinite if too few runs tell."""
         return self._f1.noise if self._f1 else math.inf
@@ -132,9 +160,7 @@ class Standings:
         else:
             ours, theirs = (ranking.mean_result(each.runs, self.rung) for each in (a, b))
             seeds = self._f1.difference(self._keys[a], self._keys[b])
-        paired = over_groups([mine - other for mine, other in zip(ours.gains, theirs.gains, strict=False)])
-        half = math.hypot(seeds.high - seeds.mean, paired)
-        return Interval(seeds.mean, seeds.mean - half, seeds.mean + half)
+        return _with_questions(seeds, ours, theirs)
 
     def changes(self, a: Candidate, b: Candidate) -> dict[str, Interval]:
         """a minus b by each metric that has an interval. Every view that compares these two shows these."""

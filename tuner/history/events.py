@@ -11,7 +11,7 @@ from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 
 Failure = Literal["diverged", "out_of_memory", "failed", "over_limit"]
-Phase = Literal["search", "race", "confirm"]
+Phase = Literal["search", "tune", "shared", "equal_cost", "race", "confirm"]  # see `evidence.readings` for two
 Proposer = Literal["reference", "spread", "optuna"]
 Criterion = Literal["f1", "nll", "span_f1"]
 
@@ -52,9 +52,10 @@ class Created(_Event):
     kind: Literal["created"] = "created"
     trial: int
     phase: Phase = "search"
-    source: int | None = None  # the trial that a race or a confirmation repeats
+    source: int | None = None  # the trial that a reading, a race or a confirmation repeats
     reference: str | None = None
     point: Settings  # the sampled values, or the reference's own settings
+    tuned: Settings = {}  # its values of the tuned settings
     config: StoredConfig
     target: int  # the examples to train to
     by_optuna: bool | None = None  # for a sampled trial

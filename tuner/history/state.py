@@ -36,6 +36,8 @@ class SearchState:
         self.stages: list[Stage] = []
         self.all_trials: list[Trial] = []  # by id
         self.trials: list[Trial] = []  # those of the search itself
+        self.tuning: list[Trial] = []
+        self.readings: list[Trial] = []  # those that a grid's comparisons need beside its own trials
         self.race: list[Trial] = []
         self.tokenisers: set[str] = set()  # of the searched trials, or of the references if there is no space
         self.shapes: dict[str, Measured] = {}
@@ -90,18 +92,24 @@ class SearchState:
     def _create(self, event: events.Created) -> None:
         fields = event.trial, event.reference, event.point, event.config, event.target, event.time, event.time
         trial = Trial(*fields, accumulation=event.config.accumulation, source=event.source, phase=event.phase)
-        trial.proposed_by, trial.costs = self._proposer(event), event.costs
-        trial.schedule_for(self.spec.budget_for(trial.target))
+        trial.proposed_by, trial.costs, trial.tuned = self._proposer(event), event.costs, event.tuned
+        self._schedule(trial)
         if event.over_limit:
             trial.failure, trial.message = "over_limit", event.over_limit
         self.all_trials.append(trial)
-        if trial.source is None:
-            self.trials.append(trial)
-            if trial.reference is None or not self.spec.space:
-                self.tokenisers.add(trial.config.model.tokeniser)
+        if trial.phase == "search" and (trial.reference is None or not self.spec.space):
+            self.tokenisers.add(trial.config.model.tokeniser)
+        if trial.phase == "confirm" and trial.source is not None:
+            self.repeats[trial.source].append(trial)
         else:
-            (self.race if trial.phase == "race" else self.repeats[trial.source]).append(trial)
+            {"search": self.trials, "tune": self.tuning, "race": self.race}.get(trial.phase, self.readings).append(
+                trial
+            )
         self._index(trial)
+
+    def _schedule(self, trial: Trial) -> None:
+        if trial.phase not in ("tune", "equal_cost"):  # those have budgets of their own
+            trial.schedule_for(self.spec.budget_for(trial.target))
 
     def _proposer(self, event: events.Created) -> Proposer:
         if event.source is not None:
@@ -155,7 +163,7 @@ class SearchState:
                 trial.audited_from = trial.target if event.audit else None
                 trial.covered_from = trial.target if event.cover else None
                 trial.target = event.target
-                trial.schedule_for(self.spec.budget_for(trial.target))
+                self._schedule(trial)
             case events.AttemptStarted():
                 trial.attempt = event
                 place = self._device(event.place)
@@ -166,7 +174,7 @@ class SearchState:
             case events.Evaluated() if event.stop not in trial.results:
                 trial.checkpoints.add(event.examples)
                 trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
-                if trial.source is None:
+                if trial.phase == "search":
                     self.reached[event.stop].append(trial)
                 if trial.phase == "confirm" and self._is_new_look:
                     self.looks, self._is_new_look = self.looks + 1, False
@@ -240,15 +248,23 @@ class SearchState:
 
     def stops_of(self, trial: Trial) -> list[int]:
         """Where it is evaluated on the way to its target."""
-        stops = self.spec.stops if trial.source is None and trial.config.train else [trial.target]
+        if trial.phase == "tune":
+            return [stop for stop in self.spec.tuning_stops if stop <= trial.target]
+        stops = self.spec.stops if trial.phase == "search" and trial.config.train else [trial.target]
         return [stop for stop in stops if self.spec.budget_before(trial.target) < stop <= trial.target]
+
+    def questions_at(self, trial: Trial, stop: int) -> str:
+        """No run but a confirmation's ever sees the held-out questions."""
+        is_short = trial.phase == "tune" and stop < self.spec.tuning_stops[-1]
+        return "sample" if is_short else self.spec.questions_at(stop)
 
     def outcome(self, trial: Trial, live: bool) -> str:
         """`live` says whether a driver is at work, which the journal cannot know."""
         if trial.failure:
             return trial.failure
         if not trial.unfinished:
-            return "completed" if trial.target == self.spec.budget or trial.source is not None else "stopped"
+            whole = self.spec.tuning_stops[-1] if trial.phase == "tune" else self.spec.budget
+            return "completed" if trial.target == whole or trial.source is not None else "stopped"
         if not live or self.ended:
             return "interrupted"
         return "running" if trial.attempt else "waiting"
@@ -260,4 +276,4 @@ class SearchState:
         """The trial's value of each setting that tells trials apart."""
         names = self.spec.space if trial.reference else self.spec.inert
         settings = trial.config.settings() if names else {}
-        return {name: settings[name] for name in names if name in settings} | trial.point
+        return {name: settings[name] for name in names if name in settings} | trial.point | trial.tuned

@@ -37,8 +37,9 @@ class Trial:
     created: float
     updated: float
     accumulation: int  # the config's, until memory runs out
-    source: int | None = None  # the trial that this one repeats on a fresh seed, in a race or a confirmation
+    source: int | None = None  # the trial that this one repeats in a reading, a race or a confirmation
     phase: Phase = "search"
+    tuned: Settings = field(default_factory=dict)  # its values of the tuned settings, which are no part of its point
     proposed_by: Proposer = "spread"
     costs: dict[str, float] = field(default_factory=dict)  # those that were measured before training
     audited_from: int | None = None  # the rung at which the rule had stopped it

@@ -82,7 +82,7 @@ def _fit_thresholds(folder: Folder, state: SearchState) -> None:
 def as_stored(read: SearchSpec, record: SearchRecord) -> SearchSpec:
     """What a search file was stored as, to tell whether it has been edited since.
 
-    Before version 3, null was never a value, and optimiser settings reached a reference whatever its preset.
+    Before version 3, nothing was tuned, null was never a value, and optimiser settings reached every reference.
     """
     if record.format_version >= 3:
         return with_own_optimizers(read.replaced(presets=read.presets | record.spec.presets), {})
@@ -90,7 +90,7 @@ def as_stored(read: SearchSpec, record: SearchRecord) -> SearchSpec:
     for name, own in read.references.items():
         then = record.spec.references.get(name, {})
         references[name] = _without_nulls({key: then[key] for key in OPTIMIZER_KEYS if key in then} | own)
-    return read.replaced(shared=_without_nulls(read.shared), references=references)
+    return read.replaced(shared=_without_nulls(read.shared), references=references, tune={})
 
 
 def _without_nulls(settings: Settings) -> Settings:

@@ -1,8 +1,9 @@
 """Asynchronous successive halving (Li et al. 2018), with rungs counted in examples.
 
 A trial goes on to the next rung as soon as it is among the best ⌊n / η⌋ of its rung's n results. The last rung is slow
-to fill that way, so it also takes the best of any two or more. References run first, straight to the last rung, and
-are no part of these counts; nor is what a stopped trial scores when it is run to the end for another reason.
+to fill that way, so it also takes the best of any two or more. References are tuned first, and then run straight to
+the last rung. They are no part of these counts; nor is what a stopped trial scores when it is run to the end for
+another reason.
 """
 
 from itertools import pairwise
@@ -12,11 +13,13 @@ from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
 from qa.system.errors import UserError
 from tuner.evidence import ranking
+from tuner.evidence.best_values import with_values
 from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.plans import cover, race, stages
+from tuner.plans import cover, race, stages, tuning
 from tuner.plans.base import InTime, Plan, Size, Step, Workload, always
+from tuner.plans.scatter import scattered
 from tuner.spec import labels
 from tuner.spec.search_file import amend_spec
 from tuner.spec.search_spec import SearchSpec
@@ -27,17 +30,19 @@ class Asha(Plan):
 
     def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
         spec, references = state.spec, {trial.reference: trial for trial in state.trials if trial.reference}
-        waiting = [(name, own) for name, own in spec.references.items() if name not in references]
-        if waiting and in_time(None):
-            name, own = waiting[0]
-            return _create(state, own, spec.config(own), target=spec.budget, reference=name)
+        waiting = {name: own for name, own in spec.references.items() if name not in references}
+        for name, own in waiting.items() if in_time(None) else ():
+            if isinstance(tuned := tuning.advance(state, name, own), Created | Promoted):
+                return tuned
+            if tuned is not None:
+                return _create(state, own, tuned, spec.config(own), target=spec.budget, reference=name)
         if promotion := stages.catch_up(state, references.values(), in_time) or _promotion(state, in_time, False):
             return promotion
-        if not waiting and len(state.trials) < spec.options.trials and in_time(None):
+        if len(state.trials) + len(waiting) < spec.options.trials and (in_time(None) or not state.trials):
             from tuner.plans.proposals import propose  # Optuna is slow to import, and views never need it
 
             point, config, by_optuna = propose(state)
-            return _create(state, point, config, target=spec.rungs[0], by_optuna=by_optuna)
+            return _create(state, point, scattered(state, point), config, target=spec.rungs[0], by_optuna=by_optuna)
         training = _sampled(list(state.unfinished.values()))
         if any(trial.target < spec.budget for trial in training):
             return None
@@ -82,9 +87,10 @@ class Asha(Plan):
         return super().size(spec)._replace(useful=len(spec.references) + spec.options.eta ** (spec.options.rungs - 1))
 
 
-def _create(state: SearchState, point: Settings, config: TrainConfig, **fields: Any) -> Created:
+def _create(state: SearchState, point: Settings, tuned: Settings, config: TrainConfig, **fields: Any) -> Created:
     number = len(state.all_trials)
-    return Created(trial=number, point=point, config=state.spec.on_own_seed(config, number), **fields)
+    config = state.spec.on_own_seed(with_values(config, tuned), number)
+    return Created(trial=number, point=point, tuned=tuned, config=config, **fields)
 
 
 def _promotion(state: SearchState, in_time: InTime, past_quota: bool) -> Promoted | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from qa.system.errors import UserError, unknown
+from tuner.evidence.best_values import best_values, values_of, with_values
 from tuner.evidence.contenders import contenders
 from tuner.history.events import Confirmation, Created
 from tuner.history.state import SearchState
@@ -20,14 +21,16 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     if not (due := [number for number in state.confirmation.contenders if state.repeats_due(number) > 0]):
         return None
     source = state.all_trials[min(due, key=lambda number: len(state.repeats[number]))]
-    done = len(state.repeats[source.id])
+    done = state.repeats[source.id]
+    tuned = done[0].tuned if done else values_of(best_values(state, source))
     return Created(
         trial=len(state.all_trials),
         phase="confirm",
         source=source.id,
         reference=source.reference,
         point=source.point,
-        config=source.config.model_copy(update={"seed": state.spec.seed + search_spec.SEEDS + done}),
+        tuned=tuned,
+        config=with_values(source.config, tuned | {"seed": state.spec.seed + search_spec.SEEDS + len(done)}),
         target=state.spec.budget,
     )
 

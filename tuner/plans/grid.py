@@ -1,12 +1,15 @@
-"""Every configuration to the full budget, seed by seed. An ablation is never pruned."""
+"""Every configuration to the full budget, seed by seed, at its own tuned values. An ablation is never pruned."""
 
 import math
-from collections import Counter
+from collections import defaultdict
+from operator import itemgetter
 
 from qa.system.errors import UserError
-from tuner.history.events import Created
+from tuner.evidence.best_values import with_values
+from tuner.evidence.readings import readings
+from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState
-from tuner.plans import stages
+from tuner.plans import stages, tuning
 from tuner.plans.base import InTime, Plan, Size, Step, Workload
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
@@ -18,18 +21,27 @@ class Grid(Plan):
     keys = ("seeds",)
 
     def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
-        spec = state.spec
+        """All tuning comes first, and the readings last. A grid that has no trial yet runs over its time."""
         if promotion := stages.catch_up(state, state.trials, in_time):
             return promotion
-        if len(state.trials) >= spec.total_trials or not in_time(None):
+        if state.trials and not in_time(None):
             return None
-        runs = Counter(trial.reference or frozenset(trial.point.items()) for trial in state.trials)
-        counts = [runs[reference or frozenset(point.items())] for reference, point in spec.grid]
-        due = [place for place, (_, own) in enumerate(spec.grid) if not counts[place] or spec.is_trained(own)]
-        place = min(due, key=counts.__getitem__)
-        repeat, (reference, point) = counts[place], spec.grid[place]
-        config = spec.config(point | {"seed": spec.seed + repeat})
-        return Created(trial=len(state.all_trials), reference=reference, point=point, config=config, target=spec.budget)
+        spec, runs, due = state.spec, defaultdict(list), []
+        for trial in state.trials:
+            runs[trial.reference or frozenset(trial.point.items())].append(trial)
+        for reference, point in spec.grid:
+            own = runs[reference or frozenset(point.items())]
+            tuned = own[0].tuned if own else tuning.advance(state, reference, point)
+            if isinstance(tuned, Created | Promoted):
+                return tuned
+            if tuned is not None and len(own) < spec.runs_of(point):
+                due.append((len(own), reference, point, tuned))
+        if not due:
+            return _for_a_reading(state)
+        repeat, reference, point, tuned = min(due, key=itemgetter(0))
+        config = spec.config(point | tuned | {"seed": spec.seed + repeat})
+        fields = {"reference": reference, "point": point, "tuned": tuned, "config": config}
+        return Created(trial=len(state.all_trials), target=spec.budget, **fields)
 
     def workload(self, spec: SearchSpec) -> Workload:
         references = sum(map(spec.runs_of, spec.references.values()))
@@ -56,3 +68,22 @@ class Grid(Plan):
 
     def size(self, spec: SearchSpec) -> Size:
         return Size("seeds", spec.options.seeds, 1, 2, MAX_SEEDS, spec.options.seeds + 1)
+
+
+def _for_a_reading(state: SearchState) -> Created | None:
+    """A side that the grid's own runs do not serve is trained on the grid's seeds."""
+    for reading in readings(state) if state.spec.tune else ():
+        for side in (reading.first, reading.other):
+            if not side.is_own(state) and (repeat := len(side.runs(state))) < state.spec.options.seeds:
+                source, changes = side.candidate.trial, {"seed": state.spec.seed + repeat, "budget": side.examples}
+                return Created(
+                    trial=len(state.all_trials),
+                    phase="shared" if reading.name == "shared" else "equal_cost",
+                    source=source.id,
+                    reference=source.reference,
+                    point=source.point,
+                    tuned=side.values,
+                    config=with_values(source.config, side.values | changes),
+                    target=side.examples,
+                )
+    return None

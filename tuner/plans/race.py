@@ -4,6 +4,7 @@ Where contenders are too close to call, another seed for them tells more than an
 runs is fixed beforehand: stopping as soon as one looked ahead would call equal models different too often.
 """
 
+from tuner.evidence.best_values import best_values, values_of, with_values
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import CONTENDERS
 from tuner.history.events import Created
@@ -19,7 +20,8 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     contenders = decide(state).standings.contenders()
     begun = [run.source for run in state.race if run.target == state.spec.budget]
     had = {each: sum(begun.count(own.id) for own in each.runs) for each in contenders}
-    if training := sum(trial.phase == "search" for trial in state.unfinished.values()):
+    unfinished = [trial for trial in state.unfinished.values() if trial.phase in ("search", "tune")]
+    if training := len({trial.reference or trial.id for trial in unfinished}):
         # Rather than stand idle, begin with those who stay contenders however the last trials end.
         contenders = [each for each in contenders[: max(0, CONTENDERS - training)] if had[each] < runs // CONTENDERS]
     elif len(contenders) < 2:
@@ -27,12 +29,14 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     if not (contenders := [each for each in contenders if each.trial.config.train]):
         return None
     source, number = min(contenders, key=had.__getitem__).trial, len(state.all_trials)
+    tuned = values_of(best_values(state, source))
     return Created(
         trial=number,
         phase="race",
         source=source.id,
         reference=source.reference,
         point=source.point,
-        config=state.spec.on_own_seed(source.config, number),
+        tuned=tuned,
+        config=state.spec.on_own_seed(with_values(source.config, tuned), number),
         target=state.spec.budget,
     )

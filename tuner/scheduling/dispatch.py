@@ -85,7 +85,7 @@ class Dispatcher:
         if trial is None or not self._has_room(trial):
             return None
         stops = [stop for stop in self.state.stops_of(trial) if stop not in trial.results]
-        return self._hand_out(trial, tuple((stop, self.state.spec.questions_at(stop)) for stop in stops))
+        return self._hand_out(trial, tuple((stop, self.state.questions_at(trial, stop)) for stop in stops))
 
     def _request_for(self, trial: Trial | None) -> packing.Request:
         options = self.state.spec.options

@@ -17,10 +17,11 @@ def needed(state: SearchState, trial: Trial) -> set[int]:
 
     While it is short of its budget, also the latest, and a spare in case that is torn.
     """
-    kept = trial.source is None or trial is state.first_confirmed(trial.source)
+    kept = trial.phase == "search" or (trial.phase == "race" and bool(trial.tuned))  # see `Decision.run`
+    kept |= trial.source is not None and trial is state.first_confirmed(trial.source)
     best = ranking.best_evaluation(state, trial) if kept else None
     latest = [] if trial.config.budget in trial.results else sorted(trial.checkpoints)[-2:]
-    undecayed = sorted(trial.undecayed)[-1:] if trial.source is None else []
+    undecayed = sorted(trial.undecayed)[-1:] if trial.phase == "search" else []
     return {*latest, *undecayed, *([best.examples] if best else [])}
 
 
@@ -78,7 +79,9 @@ class Retention:
             places |= {trial.id: place for place, trial in enumerate(ranking.for_promotion(self.state, waiting, rung))}
         decision = decide(self.state)
         places |= {each.trial.id: place - 1 for place, each in enumerate(decision.standings.ranked)}
-        places |= {trial.id: -2 for trial in idle if trial is decision.trial or trial.phase == "confirm"}
+        places |= {
+            trial.id: -2 for trial in idle if trial in (decision.trial, decision.run) or trial.phase == "confirm"
+        }
         return sorted(idle, key=lambda trial: places.get(trial.id, len(idle)))
 
     def _keep(self, trial: Trial, wanted: set[int]) -> None:

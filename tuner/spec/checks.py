@@ -8,7 +8,7 @@ from qa.config.resolve import may_be_null, misplaced, setting_names
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings, validate
 from qa.pretrained.start import refuse_nothing_to_score
-from qa.system.errors import UserError
+from qa.system.errors import UserError, located
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import MODEL_KEYS, Parameter
@@ -30,6 +30,10 @@ def check_spec(spec: SearchSpec) -> None:
             raise UserError(f"Reference {name!r}: {error}") from None
     if example_points(spec) and not spec.is_trained({}):
         raise UserError("With train: false at the top level there is nothing to search. Set it in a reference.")
+    for own in representatives(spec):
+        for name in spec.tuned_for(own):
+            with located(f"tune.{name}"):
+                spec.config(own | {name: spec.scale(name, own).value(0)})
     if spec.budget // (spec.options.eval_every or spec.budget) > MAX_EVALUATIONS:
         raise UserError(
             f"eval_every {spec.options.eval_every} gives more than {MAX_EVALUATIONS:,} evaluations a trial."
@@ -42,7 +46,7 @@ def check_names(spec: SearchSpec) -> None:
             raise UserError(f"space.{name} must be a list of names.")
     sampled, everyone = spec.sampled_models, spec.models
     conditions = [name for parameter in spec.space.values() for name in parameter.when]
-    search_keys = {*Options.model_fields, "space", "references", "profiles", "data", "vectors"}
+    search_keys = {*Options.model_fields, "space", "references", "tune", "profiles", "data", "vectors"}
     for name in spec.shared:
         if not any(name in setting_names(model) for model in everyone):
             section = name.partition(".")[0]
@@ -52,7 +56,10 @@ def check_names(spec: SearchSpec) -> None:
     for name in [*spec.space, *conditions]:
         if not any(name in setting_names(model) for model in sampled):
             raise misplaced(name, sampled[0])
-    for name in [*spec.space, *(name for own in spec.references.values() for name in own)]:
+    for name in spec.tune:
+        if not any(name in setting_names(model) for model in everyone):
+            raise misplaced(name, everyone[0])
+    for name in [*spec.space, *spec.tune, *(name for own in spec.references.values() for name in own)]:
         if name.startswith(_SAME_FOR_ALL):
             raise UserError(f"{name} is the same for all trials, so that they compare fairly. Set it at the top level.")
     for name in spec.space.keys() & {"start_from", "train"}:

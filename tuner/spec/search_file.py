@@ -14,8 +14,9 @@ from qa.config.settings import Settings, flatten, read_yaml, validate
 from qa.system.errors import UserError, located, unknown
 from tuner.spec.checks import check_spec, refuse_twins
 from tuner.spec.options import Options
-from tuner.spec.search_spec import OPTIMIZER_KEYS, SearchSpec
-from tuner.spec.space import MODEL_KEYS, definitions, in_sampling_order, parse_parameter
+from tuner.spec.scale import RATE
+from tuner.spec.search_spec import NO_TUNING, OPTIMIZER_KEYS, SearchSpec
+from tuner.spec.space import MODEL_KEYS, Parameter, definitions, in_sampling_order, parse_parameter, parse_tuned
 
 PRACTICE = "practice"  # the profile that is laid over `cpu` when the data is generated
 PROFILES = ("smoke", "cpu", "gpu", PRACTICE)
@@ -97,17 +98,22 @@ class _Draft:
     shared: Settings = field(default_factory=dict)
     space: Settings = field(default_factory=dict)
     references: dict[str, Settings] = field(default_factory=dict)
+    tune: Settings = field(default_factory=dict)
+    tunes_rate: bool = True  # unless that is fixed, searched, or given a range in `tune`
     _just_set: set[tuple[str, str]] = field(default_factory=set)  # by the present layer: (reference, setting)
 
     def overlay(self, layer: Mapping[Any, Any]) -> None:
         fixed: Settings = {}
         searched: Settings = {}
+        tuned: Settings = {}
         earlier = {name: dict(own) for name, own in self.references.items()}
         self._just_set.clear()
         for key, value in layer.items():
             section, _, rest = str(key).partition(".")
             if section == "space":
                 searched |= self._parameters({rest: value} if rest else value)
+            elif section == "tune":
+                tuned |= self._tuned({rest: value} if rest else value)
             elif section == "references":
                 name, _, setting = rest.partition(".")
                 self._add_references({name: {setting: value} if setting else value} if rest else value)
@@ -144,6 +150,31 @@ class _Draft:
             else:
                 self.shared.pop(name, None)
                 self.space[name] = definition
+        self._overlay_tuned(tuned, {name for name, value in (flatten(fixed) | searched).items() if value is not None})
+
+    def _tuned(self, tree: object) -> Settings:
+        if tree == "auto" or tree is True:
+            self.tunes_rate = True
+            return {RATE: None}
+        if not tree or tree == NO_TUNING:
+            self.tunes_rate = False
+            return dict.fromkeys(self.tune)
+        if not isinstance(tree, Mapping):
+            raise UserError("tune must map each tuned setting to its range, or be none.")
+        return self._parameters(tree)
+
+    def _overlay_tuned(self, tuned: Settings, taken: set[str]) -> None:
+        """`taken` are the settings that the same layer fixes or searches."""
+        for name in taken:
+            if tuned.get(name) is not None:
+                raise UserError(f"{name} is tuned, and also fixed or searched. Keep one of the two.")
+            self.tune.pop(name, None)
+        for name, definition in tuned.items():
+            self.tune.pop(name, None)
+            if definition is not None:
+                self.shared.pop(name, None)
+                self.space.pop(name, None)
+                self.tune[name] = definition
 
     def _parameters(self, tree: object) -> Settings:
         if not tree:
@@ -189,6 +220,9 @@ class _Draft:
             self.shared["budget"] = math.ceil(epochs * questions) if questions else STAND_IN_BUDGET
         options = validate(Options, self.options)
         space = in_sampling_order({key: parse_parameter(key, each) for key, each in self.space.items()})
+        tune: dict[str, Parameter | None] = {key: parse_tuned(key, each) for key, each in self.tune.items()}
+        if self.tunes_rate and RATE not in self.space and self.shared.get(RATE, _NULLED) is _NULLED:
+            tune = {RATE: None} | tune
         spec = SearchSpec(
             name=name,
             profile=profile,
@@ -196,6 +230,7 @@ class _Draft:
             shared=self.shared,
             space=space,
             references=self.references,
+            tune=tune,
             presets=dict(presets),
         )
         references = {name: _settled(own, [spec.model_of(own)]) for name, own in spec.references.items()}
@@ -267,6 +302,8 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any], questions: int | 
         dict(spec.shared),
         {name: parameter.model_dump(exclude_defaults=True) for name, parameter in spec.space.items()},
         {name: dict(own) for name, own in spec.references.items()},
+        {name: parameter.model_dump(exclude_defaults=True) for name, parameter in spec.tune.items() if parameter},
+        RATE in spec.tune,
     )
     draft.overlay(overrides)
     kept = {name: getattr(spec, name) for name in ("inherited", "inherited_by", "grid", "inert", "earlier_budgets")}

@@ -11,9 +11,12 @@ from qa.system.errors import UserError
 from qa.system.files import derive_seed
 from tuner.spec.objective import Objective
 from tuner.spec.options import Options
+from tuner.spec.scale import RATE, Scale
 from tuner.spec.space import MODEL_KEYS, Parameter
 
+SHORT_RUN = 4  # a tuning run is first trained on this part of the budget
 SEEDS = 1_000_000  # a search's own seeds lie below this, and a confirmation's above
+NO_TUNING = "none"
 OPTIMIZER_KEYS = names_of(OptimizerConfig, "optimizer.")
 NO_START = ("none", None)  # a reference's `start_from`, to start from random weights whatever the others do
 
@@ -25,6 +28,7 @@ class SearchSpec(Config):
     shared: Settings
     space: dict[str, Parameter]
     references: dict[str, Settings]
+    tune: dict[str, Parameter | None] = {}  # None is for the rate: around each configuration's own
     presets: dict[str, Settings]  # as they were when the search began
     # The configurations, for a plan that runs each on every seed. They are stored, since listing them imports the
     # user's model.
@@ -76,6 +80,24 @@ class SearchSpec(Config):
         every = self.options.eval_every or self.budget
         return sorted({*self.rungs, *range(every, self.budget, every)})
 
+    @property
+    def tuning_stops(self) -> list[int]:
+        """Tuning keeps to the first budget, so that a configuration that is added later gets the same effort."""
+        return sorted({max(1, self.budget_for(0) // SHORT_RUN), self.budget_for(0)})
+
+    def tuned_for(self, own: Settings) -> list[str]:
+        """The tuned settings that this configuration has, and does not fix."""
+        if not self.tune or not self.is_trained(own):
+            return []
+        return [name for name in self.tune if name not in own and name in setting_names(self.model_of(own))]
+
+    def scale(self, name: str, own: Settings) -> Scale:
+        """A range of rates is not for a reference that keeps its own preset's optimiser."""
+        parameter = self.tune[name]
+        if parameter and not (name == RATE and own in self.references.values() and self._has_own_optimizer(own)):
+            return Scale.of(parameter)
+        return Scale.around((self._preset_of(own) | self._layered(own)).get(RATE, OptimizerConfig().lr))
+
     def questions_at(self, stop: int) -> str:
         """The fixed sample of dev at first; later, all of dev that selection may use."""
         return "sample" if stop <= self.sampled_until else "selection"
@@ -90,17 +112,23 @@ class SearchSpec(Config):
         document = options | {"gpus_per_trial": self.options.gpus_per_trial} | self.shared
         space = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in self.space.items()}
         references = {name: own | self.foreign_optimizer(own) for name, own in self.references.items()}
-        return document | {name: each for name, each in (("space", space), ("references", references)) if each}
+        tune = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in self.tune.items() if each}
+        parts = {"space": space, "references": references, "tune": NO_TUNING if self.is_untuned else tune}
+        return document | {name: each for name, each in parts.items() if each}
+
+    @property
+    def is_untuned(self) -> bool:
+        """Whether it takes `tune: none` to say that it tunes nothing."""
+        return not self.tune and RATE not in self.shared and RATE not in self.space
+
+    def _has_own_optimizer(self, own: Settings) -> bool:
+        """Where a search has nothing but references with presets, its optimiser settings were written for those."""
+        others = self.space or "preset" in self.shared or any("preset" not in each for each in self.references.values())
+        return "preset" in own and bool(others)
 
     def foreign_optimizer(self, own: Settings) -> Settings:
-        """The shared optimiser settings that were written for other trials, and would reach this reference's preset.
-
-        Where a search has nothing but references with presets, they were written for those.
-        """
-        for_others = (
-            self.space or "preset" in self.shared or any("preset" not in each for each in self.references.values())
-        )
-        if "preset" not in own or not for_others:
+        """The shared optimiser settings that were written for other trials, and would reach this reference's preset."""
+        if not self._has_own_optimizer(own):
             return {}
         return {name: value for name, value in self.shared.items() if name in OPTIMIZER_KEYS and name not in own}
 
@@ -233,5 +261,6 @@ class SearchSpec(Config):
             self.options.model_dump()
             | {name: "null" if value is None else value for name, value in self.shared.items()}
             | {f"space.{name}": str(parameter) for name, parameter in self.space.items()}
+            | {f"tune.{name}": str(parameter or "auto") for name, parameter in self.tune.items()}
             | {f"references.{name}": str(dict(sorted(own.items()))) for name, own in self.references.items()}
         )

@@ -135,6 +135,16 @@ def parse_parameter(name: str, definition: object) -> Parameter:
         raise UserError(f"space.{name}: {str(error).rstrip('.')}.") from None
 
 
+def parse_tuned(name: str, definition: object) -> Parameter:
+    try:
+        parameter = parse_parameter(name, definition)
+    except UserError as error:
+        raise UserError(str(error).replace("space.", "tune.")) from None
+    if not parameter.ordered or parameter.when or len({*(parameter.choice or parameter.bounds)}) < 2:
+        raise UserError(f"tune.{name} must be a range, or a list of two numbers or more, and takes no `when`.")
+    return parameter
+
+
 def _stepped(parameter: Parameter, step: Any) -> Parameter:
     """A range with a step is the list of its values."""
     if parameter.choice or parameter.log:

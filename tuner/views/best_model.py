@@ -19,7 +19,7 @@ OF_SOME_FAMILY = {*VOCABULARY_FILES, *(name for each in BUILT_IN.values() for na
 def run_for(findings: Findings, place: str) -> Trial | None:
     """The run that belongs in `best/` or in `confirmed/` now."""
     if place == BEST:
-        return decide(findings.state).trial
+        return decide(findings.state).run
     return findings.state.first_confirmed(findings.comparison.choice.trial.id) if findings.comparison else None
 
 
@@ -33,7 +33,7 @@ def stored_model(findings: Findings) -> str | None:
     """The folder within the search's that holds its present choice. Nothing else is ever handed out."""
     if holds(findings, CONFIRMED):
         return CONFIRMED
-    return BEST if findings.choice is run_for(findings, BEST) and holds(findings, BEST) else None
+    return BEST if findings.choice is decide(findings.state).trial and holds(findings, BEST) else None
 
 
 def write_models(findings: Findings) -> list[str]:
@@ -65,7 +65,7 @@ def _write_model(findings: Findings, place: str, trial: Trial) -> str | None:
         weights = checkpoint.averaged_weights(checkpoint.from_bytes(data, trial.id, result.examples))
     except checkpoint.DamagedCheckpointError as error:
         return f"{place}/ was not updated: the chosen run's checkpoint {name} cannot be used, as {error}."
-    run = {"trial": trial.id, "name": trial.name, "settings": trial.point, "seed": trial.config.seed}
+    run = {"trial": trial.id, "name": trial.name, "settings": trial.point | trial.tuned, "seed": trial.config.seed}
     files = {RUN: json_bytes(run)}
     family = settled_family(trial.config, corpus, stored_assets(folder, trial.config))
     fitted, seen = (result.threshold, result.calibration), inherited(folder, trial.config)

@@ -6,9 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from qa.system.files import stable_hash
+from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
+from tuner.evidence.readings import readings
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
@@ -45,17 +47,19 @@ def status_json(findings: Findings) -> dict[str, Any]:
             "message": trial.message,
         }
 
-    def runs(phase: str) -> list[dict[str, Any]]:
+    def runs(*phases: str) -> list[dict[str, Any]]:
         return [
-            entry(trial) | {"source": trial.source, "budget": trial.target}
+            entry(trial) | {"source": trial.source, "budget": trial.target, "phase": trial.phase}
             for trial in state.all_trials
-            if trial.phase == phase
+            if trial.phase in phases
         ]
 
     return {
         "state": state.status(live),
         "decision": _decision_json(findings),
         "trials": [entry(trial) for trial in state.trials],
+        "tuning": runs("tune"),
+        "readings": runs("shared", "equal_cost"),
         "race": runs("race"),
         "confirmation": runs("confirm"),
     }
@@ -69,6 +73,9 @@ def _decision_json(findings: Findings) -> dict[str, Any]:
         """JSON has no infinity, so a bound that is unknown is null."""
         values = zip(("estimate", "low", "high"), found, strict=True)
         return {name: value if math.isfinite(value) else None for name, value in values}
+
+    def name(candidate: Candidate) -> str | int:
+        return candidate.trial.reference or candidate.trial.id
 
     def number(candidate: Candidate | None) -> int | None:
         return candidate.trial.id if candidate else None
@@ -94,6 +101,17 @@ def _decision_json(findings: Findings) -> dict[str, Any]:
             {"setting": each.setting, "from": each.before, "to": each.after, "metric": each.metric}
             | {"examples": each.examples, **interval(each.change)}
             for each in decision.effects
+        ],
+        "tuned": [
+            {"configuration": name(each), "setting": setting, "value": best.value, "at_edge": best.at_edge}
+            for each in decision.standings.ranked
+            for setting, best in best_values(findings.state, each.trial).items()
+        ],
+        "comparisons": [
+            {"from": name(each.first.candidate), "to": name(each.other.candidate), "reading": each.name}
+            | interval(change)
+            for each in readings(findings.state)
+            if (change := each.change(findings.state))
         ],
     }
 

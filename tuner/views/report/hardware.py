@@ -12,7 +12,8 @@ from tuner.views.describe import name_of
 from tuner.views.report.marks import COLOURS, Chart, Series
 from tuner.views.table import duration
 
-_PHASES = {"search": "trials", "race": "the race", "confirm": "the confirmation"}
+_PHASES = {"search": "trials", "race": "the race", "confirm": "the confirmation", "tune": "tuning"}
+_PHASES |= {"shared": "at shared values", "equal_cost": "at equal cost"}
 MAX_LABELLED = 150
 
 

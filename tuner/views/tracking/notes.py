@@ -52,7 +52,9 @@ def of_experiment(searches: Sequence[tuple[str, Pages]]) -> str:
 
 
 def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
-    phase = {"search": "a trial", "race": "a run of the race", "confirm": "a run of the confirmation"}[trial.phase]
+    phase = {"search": "a trial", "race": "a run of the race", "confirm": "a run of the confirmation"}.get(
+        trial.phase, "a tuning run"
+    )
     return _joined(
         [
             f"This is {phase}: {_text(trial.label)}, on seed {trial.config.seed}.",
