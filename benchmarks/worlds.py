@@ -2,10 +2,12 @@
 
 default_search.csv gives what width, BiDAF and the rung do, and what a run costs. shared_seeds.csv, in which 24
 configurations of `qanet_fast` at width 64 share each of two seeds, gives the other settings' effects, the noise, and
-the luck of a shared seed.
+the luck of a shared seed. A recorded score is taken as that at the best learning rate, and `FALL` is what a rate that
+is three times too low lost in recorded tuning runs. Where the best rate lies is each world's own choice.
 """
 
 import csv
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +25,8 @@ from tuner.history.record import QuestionSet
 CURVES, SEARCHED = (Path(__file__).with_name(name) for name in ("shared_seeds.csv", "default_search.csv"))
 SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "nll": metrics.NLL}
 WIDTHS = (8, 16, 32, 64)
+FALL = np.array([-1.5, -1.5, 0.2])  # in each score, with the square of the distance from the best rate
+STEEPER, DIVERGES = 1.5, 3.0  # above the best rate: how much faster scores fall, and from what distance a run diverges
 Rows = list[Settings]
 
 
@@ -94,19 +98,24 @@ class World:
     first: Rung
     last: Rung
     log_costs: np.ndarray  # FLOPs and seconds an example, by size and blocks
+    best_rate: Callable[[Settings], float] = lambda own: 0.01
 
     def costs(self, own: Settings) -> np.ndarray:
         return np.exp(_cost_columns(own) @ self.log_costs)
 
-    def run(self, trial: int, config: TrainConfig, stop: int) -> Evaluated:
-        """The same configuration on the same seed always gives the same result."""
+    def run(self, trial: int, config: TrainConfig, stop: int) -> Evaluated | None:
+        """The same configuration on the same seed always gives the same result. None if it diverges."""
         own, last = config.settings(), stop == config.budget
         rung, place = (self.last if last else self.first), np.r_[sizes(own), others(own)]
+        if (distance := math.log(config.optimizer.lr / self.best_rate(own), 3)) > DIVERGES:
+            return None
         of_seed = np.random.default_rng([config.seed, 0]).standard_normal(len(rung.luck))
-        rng = np.random.default_rng([config.seed, *(8 * place + 8).astype(int)])
+        rng = np.random.default_rng([config.seed, round(1e7 * config.optimizer.lr), *(8 * place + 8).astype(int)])
         # The same recorded run lends its residuals to both rungs, so they are correlated as the recorded ones are.
         noise = rng.choice([-1, 1]) * rung.residuals[rng.integers(len(rung.residuals))]
         scores = rung.truth(own) + (_centred(own) * of_seed) @ rung.luck + noise
+        scores += FALL * distance**2 * (STEEPER if distance > 0 else 1)
+        scores[:2] = scores[:2].clip(min=rung.questions.floor - 2)
         flops, seconds = self.costs(own)
         measured = dict(zip(SCORES.values(), scores.tolist(), strict=True))
         groups = rung.spread * rng.standard_normal(GROUPS)
@@ -126,6 +135,16 @@ def _cost_columns(own: Settings) -> np.ndarray:
     return np.r_[sizes(own), others(own)[1]]
 
 
+def _by_width(own: Settings) -> float:
+    """The preset's rate suits the narrowest model, and the widest wants a quarter of it."""
+    return 0.01 * (own["model.width"] / WIDTHS[0]) ** (-2 / 3)
+
+
+def _by_batch_size(own: Settings) -> float:
+    """In proportion to it, and a little under the preset's for the larger batch."""
+    return 0.008 * own["batch_size"] / 32
+
+
 def worlds() -> dict[str, World]:
     curves, searched = read(CURVES), read(SEARCHED)
 
@@ -143,9 +162,14 @@ def worlds() -> dict[str, World]:
         widest = rung.by_size[[len(WIDTHS) - 1] * len(rung.by_size)]
         return replace(rung, by_size=widest, by_setting=0 * rung.by_setting)
 
+    def any_batch(rung: Rung) -> Rung:
+        return replace(rung, by_setting=rung.by_setting * np.array([1, 1, 1, 0])[:, None])
+
     return {
         "recorded": recorded,
         # Within seed 0, more blocks look worse at the first rung and end better. Here that is the truth.
         "crossing": changed(lambda rung: replace(rung, by_setting=rung.on_seed_0)),
         "nothing matters": changed(level),
+        "rate follows width": replace(changed(level), best_rate=_by_width),
+        "rate follows batch size": replace(changed(any_batch), best_rate=_by_batch_size),
     }

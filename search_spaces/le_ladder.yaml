@@ -1,6 +1,7 @@
 # Which of Le's six steps towards QANet learn, with correct code? And would what he meant to try next have helped?
 
 plan: grid
+tune: none  # the question is what happened at Le's own rates
 
 references:
   le_simple: le_simple

@@ -13,7 +13,7 @@ corpus.folds: 3  # used only if the file is too small to spare a dev set
 
 references:
   small: {train: false}
-  small_tuned: {optimizer.lr: 0.001}
+  small_tuned: {}
   hub:  # to fine-tune it on a CPU too: --set references.hub.train=true
     preset: transformer
     model.checkpoint: distilbert/distilbert-base-cased-distilled-squad
@@ -26,12 +26,10 @@ profiles:
   gpu:
     seeds: 3
     references:
-      small_tuned_gently: {optimizer.lr: 0.0003}
       hub: {model.checkpoint: deepset/roberta-base-squad2}
       hub_tuned:
         preset: transformer
         model.checkpoint: deepset/roberta-base-squad2
-        optimizer.lr: 0.00002
 
   smoke:
     budget: 64

@@ -1,6 +1,7 @@
 # Is QANet really 3 to 13 times faster than BiDAF? Iyer's seven models: quality, and training and inference speed.
 
 plan: grid
+tune: none  # the models keep Iyer's rates
 time_alone: all
 references: [bidaf, bidaf_char, bidaf_char_fusion, qanet_small, qanet_medium, qanet_original, qanet_layer_dropout]
 

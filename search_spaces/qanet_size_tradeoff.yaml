@@ -26,7 +26,6 @@ profiles:
     precision: auto  # at these widths, bf16 would not make QANet faster
     model.word_dropout: 0.0  # no example is seen twice
     optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
-    optimizer.lr: 0.008  # a little under the preset's, which decays from the start
     budget: 15_552
     rungs: 2  # an earlier rung says too little at so short a budget: see docs/measurements.md
     eta: 4
@@ -34,7 +33,7 @@ profiles:
     finishers: 9
     race: 3
     references:
-      bidaf: {preset: bidaf_cropped, optimizer.schedule: late_decay, optimizer.lr: 0.008}  # trained as the QANets are
+      bidaf: {preset: bidaf_cropped, optimizer.schedule: late_decay}  # trained as the QANets are
     space:
       model.width: [8, 16, 32, 64]
       model.heads: [1, 2, 4]
