@@ -26,6 +26,8 @@ def write_search(path, document):
 
 
 def spec_of(document, profile="cpu", overrides=None):
+    """It tunes nothing unless the document has `tune`. With `"tune": None`, the file leaves that key out."""
+    document = {"tune": "none"} | document
     with tempfile.TemporaryDirectory() as folder:
         return load_spec(open_space(write_search(Path(folder, "search.yaml"), document)), profile, overrides or {})
 

@@ -13,7 +13,7 @@ from tuner.evidence.readings import readings
 from tuner.history.events import Ended
 from tuner.spec.scale import MAX_WIDENINGS, RATE
 
-GRID = {"plan": "grid", "preset": "bidaf_fast", "budget": 900, "seeds": 3}
+GRID = {"plan": "grid", "preset": "bidaf_fast", "budget": 900, "seeds": 3, "tune": None}
 OPTIMIZERS = GRID | {"references": {"adam": {"optimizer.name": "adam"}, "adadelta": {"optimizer.name": "adadelta"}}}
 PEAKS = {"adam": 0.007, "adadelta": 2.0}
 
@@ -116,7 +116,7 @@ def test_several_settings_are_tuned_one_after_another():
     }
 
 
-SIZES = {"preset": "qanet_fast", "budget": 900, "rungs": 1, "trials": 30, "random_trials": 100, "race": 4}
+SIZES = {"preset": "qanet_fast", "budget": 900, "rungs": 1, "trials": 30, "random_trials": 100, "race": 4, "tune": None}
 SIZES |= {"references": {"bidaf": "bidaf"}, "space": {"model.width": [8, 16, 32, 64], "model.blocks": [1, 2, 3]}}
 
 
@@ -161,7 +161,7 @@ def test_under_asha_the_range_follows_a_best_rate_that_lies_outside_it():
 def test_the_rate_is_tuned_unless_the_user_says_otherwise(changes, overrides, tuned):
     spec = spec_of(OPTIMIZERS | changes, overrides=overrides)
     assert list(spec.tune) == tuned
-    assert spec_of(spec.document()).tune == spec.tune
+    assert spec_of({"tune": None} | spec.document()).tune == spec.tune
 
 
 def test_a_reference_keeps_a_rate_that_it_fixes_and_is_tuned_around_its_own_presets():
