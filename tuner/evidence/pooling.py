@@ -126,6 +126,12 @@ class Pool:
         best = self.best(point) if point is not None else {}
         return self._row(point, {name: position for name, (position, _) in best.items() if name in names})
 
+    def away_from_best(self, point: Settings, name: str, position: float) -> float:
+        """How the fitted score changes as one tuned setting moves from its best position to this one."""
+        best = {each: place for each, (place, _) in self.best(point).items()}
+        change = np.subtract(self._row(point, best | {name: position}), self._row(point, best))
+        return float(change @ self._weights[: len(change)])
+
     @property
     def has_noise(self) -> bool:
         """Whether there are runs enough to tell how much seeds differ."""

@@ -19,5 +19,11 @@ def assignments(settings: Settings, separator: str = " ") -> str:
     return separator.join(f"{short(name)}={value(each)}" for name, each in settings.items())
 
 
+def listed(names: list[str], most: int | None = None) -> str:
+    if most and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

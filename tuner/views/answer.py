@@ -1,18 +1,22 @@
 """A search's answer in sentences, the same for the terminal, the report and MLflow."""
 
 import math
+from statistics import fmean
 
 from qa.scoring import metrics
+from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import Decision, decide
 from tuner.evidence.effects import Effect
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
+from tuner.evidence.readings import readings
 from tuner.evidence.standings import CONTENDERS, Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.spec.options import MAX_RACE
+from tuner.views import tuning
 
 SHORT_EPOCHS = 3
 _MODELS = {"qanet": "QANet", "bidaf": "BiDAF", "transformer": "transformer"}
@@ -44,7 +48,7 @@ def lines(findings: Findings) -> list[str]:
     state = findings.state
     if reason := _not_ready(findings):
         return [f"No recommendation: {reason}.", *filter(None, [None if state.concluded else best_guess(state)])]
-    found = _of_confirmation(state, findings.comparison) if findings.comparison else of_search(state)
+    found = _of_confirmation(findings, findings.comparison) if findings.comparison else of_search(state)
     if state.looks and not findings.confirmed:
         found.append("The search has changed since it was confirmed, so this answer has not been.")
     if state.record.corpus.generated:
@@ -55,10 +59,10 @@ def lines(findings: Findings) -> list[str]:
 def _not_ready(findings: Findings) -> str | None:
     state = findings.state
     doing = "is still running" if findings.live else "was interrupted, and `python -m tuner {}` goes on with it"
-    if not state.trials:
+    if not state.all_trials:
         return "the search is empty, as no trial has begun"
     if state.ended == "failed":
-        return "the search has failed, as no trial finished"
+        return f"the search has failed, as no {'trial' if state.trials else 'tuning run'} finished"
     if not state.concluded:
         return f"the search {doing.format('resume')}"
     if state.confirmation_open:
@@ -73,29 +77,49 @@ def of_search(state: SearchState) -> list[str]:
     decision, floor = decide(state), state.record.questions["selection"].floor
     choice, trained = decision.choice, f"after {state.spec.budget:,} examples"
     assert choice is not None
+    compared = [each.trial for each in decision.standings.ranked]
+    named = [choice, decision.rival, *decision.standings.front()]  # the other sampled trials matter too little to list
+    checked = [
+        each.trial for each in decision.standings.ranked if state.spec.grid or each.trial.reference or each in named
+    ]
+    tuned = tuning.lines(state, values_of(best_values(state, choice.trial)), checked)
     if decision.verdict == "none":
-        return _no_recommendation(trained, floor, choice.trial, decision.criterion == "nll")
+        return [*_no_recommendation(trained, floor, choice.trial, decision.criterion == "nll", compared), *tuned]
     score = f"{trained if choice.trial.config.train else 'without any training,'} it scores {score_of(state, choice)}"
     if decision.rival is None or decision.lead is None or math.isinf(decision.lead.high):
         seeds = "one seed" if len(choice.runs) == 1 else f"{len(choice.runs)} seeds"
         sureness = f"Verdict: leading. This is a guess that rests on {seeds}, and on the questions that chose it."
         sureness += "" if decision.rival else " No other configuration finished."
+        sureness += tuning.untuned(compared)
     else:
         basis = "In the race, on fresh seeds, its" if decision.standings.raced(choice, decision.rival) else "Its"
-        sureness = _sureness(state, decision, basis) + _settling(state, decision)
+        sureness = _sureness(state, decision, basis) + tuning.untuned(compared) + _settling(state, decision)
     lost = [_lost(each.trial, each.lost, "race") for each in decision.standings.ranked if each.lost]
-    return [_advice(choice.trial, score, floor), sureness, *_sizes(state, decision), *lost, *_short_budget(state)]
+    return [
+        _advice(choice.trial, score, floor),
+        sureness,
+        *tuned,
+        *_sizes(state, decision),
+        *lost,
+        *_short_budget(state),
+    ]
 
 
-def _of_confirmation(state: SearchState, comparison: Comparison) -> list[str]:
-    choice, scored = comparison.choice, f"on {held_out(comparison)}"
-    notes = [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
+def _of_confirmation(findings: Findings, comparison: Comparison) -> list[str]:
+    state, choice, scored = findings.state, comparison.choice, f"on {held_out(comparison)}"
+    compared = [each.trial for each in comparison.contenders]
+    notes = tuning.lines(state, tuning.values_for(findings, choice.trial), compared)
+    notes += [f"{trial.name} is left out: fewer than two of its runs finished." for trial in comparison.left_out]
     notes += [_lost(each.trial, each.lost, "confirmation") for each in comparison.contenders if each.lost]
     if comparison.verdict == "none":
-        return [*_no_recommendation(scored, comparison.floor, choice.trial, comparison.metric == "NLL"), *notes]
+        return [
+            *_no_recommendation(scored, comparison.floor, choice.trial, comparison.metric == "NLL", compared),
+            *notes,
+        ]
     scored += f" and {len(choice.runs)} fresh seeds" if choice.trial.config.train else ""
     score = f"{scored} it scores {_score(state, choice.mean('F1'), choice.abstain_rate, choice.cost)}"
-    return [_advice(choice.trial, score, comparison.floor), _sureness(state, comparison, "There, its"), *notes]
+    sureness = _sureness(state, comparison, "There, its") + tuning.untuned(compared)
+    return [_advice(choice.trial, score, comparison.floor), sureness, *notes]
 
 
 def held_out(comparison: Comparison) -> str:
@@ -108,10 +132,11 @@ def _advice(trial: Trial, score: str, floor: float) -> str:
     return f"{advice}: {score}. Always abstaining scores {floor:.1f}."
 
 
-def _no_recommendation(basis: str, floor: float, first: Trial, by_nll: bool) -> list[str]:
+def _no_recommendation(basis: str, floor: float, first: Trial, by_nll: bool, compared: list[Trial]) -> list[str]:
+    best = "lowest NLL" if by_nll else "highest F1"
     return [
         f"No recommendation: {basis}, no model is clearly above the {floor:.1f} F1 of always abstaining.",
-        f"{first.label} has the {'lowest NLL' if by_nll else 'highest F1'}. A larger budget will tell more.",
+        f"{first.label} has the {best}.{tuning.untuned(compared)} A larger budget will tell more.",
     ]
 
 
@@ -139,10 +164,17 @@ def settling_option(state: SearchState) -> tuple[str, int, int] | None:
         return None
     if state.spec.grid:
         seeds = max(seeds, options.seeds + 1)
-        return "seeds", seeds, (seeds - options.seeds) * sum(state.spec.is_trained(own) for _, own in state.spec.grid)
+        return "seeds", seeds, (seeds - options.seeds) * len(_runs_of_a_seed(state))
     contenders = decide(state).standings.contenders()
     runs = max(CONTENDERS, sum(max(0, seeds - len(each.fresh)) for each in contenders if each.trial.config.train))
     return "race", len(state.latest_race) + runs, runs
+
+
+def _runs_of_a_seed(state: SearchState) -> list[int]:
+    """The examples of each run that one more seed adds to a grid, those of its readings included."""
+    sides = [side for each in readings(state) for side in (each.first, each.other) if not side.is_own(state)]
+    further = {(side.candidate, str(side.values), side.examples): side.examples for side in sides}
+    return [*(state.spec.budget for _, own in state.spec.grid if state.spec.is_trained(own)), *further.values()]
 
 
 def _settling(state: SearchState, decision: Decision) -> str:
@@ -153,7 +185,8 @@ def _settling(state: SearchState, decision: Decision) -> str:
         return f" Settling it would take more than {MAX_RACE} runs."
     speeds = [each.trial.examples_per_s for each in decision.standings.contenders() or decision.standings.ranked]
     speeds = [speed for speed in speeds if speed] or [math.inf]  # a model that is only scored has none
-    minutes = runs * sum(state.spec.budget / speed for speed in speeds) / len(speeds) / 60
+    examples = fmean(_runs_of_a_seed(state) or [state.spec.budget])
+    minutes = runs * sum(examples / speed for speed in speeds) / len(speeds) / 60
     return (
         f" Settling it would take about {runs} more runs, or {labels.count(math.ceil(minutes), 'minute')} of training "
         f"in all: resume with `--set {name}={value}`."
@@ -210,7 +243,7 @@ def _effect_sentence(state: SearchState, f1: Effect, others: list[Effect]) -> st
     change = f"{labels.short(f1.setting)} from {labels.value(f1.before)} to {labels.value(f1.after)}"
     if f1.examples < state.spec.budget:
         change += f" (after only {f1.examples:,} examples)"
-    between = f"between {f1.change.low:+.1f} and {f1.change.high:+.1f} F1"
+    between = f"between {f1.change.low:+.1f} and {f1.change.high:+.1f} F1{tuning.effects_basis(state, f1.setting)}"
     if f1.change.clear:
         return f"{change}: {'adds' if f1.change.mean > 0 else 'costs'} {abs(f1.change.mean):.1f} F1, {between}."
     sentence = f"{change}: no clear effect, {between}"

@@ -2,11 +2,15 @@
 
 from itertools import combinations
 
+from qa.config.settings import Settings
 from qa.data.split import Split
 from qa.system.files import stable_hash
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.ranking import share_tokeniser
+from tuner.history.state import SearchState
+from tuner.history.trial import Trial
 from tuner.spec import labels
+from tuner.spec.scale import RATE
 from tuner.views.table import Table, alone_cells, cost_cells, interval_cells, spread
 
 LOOK = "look"  # it is a column, so that it stays with the scores when a table is copied into a paper
@@ -35,9 +39,18 @@ def scores(comparison: Comparison, all_of_dev: bool) -> Table:
     return Table.of(rows, list(rows[0]))
 
 
-def costs(comparison: Comparison) -> Table:
+def _rate_and_tuned(state: SearchState, trial: Trial) -> Settings:
+    """As its runs in the confirmation had them."""
+    run = state.repeats[trial.id][0]
+    return {RATE: run.config.optimizer.lr} | run.tuned if run.config.train else {}
+
+
+def costs(state: SearchState, comparison: Comparison) -> Table:
     rows = [
-        {"model": each.trial.name, "settings": labels.assignments(each.trial.point)}
+        {
+            "model": each.trial.name,
+            "settings": labels.assignments(each.trial.point | _rate_and_tuned(state, each.trial)),
+        }
         | cost_cells(comparison.objective, each.measured)
         | alone_cells(each.alone)
         for each in comparison.ranked

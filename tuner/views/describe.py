@@ -11,17 +11,32 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
-from tuner.spec.labels import short, value
+from tuner.spec.labels import assignments, count, listed, short, value
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
+from tuner.spec.space import Parameter
+from tuner.views import tuning
 from tuner.views.answer import searched_noun
 
 PAPER_BUDGET = 3_900_000  # 30 epochs of SQuAD 2.0
+RUNS = {  # what a run of each phase is called
+    "search": "trial",
+    "tune": "tuning run",
+    "shared": "reading run",
+    "equal_cost": "reading run",
+    "race": "race run",
+    "confirm": "confirmation run",
+}
 _PAPER_MODEL = {"qanet": "qanet_original", "bidaf": "bidaf"}
 
 
 def name_of(state: SearchState, trial: Trial) -> str:
     """A run's name in every view. Runs that would share a name are told apart by their seeds."""
+    if trial.phase == "tune":
+        return f"tuning {tuning.configuration(trial)} ({assignments(trial.tuned)})"
+    if trial.phase in tuning.READINGS:
+        reading = f"shared {assignments(trial.tuned)}" if trial.phase == "shared" else "equal cost"
+        return f"{tuning.configuration(trial)} on seed {trial.config.seed} ({reading})"
     shared = trial.source is not None or (trial.reference and state.spec.options.seeds > 1)
     return f"{trial.name} on seed {trial.config.seed}" if shared else trial.name
 
@@ -34,11 +49,11 @@ def models(state: SearchState) -> str:
 def purpose(state: SearchState) -> str:
     """What the search does, for someone who did not run it."""
     spec, corpus = state.spec, state.record.corpus
-    references = _listed(list(spec.references))
+    references = listed(list(spec.references))
     if not spec.space:
         compared = f"these models: {references}"
     else:
-        compared = f"{models(state)} that differ in {_listed([*map(short, spec.varied)])}"
+        compared = f"{models(state)} that differ in {listed([*map(short, spec.varied)])}"
         compared += f". It sets {references} beside them, for reference" if references else ""
     return (
         f"This search compares {compared}. Each model learns to mark the answer to a question in a passage"
@@ -47,8 +62,10 @@ def purpose(state: SearchState) -> str:
     ).replace("the word vectors are none", "there are no pretrained word vectors")
 
 
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def values(parameter: Parameter) -> str:
+    if parameter.choice:
+        return listed([*map(value, parameter.choice)])
+    return "from {} to {}".format(*map(value, parameter.bounds))
 
 
 def notices(state: SearchState) -> list[str]:
@@ -72,8 +89,8 @@ def heading_of(spec: SearchSpec, corpus: CorpusInfo, notices: list[str]) -> list
         *corpus.warnings(),
         *(f"{name} cannot change a score or a cost on a CPU, so no trial is spent on it." for name in spec.inert),
         _against_the_papers(spec),
-        plans.plan_of(spec).describe(spec),
-        *([f"Scored without training: {_listed(scored)}."] if scored else []),
+        f"{plans.plan_of(spec).describe(spec)} {tuning.plan(spec)}".rstrip(),
+        *([f"Scored without training: {listed(scored)}."] if scored else []),
     ]
 
 
@@ -87,11 +104,13 @@ def _against_the_papers(spec: SearchSpec) -> str:
     if model not in _PAPER_MODEL:
         return "Trials start from pretrained weights." if brings_weights(model) else f"The model is your own: {model}."
     paper = resolve({"preset": preset if preset in PAPER_PRESETS else _PAPER_MODEL[model]}).settings()
-    ours = spec.settings_at(own)
+    tuned = spec.tuned_for(own if spec.space else next(iter(spec.references.values()), {}))
+    ours = spec.settings_at(own) | dict.fromkeys(tuned, "tuned")
+    varied = spec.space or {name for each in spec.references.values() for name in each if name not in tuned}
     differences = [
         f"{short(name)} {value(ours[name])} ({value(published)})"
         for name, published in paper.items()
-        if name not in {*spec.space, "model.name", "budget", "epochs", "seed", "accumulation"}
+        if name not in {*varied, "model.name", "budget", "epochs", "seed", "accumulation"}
         and ours.get(name, published) != published
     ]
     if spec.budget != PAPER_BUDGET:
@@ -112,9 +131,26 @@ def placement(nodes: Sequence[Node], options: Options) -> str:
 
 def outcome_counts(state: SearchState, trials: list[Trial], live: bool) -> str:
     outcomes = Counter(state.outcome(trial, live) for trial in trials)
-    return ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()) or "no trials yet"
+    return ", ".join(f"{number} {outcome}" for outcome, number in outcomes.most_common()) or "no trials yet"
 
 
 def status_line(state: SearchState, live: bool) -> str:
     status = state.status(live)
-    return f"The search {'has' if status == 'failed' else 'is'} {status}: {outcome_counts(state, state.trials, live)}."
+    line = f"The search {'has' if status == 'failed' else 'is'} {status}: {outcome_counts(state, state.trials, live)}."
+    others = {"Tuning runs": state.tuning, "Reading runs": state.readings}
+    return line + "".join(f" {name}: {outcome_counts(state, runs, live)}." for name, runs in others.items() if runs)
+
+
+def failures(state: SearchState) -> list[str]:
+    """Of the trials first, and then of the runs that tuning and the readings added."""
+    failed = [run for run in (*state.trials, *state.tuning, *state.readings) if run.failure]
+    return [
+        f"{run.name if run.phase == 'search' else name_of(state, run)} {run.failure}: {run.message}" for run in failed
+    ]
+
+
+def effort(state: SearchState) -> str:
+    """All that was trained, as a clause."""
+    runs = [run for run in state.all_trials if run.periods or run.results]
+    kinds = [count(number, kind) for kind, number in Counter(RUNS[run.phase] for run in runs).items()]
+    return f"{listed(kinds)} trained on {sum(run.examples for run in runs if run.config.train):,} examples"

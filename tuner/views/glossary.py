@@ -14,6 +14,11 @@ TERMS = {
     "Scores compare only between trials that saw equally many examples.",
     "from": "Who proposed the trial: the search file (reference), a rule that spreads the first trials over the "
     "settings (spread), or Optuna, which learns from earlier trials (optuna).",
+    "tuning": "Giving each configuration its own best value of a setting that is not under study, such as the "
+    "learning rate (lr). A best value on the edge of those that were tried may not be the best there is.",
+    "tuning run": "A run that tries one value of a tuned setting. It counts in no score.",
+    "reading": "One way to compare two configurations: with the first one's tuned values for both (shared), with each "
+    "one's own (tuned), or with more examples for the cheaper one (equal cost). A reading run serves only a reading.",
     "stage": "The part of a search that follows a change to its budget, space or references.",
     "F1": "The overlap in words between the model's answer and the right one, from 0 to 100. "
     "Where a question has no answer, giving none scores 100 and giving one scores 0.",
@@ -55,6 +60,10 @@ _ALSO = {
     "fitted EM": "fitted F1",
     "train/s alone": "alone",
     "infer/s alone": "alone",
+    "lr": "tuning",
+    "shared": "reading",
+    "tuned": "reading",
+    "equal cost": "reading",
     "by": "Iyer and Le",
 }
 

@@ -10,11 +10,14 @@ import yaml
 from qa.config.presets import PRESETS
 from qa.config.resolve import resolve
 from qa.config.settings import Settings
+from tuner.evidence.best_values import with_values
 from tuner.evidence.findings import Findings
 from tuner.history.corpus import inputs_of
 from tuner.history.trial import Trial
+from tuner.spec.scale import RATE
 from tuner.spec.search_file import INPUTS
-from tuner.spec.search_spec import SearchSpec
+from tuner.spec.search_spec import NO_TUNING, SearchSpec
+from tuner.views.tuning import values_for
 
 
 def search_file(spec: SearchSpec) -> str:
@@ -31,6 +34,10 @@ def search_command(findings: Findings) -> str:
     overrides = {name: value for name, value in record.origin.overrides.items() if name not in ("time_budget", *INPUTS)}
     now, then = state.spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
     overrides |= {name: value for name, value in now.items() if value != then[name]}
+    if record.spec.is_untuned:  # its file may not say so, if it began before tuning was the default
+        overrides["tune"] = NO_TUNING
+    elif RATE in record.spec.shared and not record.origin.search_file:  # a bundled file may have fixed it only then
+        overrides[RATE] = record.spec.shared[RATE]
     words = ["tuner.search", record.origin.search_file or record.spec.name, "--profile", record.spec.profile]
     return _command(words, findings, overrides)
 
@@ -40,7 +47,7 @@ def train_command(findings: Findings, trial: Trial, output: str = "model") -> st
     base = resolve({"preset": preset}).settings() if preset in PRESETS else {}
     if base.get("model.name") != trial.config.model.name:  # another model takes none of the preset's sizes
         base = {name: value for name, value in base.items() if not name.startswith("model.")}
-    own = trial.config.settings()
+    own = with_values(trial.config, values_for(findings, trial)).settings()
     changes = {name: value for name, value in own.items() if (name, value) not in base.items() and name != "epochs"}
     return _command(["qa", "train", preset, "--output", output], findings, changes)
 

@@ -7,8 +7,11 @@ from functools import cached_property
 from tuner.evidence.across import Difference, Search, differences
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
+from tuner.history.trial import Trial
+from tuner.spec import labels
 from tuner.spec.costs import COSTS, DEFAULT_COST, Cost
-from tuner.views import advice, answer
+from tuner.spec.scale import RATE
+from tuner.views import advice, answer, describe, tuning
 from tuner.views.table import Table
 from tuner.views.trial_tables import ABSTAINS, ESTIMATE
 
@@ -38,6 +41,7 @@ class SideBySide:
     def fronts(self) -> Table:
         rows = [
             {"name": search.name, "budget": f"{search.state.spec.budget:,}", "model": each.trial.label}
+            | {"lr": _rate(search, each.trial)}
             | {ESTIMATE: f"{each.f1.mean:.1f}", ABSTAINS: f"{each.abstain_rate:.0f}"}
             | {self.cost.unit: self.cost.number(self.cost_of(search, each)), "runs": str(len(each.runs))}
             for search in self.searches
@@ -54,7 +58,21 @@ class SideBySide:
             lines += [*map(_sentence, differences(first, search))] or [
                 f"{search.name} and {first.name} were scored on different questions, so their scores do not compare."
             ]
-        return lines
+        return [*lines, *map(_effort, self.searches)]
+
+
+def _rate(search: Search, trial: Trial) -> str:
+    rate = tuning.values_for(search, trial).get(RATE, trial.config.optimizer.lr)
+    return labels.value(rate) if trial.config.train else ""
+
+
+def _effort(search: Search) -> str:
+    """A search that was tuned, or that trained for longer, had an advantage."""
+    state = search.state
+    tuned = dict.fromkeys(name for trial in state.trials for name in trial.tuned)
+    did = f"tuned the {tuning.nouns(tuned)}" if tuned else "tuned nothing"
+    held = f" Its results hold at a learning rate of {rates}." if (rates := tuning.rates(state.trials)) else ""
+    return f"{search.name} {did}, and its {describe.effort(state)}.{held}"
 
 
 def _sentence(found: Difference) -> str:
@@ -65,6 +83,13 @@ def _sentence(found: Difference) -> str:
         f"that of {first.name}, {ours.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} fitted F1 on "
         f"the same {found.questions:,} questions ({answer.interval_text(change, 'F1')})."
     )
+    fixed = [
+        f"{_rate(search, model)} in {search.name}"
+        for search, model in zip(found.searches, found.models, strict=True)
+        if tuning.rates([model])
+    ]
+    if fixed:
+        sentence += f" That holds at an untuned learning rate of {labels.listed(fixed)}."
     if not found.over_seeds:
         sentence += " That allows for other questions but not for other seeds, as runs are too few."
     return sentence

@@ -1,16 +1,18 @@
 """The leaderboard, a grid's means and the front, as tables that the terminal, the report and MLflow share."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from qa.scoring import metrics
 from tuner.evidence import effects, ranking
+from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
+from tuner.views import tuning
 from tuner.views.describe import name_of
 from tuner.views.table import SCORES, Table, alone_cells, cost_cells, interval_cells, score_cells, spread
 
@@ -28,8 +30,9 @@ ALONE = ("train/s alone", "infer/s alone")
 
 
 def setting_columns(state: SearchState) -> dict[str, str]:
-    """A heading for each searched setting: its last part, where that is unambiguous."""
-    uses = Counter(map(labels.short, state.spec.varied))
+    """A heading for each searched or tuned setting: its last part, where that is unambiguous."""
+    names = [*state.spec.varied, *state.spec.tune]
+    uses = Counter(map(labels.short, names))
     taken = {
         "trial",
         "outcome",
@@ -45,14 +48,16 @@ def setting_columns(state: SearchState) -> dict[str, str]:
         "losses",
         SPEED,
     }
-    return {
-        name: short if uses[short := labels.short(name)] == 1 and short not in taken else name
-        for name in state.spec.varied
-    }
+    return {name: short if uses[short := labels.short(name)] == 1 and short not in taken else name for name in names}
 
 
-def identity_cells(state: SearchState, trial: Trial) -> dict[str, str]:
-    searched = state.searched(trial)
+def tuned_columns(state: SearchState) -> list[str]:
+    return [heading for name, heading in setting_columns(state).items() if name in state.spec.tune]
+
+
+def identity_cells(state: SearchState, trial: Trial, at_best: bool = False) -> dict[str, str]:
+    """With the run's own tuned values, or else with the best ones of its configuration."""
+    searched = state.searched(trial) | (values_of(best_values(state, trial)) if at_best else {})
     cells = {
         heading: labels.value(searched[name]) for name, heading in setting_columns(state).items() if name in searched
     }
@@ -130,6 +135,14 @@ def leaderboard(state: SearchState, live: bool) -> Table:
     return Table.of([*rows_of(state, ordered(state)[:MAX_ROWS], live).values()], leaderboard_columns(state))
 
 
+def by_value(runs: Iterable[Trial]) -> list[Trial]:
+    """Configuration by configuration, from the lowest tuned values to the highest."""
+    groups = defaultdict(list)
+    for run in runs:
+        groups[tuning.configuration(run), run.phase].append(run)
+    return [run for group in groups.values() for run in sorted(group, key=lambda run: [*run.tuned.values()])]
+
+
 def means(state: SearchState) -> Table:
     """A grid's ablation table."""
     rows = []
@@ -166,7 +179,7 @@ def front(state: SearchState) -> Table:
     """F1 is the estimate from all runs together."""
     cost, on_front = state.spec.objective.cost, decide(state).front
     rows = [
-        identity_cells(state, each.trial)
+        identity_cells(state, each.trial, at_best=True)
         | {"trial": each.trial.name, "runs": str(len(each.runs))}
         | ({} if state.spec.space else {"on the front": "yes" if each.trial in on_front else "no"})
         | {ESTIMATE: f"{each.f1.mean:.1f}", ABSTAINS: f"{each.abstain_rate:.0f}"}

@@ -13,7 +13,7 @@ from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
-from tuner.views import answer, describe
+from tuner.views import answer, describe, tuning
 from tuner.views.report.marks import COLOURS, GREY, INK, Chart, Series, cell, log_ticks
 from tuner.views.trial_tables import FITTED_F1, ordered
 
@@ -139,16 +139,15 @@ def effects(state: SearchState) -> list[Chart]:
         if (each.setting, each.examples) == (name, highest.get(name))
     ]
     charts = []
-    for unit, title in (("F1", "change in F1"), ("NLL", "change in NLL")):
+    for unit in ("F1", "NLL"):
         if own := [each for each in shown if (each.metric == metrics.NLL) == (unit == "NLL")]:
             rungs = {each.examples for each in own}
             rows = [_change(each, max(rungs)) for each in own]
             series = _intervals(rows, [each.change for each in own], unit, "effect")
             band = margin if unit == "F1" else 0.0
-            axis = f"{title}, after {max(rungs):,} examples"
-            charts.append(
-                Chart("What each setting does", axis, "", series, f"On {unit}", rows, uprights=[0], band=band)
-            )
+            axis = f"change in {unit}, after {max(rungs):,} examples"
+            title = f"What each setting does{tuning.effects_basis(state)}".replace(", ", ",\n", 1)
+            charts.append(Chart(title, axis, "", series, f"On {unit}", rows, uprights=[0], band=band))
     return charts
 
 

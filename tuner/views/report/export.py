@@ -57,10 +57,12 @@ def as_markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [escaped[0], rule, *escaped[1:]])
 
 
+def latex_text(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))
+
+
 def as_latex(table: Table) -> str:
-    heading, *rows = (
-        " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _cells(table)
-    )
+    heading, *rows = (" & ".join(map(latex_text, row)) + r" \\" for row in _cells(table))
     layout = "".join("r" if table.is_numeric(name) else "l" for name in table.columns)
     lines = [rf"\begin{{tabular}}{{{layout}}}", r"\hline", heading, r"\hline", *rows, r"\hline", r"\end{tabular}"]
     return "\n".join(lines) + "\n"

@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from qa.stored import listing
-from qa.system.console import warn
+from qa.system.console import printable, warn
 from qa.system.errors import UserError
 from tuner.evidence import audit
 from tuner.evidence.decision import decide
@@ -17,9 +17,9 @@ from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
-from tuner.views import advice, answer, confirmation, describe, earlier, reproduce, stages, trial_tables
+from tuner.views import advice, answer, confirmation, describe, earlier, paper, reproduce, stages, trial_tables, tuning
 from tuner.views.best_model import stored_model
-from tuner.views.report import answer_charts, answers, drawing, export, hardware
+from tuner.views.report import answer_charts, answers, drawing, export, hardware, tuning_charts
 from tuner.views.report.curves import curves
 from tuner.views.report.document import Charts, render
 from tuner.views.report.marks import Chart
@@ -42,11 +42,16 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
     for name, table in tables.items():
         for suffix, written in export.FORMATS.items():
             folder.write(f"{TABLES}/{name}.{suffix}", written(table).encode())
+    method, notes = (paper.method(state), paper.notes(state)) if "paper" in tables else ("", [])
+    if method:
+        text = f"{method}\n\n{' '.join(notes)}".rstrip()
+        folder.write(f"{TABLES}/method.txt", f"{printable(text)}\n".encode())
+        folder.write(f"{TABLES}/method.tex", f"{export.latex_text(text)}\n".encode())
     figures = _figures(charts)
     for name, shown in figures.items():
         for suffix, data in drawing.files_of(shown, ["png", "pdf"] if name == "answer" else ["pdf"]).items():
             folder.write(f"{FIGURES}/{name}.{suffix}", data)
-    facts = _facts(folder, findings) | _runs(findings) | _answers(folder, findings)
+    facts = _facts(folder, findings) | _runs(findings) | _answers(folder, findings) | {"method": method, "notes": notes}
     labels = {trial.id: trial.label for trial in state.trials}
     folder.write(REPORT, render("page.html", charts, labels, tables=tables, figures=figures, **facts))
     return findings
@@ -55,9 +60,10 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
 def _exported(findings: Findings) -> dict[str, Table]:
     tables = {"ablation": trial_tables.means(findings.state)} if findings.state.spec.grid else {}
     tables["variants"] = trial_tables.variants(findings.state)
+    tables["paper"] = paper.table(findings.state)
     if comparison := findings.comparison:
         tables["held_out"] = confirmation.scores(comparison, all_of_dev=False)
-        tables["costs"] = confirmation.costs(comparison)
+        tables["costs"] = confirmation.costs(findings.state, comparison)
         tables["dev"] = confirmation.scores(comparison, all_of_dev=True)
         tables["differences"] = confirmation.differences(comparison)
     return {name: table for name, table in tables.items() if table.rows}
@@ -70,6 +76,7 @@ def _charts(findings: Findings) -> Charts:
         "effects": answer_charts.effects(state),
         "heat_map": [answer_charts.heat_map(state)],
         "intervals": [answer_charts.differences(comparison)] if comparison else [],
+        "tuning": tuning_charts.charts(state),
         "curves": curves(state),
         "timeline": [hardware.timeline(state)],
     }
@@ -77,8 +84,9 @@ def _charts(findings: Findings) -> Charts:
 
 
 def _figures(charts: Charts) -> Charts:
-    """The first chart of each place. The front and the effects make one picture of the answer."""
+    """The first chart of each place, and each of tuning. The front and the effects make one picture of the answer."""
     figures = {name: group[:1] for name, group in charts.items()}
+    figures |= {f"tuning-{number}": [chart] for number, chart in enumerate(charts.get("tuning", [])[1:], 2)}
     whole = [*figures.pop("front", []), *figures.pop("effects", [])]
     return ({"answer": whole} if whole else {}) | figures
 
@@ -111,6 +119,10 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "front": trial_tables.front(state),
         "front_ids": [each.trial.id for each in trial_tables.front_members(state)],
         "effect_lines": answer.effect_lines(state),
+        "why_stopped": tuning.WHY_STOPPED,
+        "failures": [
+            f"{describe.name_of(state, run)} {run.failure}: {run.message}" for run in state.all_trials if run.failure
+        ],
         "audit": audit.findings(state),
         "layer_dropout": audit.layer_dropout_warning(state),
         "saved": audit.examples_saved(state),
@@ -151,13 +163,22 @@ def _runs(findings: Findings) -> dict[str, Any]:
 
     def listed(trials: list[Trial], columns: list[str]) -> dict[str, Any]:
         rows = trial_tables.rows_of(state, trials, findings.live)
+        if trials and trials[0].phase == "tune":
+            rows = {run.id: rows[run.id] for run in trial_tables.by_value(trials)}
         more = [name for name in further if name not in columns]
         return {"found": Table.of([*rows.values()], [*columns, *more]), "ids": list(rows), "more": more}
 
-    repeated = ["trial", "outcome", *(["examples"] if state.spec.earlier_budgets else []), *scores]
+    repeated = [
+        "trial",
+        *trial_tables.tuned_columns(state),
+        "outcome",
+        *(["examples"] if state.spec.earlier_budgets else []),
+        *scores,
+    ]
     confirming = [trial for trial in state.all_trials if trial.phase == "confirm"]  # the timeline leads to them all
     return {
         "leaderboard": listed(state.trials, trial_tables.leaderboard_columns(state)),
+        "tuning_runs": listed([*state.tuning, *state.readings], ["trial", "outcome", "examples", "floor", *scores]),
         "race": listed(state.race, repeated),
         "repeats": listed(confirming, repeated),
     }

@@ -15,7 +15,7 @@ def decision_lines(findings: Findings) -> list[str]:
         title = f"Mean ± SD over fresh seeds, on {answer.held_out(comparison)}:"
         rows, columns = confirmation.differences(comparison)
         sections.append([title, *table(*confirmation.scores(comparison, all_of_dev=False))])
-        sections.append(table(*confirmation.costs(comparison)))
+        sections.append(table(*confirmation.costs(findings.state, comparison)))
         sections.append(table([row for row in rows if row["metric"] in ("F1", "NLL")], columns))
     sections.append([*answer.lines(findings), *_model(findings)])
     return [advice.completed(line, str(findings.folder)) for section in sections if section for line in ["", *section]]

@@ -16,7 +16,7 @@ from tuner.history.state import SearchState
 from tuner.scheduling import packing, progress
 from tuner.scheduling.dispatch import Dispatcher
 from tuner.spec import labels
-from tuner.views import answer
+from tuner.views import answer, describe, tuning
 from tuner.views.table import SCORES, duration, score_cells, table
 from tuner.views.trial_tables import SHARED_SPEED, identity_cells, setting_columns
 
@@ -53,6 +53,9 @@ class Display:
                 self._console.print(Text(printable("\n".join(lines))))
 
     def event(self, state: SearchState, event: events.Event) -> None:
+        is_trial = isinstance(event, events.Created) and event.phase == "search"
+        if is_trial and (tuned := tuning.outcome(state, state.trials[-1])):
+            self.say(f"[{duration(time.monotonic() - self._began)}] {tuned}")
         line, is_warning = _event_line(state, event)
         if line and (is_warning or not self._interactive):
             self.say(f"[{duration(time.monotonic() - self._began)}] {line}")
@@ -80,6 +83,8 @@ class Display:
         bar = "#" * round(_BAR * share) + "." * (_BAR - round(_BAR * share))
         line = f"[{duration(time.monotonic() - self._began)}] {bar} {share:.0%}"
         line += "" if state.confirming else f", {len(state.trials)} of {state.spec.total_trials} trials begun"
+        for runs in () if state.confirming else filter(None, (state.tuning, state.readings)):
+            line += f", {labels.count(len(runs), describe.RUNS[runs[0].phase])}"
         if dispatcher.stopping_since is not None:
             return f"{line}; storing checkpoints and stopping"
         if any(each.job.to_measure for each in active.values()):
@@ -95,8 +100,8 @@ class Display:
 
 def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
     state, rows = dispatcher.state, []
-    repeats = [trial for trial in state.all_trials if trial.source is not None and state.in_reach(trial)]
-    shown = repeats + ([] if state.confirming else ranking.furthest_first(state))
+    repeats = [trial for trial in state.all_trials if trial.phase not in ("search", "tune") and state.in_reach(trial)]
+    shown = repeats + ([] if state.confirming else [*ranking.furthest_first(state), *reversed(state.tuning)])
     for trial in sorted(shown, key=lambda trial: trial.id not in dispatcher.active)[:limit]:
         now = dispatcher.active[trial.id].progress if trial.id in dispatcher.active and trial.unfinished else None
         measured = trial.latest.metrics if trial.latest else {}
@@ -116,15 +121,19 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
     if isinstance(event, events.Started | events.Measured | events.Ended):
         return None, False
     trial = state.all_trials[event.trial]
-    name = trial.name if trial.source is None else f"{trial.name} on seed {trial.config.seed}"
+    name = trial.name if trial.phase == "search" else describe.name_of(state, trial)
     match event:
         case events.Created() if event.over_limit:
             return f"{trial.label} is not trained. {event.over_limit}", True
         case events.Created() if event.phase == "race":
-            return f"{name} begins, in the race", False
+            return f"{name} begins, in the race: {labels.assignments(event.tuned)}".removesuffix(": "), False
+        case events.Created() if event.phase in ("tune", *tuning.READINGS):
+            return f"{name} begins, for {event.target:,} examples", False
         case events.Created():
             origin = ", proposed by Optuna" if trial.proposed_by == "optuna" and trial.source is None else ""
-            return f"{name} begins{origin}: {labels.assignments(event.point)}".removesuffix(": "), False
+            return f"{name} begins{origin}: {labels.assignments(event.point | event.tuned)}".removesuffix(": "), False
+        case events.Promoted() if trial.phase == "tune":
+            return f"{name} goes on to {event.target:,} examples, as the best value so far or next to it", False
         case events.Promoted() if event.cover:
             return f"{name} goes on to {event.target:,} examples, because no finisher is like it", False
         case events.Promoted() if event.audit:
@@ -137,7 +146,10 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
             scores = "  ".join(f"{label} {value}" for label, value in score_cells(event.metrics).items())
             if not trial.config.train:
                 return f"{name}, without training: {scores}", False
-            return f"{name} at {event.stop:,}: {scores}  {event.metrics[metrics.TRAIN_SPEED]:,.0f} examples/s", False
+            return (
+                f"{name} at {event.stop:,}: {scores}  {event.metrics[metrics.TRAIN_SPEED]:,.0f} examples/s",
+                False,
+            )
         case events.AttemptStarted() if event.warning:
             return f"warning: {name}: {event.warning}", True
         case events.AttemptEnded() if event.failure:

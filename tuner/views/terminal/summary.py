@@ -2,17 +2,23 @@
 
 from tuner.evidence import audit
 from tuner.evidence.decision import decide
+from tuner.evidence.readings import readings
 from tuner.history.state import SearchState
-from tuner.views import answer, describe, glossary, stages
+from tuner.history.trial import Trial
+from tuner.views import answer, describe, glossary, paper, stages, tuning
 from tuner.views.table import SCORES, alone_cells, score_cells, table
 from tuner.views.trial_tables import (
     ALONE,
+    JUDGED,
     MAX_ROWS,
+    by_value,
     front,
     identity_cells,
     leaderboard,
     means,
+    rows_of,
     setting_columns,
+    tuned_columns,
     variants,
 )
 
@@ -21,9 +27,18 @@ def summary(state: SearchState, live: bool) -> list[str]:
     sections = [
         [describe.status_line(state, live)],
         stages.history(state),
+        _further(state, state.tuning, live, f"Tuning runs, which count in no score. {tuning.WHY_STOPPED}"),
         _leaderboard(state, live),
+        describe.failures(state)[:10],
+        _further(
+            state,
+            state.readings,
+            live,
+            "Reading runs, which only the comparison at a shared value or at equal cost uses:",
+        ),
         _means(state) if state.spec.grid else [],
         _variants(state),
+        _readings(state),
         _race(state, live),
         _front(state) if state.spec.objective.tradeoff else [],
         _speeds(state) if state.spec.options.time_alone == "all" else [],
@@ -44,10 +59,17 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
     scored = f"Scores are on {questions['selection'].count:,} dev questions"
     if spec.sampled_until:
         scored += f"; up to {spec.sampled_until:,} examples, on a fixed sample of {questions['sample'].count:,}"
-    failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
     legend = "The floor is the F1 of always abstaining. "
     legend += "Fitted F1 uses a no-answer threshold that was fitted on other paragraphs."
-    return [*lines, f"{scored}.", legend, f"Speed is {glossary.SPEED}", *failures[:10]]
+    return [*lines, f"{scored}.", legend, f"Speed is {glossary.SPEED}"]
+
+
+def _further(state: SearchState, runs: list[Trial], live: bool, title: str) -> list[str]:
+    shown = by_value(runs)[:MAX_ROWS]
+    rows = rows_of(state, shown, live)
+    named = [rows[run.id] | {"run": rows[run.id]["trial"]} for run in shown]
+    more = [f"... and {len(runs) - MAX_ROWS} more; `status --json` lists them all."] if len(runs) > MAX_ROWS else []
+    return [title, *table(named, ["run", "outcome", "examples", "floor", *JUDGED]), *more] if runs else []
 
 
 def _means(state: SearchState) -> list[str]:
@@ -56,8 +78,21 @@ def _means(state: SearchState) -> list[str]:
 
 
 def _variants(state: SearchState) -> list[str]:
-    found = variants(state)
-    return ["Each named configuration minus the first, with 95% intervals:", *table(*found)] if found.rows else []
+    """Where something is tuned, the readings give the differences in F1."""
+    rows, columns = variants(state)
+    rows = [row for row in rows if row["metric"] == "NLL" or not state.spec.tune]
+    title = "Each named configuration minus the first, with 95% intervals."
+    return (
+        [title + tuning.untuned([each for each in state.trials if each.reference]), *table(rows, columns)]
+        if rows
+        else []
+    )
+
+
+def _readings(state: SearchState) -> list[str]:
+    if not state.spec.tune or not readings(state):
+        return []
+    return ["The readings of each comparison:", *table(*paper.table(state)), *paper.notes(state)]
 
 
 def _repeats(state: SearchState, live: bool) -> list[str]:
@@ -70,13 +105,16 @@ def _repeats(state: SearchState, live: bool) -> list[str]:
 
 def _race(state: SearchState, live: bool) -> list[str]:
     rows = [
-        {"trial": run.name, "seed": str(run.config.seed), "outcome": state.outcome(run, live)}
+        identity_cells(state, run)
+        | {"trial": run.name, "seed": str(run.config.seed), "outcome": state.outcome(run, live)}
         | score_cells(state.measured(run))
         for run in sorted(state.race, key=lambda run: run.source or 0)
         if run.target == state.spec.budget
     ]
     title = "The race, in which the contenders were trained again on fresh seeds:"
-    return [title, *table(rows[:MAX_ROWS], ["trial", "seed", "outcome", *SCORES])] if rows else []
+    return (
+        [title, *table(rows[:MAX_ROWS], ["trial", *tuned_columns(state), "seed", "outcome", *SCORES])] if rows else []
+    )
 
 
 def _front(state: SearchState) -> list[str]:

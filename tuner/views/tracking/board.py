@@ -6,13 +6,15 @@ The format is internal to the UI, so a test opens it in a real browser.
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from qa.scoring import metrics
+from tuner.history.events import Phase
 from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
 from tuner.spec import labels
 from tuner.views import trial_tables
+from tuner.views.tuning import READINGS
 
 TAG_PREFIX = "mlflow.sharedViewState."
 SEARCH_TAG, ORDER_TAG = "search_id", "order"
@@ -40,6 +42,10 @@ class Pages(NamedTuple):
         return self._replace(view_key=_repeats_key(self.view_key)).leaderboard
 
     @property
+    def tuning(self) -> str:
+        return self._replace(view_key=_tuning_key(self.view_key)).leaderboard
+
+    @property
     def answer(self) -> str:
         return f"#/experiments/{self.experiment}/runs/{self.run}?{_TRAINING}"
 
@@ -57,6 +63,20 @@ def key(record: SearchRecord, search: str) -> str:
 
 def _repeats_key(view_key: str) -> str:
     return view_key.replace("board", "repeats", 1)
+
+
+def _tuning_key(view_key: str) -> str:
+    return view_key.replace("board", "tuning", 1)
+
+
+def has_repeats(state: SearchState) -> bool:
+    return any(trial.phase in ("race", "confirm") for trial in state.all_trials)
+
+
+def _only(search: str, *phases: str) -> str:
+    """A filter for these phases and the parent. MLflow has no "or", so it names the phases that are left out."""
+    others = [f"tags.phase != '{phase}'" for phase in get_args(Phase) if phase not in phases]
+    return " and ".join([f"tags.{SEARCH_TAG} = '{search}'", *others])
 
 
 def links(address: str, shown: Sequence[tuple[str, Pages]]) -> str:
@@ -82,7 +102,7 @@ def metric_name(heading: str) -> str:
 
 def views(state: SearchState, search: str, label: str, pages: Pages) -> dict[str, str]:
     """The experiment's tags that hold this search's views."""
-    of_search = f"tags.{SEARCH_TAG} = '{search}'"
+    tuned = [("tags", heading) for heading in trial_tables.tuned_columns(state)]
     settings = [("tags", heading) for heading in trial_tables.setting_columns(state).values()]
     f1, abstains, em, *others = (("metrics", metric_name(each)) for each in trial_tables.JUDGED)
     speed, cost = ("metrics", trial_tables.SPEED), ("metrics", metric_name(state.spec.objective.cost.unit))
@@ -90,10 +110,13 @@ def views(state: SearchState, search: str, label: str, pages: Pages) -> dict[str
     outcome, examples, phase = ("tags", "outcome"), ("tags", "examples"), ("tags", "phase")
     origin = ("params", "seed") if state.spec.grid else ("tags", "proposed_by")
     shown = [outcome, *scores[:4], *settings, examples, *scores[4:], origin]  # the first dozen fit into 1,280 pixels
-    trials = _view(state, f"{of_search} and tags.phase != 'race' and tags.phase != 'confirm'", shown)
+    trials = _view(state, _only(search, "search"), shown)
     found = {pages.view_key: ("leaderboard", trials | _charts(state))}
-    if len(state.all_trials) > len(state.trials):
-        repeats = _view(state, f"{of_search} and tags.phase != 'search'", [phase, outcome, examples, *scores])
+    if state.tuning:
+        further = _view(state, _only(search, "tune", *READINGS), [phase, outcome, *tuned, examples, *scores])
+        found[_tuning_key(pages.view_key)] = ("tuning and reading runs", further)
+    if has_repeats(state):
+        repeats = _view(state, _only(search, "race", "confirm"), [phase, outcome, *tuned, examples, *scores])
         found[_repeats_key(pages.view_key)] = ("runs on fresh seeds", repeats)
     saved = {"createdAt": int(1000 * state.record.created), "label": label, "run": pages.run}
     return {
@@ -120,8 +143,8 @@ def _view(state: SearchState, query: str, columns: list[tuple[str, str]]) -> dic
 
 def _letters(state: SearchState, kind: str, name: str) -> int:
     """Those of the heading, or of the longest value that is usual. Digits are wider than letters."""
-    setting = {heading: key for key, heading in trial_tables.setting_columns(state).items()}.get(name)
-    if kind == "tags" and setting:
+    setting = {heading: key for key, heading in trial_tables.setting_columns(state).items()}.get(name, "")
+    if kind == "tags" and setting in state.spec.space:
         parameter = state.spec.space[setting]
         longest = (
             9 if parameter.float else max(len(labels.value(each)) for each in parameter.choice or parameter.bounds)
@@ -136,7 +159,7 @@ def _charts(state: SearchState) -> dict[str, Any]:
     estimate, cost = metric_name(trial_tables.ESTIMATE), metric_name(state.spec.objective.cost.unit)
     axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": estimate, "type": "METRIC"}}
     finished: list[dict[str, Any]] = [{"type": "SCATTER", "runsCountToCompare": 100} | axes]
-    if varied := list(state.spec.varied):
+    if varied := [*state.spec.varied, *state.spec.tune]:
         parallel = {"selectedParams": varied, "selectedMetrics": [estimate], "showAllRuns": False}
         finished.append({"type": "PARALLEL"} | parallel)
     scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0, "xAxisKey": "step", "range": {}}

@@ -7,9 +7,10 @@ from qa.system.console import printable
 from tuner.evidence.findings import Findings
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.views import advice, answer, describe, glossary, stages, trial_tables
+from tuner.spec import labels
+from tuner.views import advice, answer, describe, glossary, stages, trial_tables, tuning
 from tuner.views.results import REPORT
-from tuner.views.tracking.board import Pages
+from tuner.views.tracking.board import Pages, has_repeats
 from tuner.views.tracking_uri import sqlite_file, without_secrets
 
 NOTE_TAG = "mlflow.note.content"
@@ -17,6 +18,14 @@ OPENING = "Open the **[leaderboard]("
 MAX_LENGTH, MAX_LISTED = 7500, 8  # MLflow keeps 8,000 characters of a tag
 _LINE = 56  # of a text in code: the UI does not wrap code, and a long line pushes the page's side panel out of view
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~#@$¨\n]|:(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|\.(?=\.)|^[-+=]", re.IGNORECASE)
+_PHASES = {
+    "search": "a trial",
+    "tune": "a tuning run, which counts in no score",
+    "shared": "a run for the reading in which both sides share their tuned values",
+    "equal_cost": "a run for the reading at equal cost, with more examples",
+    "race": "a run of the race",
+    "confirm": "a run of the confirmation",
+}
 _EXPLAINED = ("rung", "outcome", trial_tables.ESTIMATE, "span F1", "NLL", trial_tables.SPEED)
 
 
@@ -52,12 +61,11 @@ def of_experiment(searches: Sequence[tuple[str, Pages]]) -> str:
 
 
 def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
-    phase = {"search": "a trial", "race": "a run of the race", "confirm": "a run of the confirmation"}.get(
-        trial.phase, "a tuning run"
-    )
+    named = tuning.configuration(trial) if trial.phase == "tune" else trial.label
+    named += f", at {labels.assignments(trial.tuned)}" if trial.tuned else ""
     return _joined(
         [
-            f"This is {phase}: {_text(trial.label)}, on seed {trial.config.seed}.",
+            f"This is {_PHASES[trial.phase]}: {_text(named)}, on seed {trial.config.seed}.",
             f"See the search's [answer]({pages.answer}) and its [leaderboard]({pages.leaderboard}).",
         ]
     )
@@ -75,13 +83,14 @@ def of_search(
     """`lines` are the answer's, and `model` is the id of the logged model that it names."""
     state, place = findings.state, findings.folder.uri
     links = {"Leaderboard": pages.leaderboard, "Charts": pages.charts}
-    links |= {"Runs on fresh seeds": pages.repeats} if len(state.all_trials) > len(state.trials) else {}
+    links |= {"Runs on fresh seeds": pages.repeats} if has_repeats(state) else {}
+    links |= {"Tuning and reading runs": pages.tuning} if state.tuning else {}
     links |= {"Report": pages.artifact(REPORT)} if has_report else {}
     links |= {"Model": pages.model(model)} if model else {}
     # The UI shows only the first lines at first.
     opening = [f"Verdict: **{verdict}**"] if state.concluded and not state.confirmation_open else []
     effects = [f"- {_text(line)}" for line in answer.effect_lines(state)]
-    failures = [f"{trial.name} {trial.failure}: {trial.message}" for trial in state.trials if trial.failure]
+    failures = describe.failures(state)
     terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.FITTED_F1, *_EXPLAINED)]
     return _joined(
         [
