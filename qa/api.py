@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def load_model(folder: str | Path, *, allow_import: Collection[str] = ()) -> "Model":
     """Open the output of `qa train`, a search's `best/`, an export, or a pretrained reader by its name or folder.
 
-    A model of the user's own is opened only if `allow_import` names its module.
+    A model with code of the user's own is opened only if `allow_import` names each module.
     """
     from qa.export.opened import ExportedModel
     from qa.runtime.exported import is_exported

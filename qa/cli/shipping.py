@@ -22,7 +22,7 @@ from qa.data.readers.columns import Reading
 from qa.pretrained.fetch import is_pretrained
 from qa.runtime.answering import Answerer
 from qa.runtime.exported import Reader, is_exported
-from qa.system.console import Assignments, Data, Json, Overwrite, Vectors, argument, option, say
+from qa.system.console import Assignments, Data, Json, Overwrite, Vectors, argument, option, say, warn
 from qa.system.errors import UserError, require_extra
 from qa.system.measuring import answer_times, peak_process_mb
 from qa.system.outputs import Output
@@ -79,7 +79,7 @@ def bench(
         measured = _answering(subject, _pairs(subject, file, assignments), threads, allow_import or [])
         measured["data"] = file.name if file else "generated passages; give a FILE to time your own"
     else:
-        measured = _training(load_config(subject, parse_assignments(assignments or [])), data, vectors, threads)
+        measured = _training(load_config(subject, parse_assignments(assignments or []), warn), data, vectors, threads)
     show(measured, as_json)
 
 

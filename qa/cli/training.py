@@ -62,7 +62,7 @@ def train(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Start again, and replace the model in DIR.")] = False,
 ) -> None:
     """Train one model, then score all of dev and any test file. Repeating the command resumes it."""
-    config = load_config(preset, parse_assignments(assignments or []))
+    config = load_config(preset, parse_assignments(assignments or []), warn)
     refuse_nothing_to_score(config)
     begun = None if overwrite else read_record(output)
     corpus = corpus_to_train(config, data, vectors, begun.sources if begun else {})

@@ -1,4 +1,4 @@
-"""The user's own model: finding `module:factory`, its settings, and a hash of its source."""
+"""The user's own model or part: finding `module:factory`, its settings, and a hash of its source."""
 
 import ast
 import functools
@@ -33,6 +33,18 @@ def exit_as_error() -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def tried(what: str) -> Iterator[None]:
+    """Around the first run of the user's code, where whatever goes wrong is a mistake in it."""
+    try:
+        with exit_as_error():
+            yield
+    except ModelError as error:
+        raise UserError(f"{what}: {error}") from error
+    except Exception as error:
+        raise UserError(f"{what} does not run: {type(error).__name__}: {error}") from error
+
+
 def _is_standard(file: str) -> bool:
     """`exit()` and argparse exit from within the standard library, below the user's own line."""
     return file.startswith(("<frozen", sysconfig.get_path("stdlib"))) and "site-packages" not in file
@@ -46,29 +58,31 @@ def load_factory(name: str) -> Callable[..., Any]:
         with exit_as_error():
             factory = getattr(importlib.import_module(module), function)
     except Exception as error:
-        raise UserError(f"The model {name} cannot be imported: {type(error).__name__}: {error}") from error
+        raise UserError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
     if not callable(factory):
-        raise UserError(f"The model {name} is not a function or a class.")
+        raise UserError(f"{name} is not a function or a class.")
     return factory
 
 
 @functools.cache
-def arguments_config(name: str) -> type[Config]:
-    """A config class with one setting for each of the factory's parameters after the first."""
+def arguments_config(name: str, base: type[Config] = Config, prefix: str = "") -> type[Config]:
+    """`base`, with one more setting for each of the factory's parameters after the first. A part has a `prefix`."""
     try:
         parameters = list(inspect.signature(load_factory(name), eval_str=True).parameters.values())
         fields: dict[str, Any] = {
-            each.name: (
+            prefix + each.name: (
                 Any if each.annotation is each.empty else each.annotation,
                 ... if each.default is each.empty else each.default,
             )
             for each in parameters[1:]
             if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
         }
-        config = create_model("Arguments", __base__=Config, **fields)
+        config = create_model("Arguments", __base__=base, **fields)
     except (NameError, TypeError, ValueError, RuntimeError) as error:
         reason = str(error).splitlines()[0]
-        raise UserError(f"The parameters of the model {name} must be plain values: {reason}") from error
+        raise UserError(f"The parameters of {name} must be plain values: {reason}") from error
+    if prefix and not parameters:
+        raise UserError(f"The part {name} must take `width` first, then its settings.")
     if not parameters or "name" in fields:
         raise UserError(f"The model {name} must take `inputs` first, then its settings, none of them called `name`.")
     return config
@@ -81,12 +95,16 @@ def source_path(name: str) -> Path:
     if hasattr(top, "__path__"):
         return Path(next(iter(top.__path__)))
     if top.__name__ == "__main__" or not getattr(top, "__file__", None):
-        raise UserError(f"The model {name} must be defined in a module that other processes can import.")
+        raise UserError(f"{name} must be defined in a module that other processes can import.")
     return Path(inspect.getfile(top))
 
 
-def source_hash(name: str) -> str:
-    """Covers the factory's module and every module of its package that it imports, directly or not."""
+def source_hash(*names: str) -> str:
+    """Covers each factory's module and every module of its package that it imports, directly or not."""
+    return stable_hash({module: digest for name in names for module, digest in _module_hashes(name).items()})
+
+
+def _module_hashes(name: str) -> dict[str, str]:
     root, hashes, pending = source_path(name).parent, {}, [name.partition(":")[0]]
     top = pending[0].partition(".")[0]
     while pending:
@@ -96,7 +114,7 @@ def source_hash(name: str) -> str:
         if file and module.partition(".")[0] == top and module not in hashes:
             hashes[module] = file_hash(file)
             pending += _imports(file, package=".".join(file.parent.relative_to(root).parts))
-    return stable_hash(hashes)
+    return hashes
 
 
 def _imports(file: Path, package: str) -> Iterator[str]:

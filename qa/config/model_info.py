@@ -28,7 +28,7 @@ class ModelInfo(Config):
     vectors: str
     examples: int
     metrics: dict[str, float]  # without the fitted threshold
-    source_hash: str | None = None  # of the user's own model
+    source_hash: str | None = None  # of the user's own model or parts
     scoring: str = ENGLISH  # the language whose rules gave the metrics and the threshold
     calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
     checksums: dict[str, str] = {}  # of the other files, by name

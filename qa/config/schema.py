@@ -1,6 +1,7 @@
 """Every setting of one training run, with its default. Model defaults are the papers'."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -10,6 +11,8 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -22,6 +25,14 @@ from qa.system.files import stable_hash
 Rate = Annotated[float, Field(ge=0, lt=1)]
 DECAY_SHARE = 0.2  # of the budget, at its end, over which `late_decay` takes the rate to zero, and nothing is cropped
 FACTORY_PATTERN = r"^[^\W\d]\w*(\.\w+)*:\w+$"
+PARTS = ("convolution", "attention", "feed_forward", "layer_norm")  # of QANet's block; each may be the user's own
+PART_KEYS = tuple(f"model.{part}" for part in PARTS)
+
+
+def own_factories(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The user's `module:factory` for a whole model or for parts of a QANet, by the setting that names it."""
+    keys = PART_KEYS if settings.get("model.name", "qanet") == "qanet" else ("model.name",)
+    return {key: settings[key] for key in keys if re.match(FACTORY_PATTERN, str(settings.get(key)))}
 
 
 def _last_part_begins(budget: int) -> int:
@@ -44,6 +55,11 @@ class NetworkConfig(Config):
     def tokeniser(self) -> str:
         """Two models' NLLs compare only if this is equal."""
         return "words"
+
+    @property
+    def factories(self) -> dict[str, str]:
+        """The user's code that it needs, as in `own_factories`."""
+        return own_factories({f"model.{name}": value for name, value in self})
 
 
 class Pretrained(NamedTuple):
@@ -84,6 +100,10 @@ class BiDAFConfig(ReaderConfig):
 
 
 class QANetConfig(ReaderConfig):
+    """A part may be the user's `module:factory`, whose parameter `size` is then the setting `PART_size`."""
+
+    model_config = ConfigDict(extra="allow")
+
     name: Literal["qanet"] = "qanet"
     width: PositiveInt = 128
     dropout: Rate = 0.1
@@ -99,22 +119,43 @@ class QANetConfig(ReaderConfig):
     kernel_size: PositiveInt = 7
     separable: bool = True
     position: bool = True
-    convolution: bool = True
-    attention: bool = True
-    feed_forward: bool = True
+    convolution: bool | str = True
+    attention: bool | str = True
+    feed_forward: bool | str = True
     position_scale: PositiveFloat = 1.0
     repeat_position: bool = False
     residuals: Literal["all", "feed_forward", "none"] = "all"
-    layer_norm: bool = True
+    layer_norm: bool | str = True
     final_norm: bool = False
     passes: int = Field(3, ge=2, le=3)
     share_blocks: bool = False
     share_passes: bool = True
     output: Literal["qanet", "bidaf"] = "qanet"
 
+    @field_validator(*PARTS, mode="before")
+    @classmethod
+    def _check_part(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str) and re.match(FACTORY_PATTERN, value):
+            return value
+        try:
+            return TypeAdapter(bool).validate_python(value)
+        except ValueError:
+            raise ValueError(f"model.{info.field_name} is {value!r}: give true, false or module:factory.") from None
+
+    @model_validator(mode="after")
+    def _check_arguments(self) -> Self:
+        for name in self.model_extra or {}:
+            if not any(f"model.{name}".startswith(f"{key}_") for key in self.factories):
+                raise ValueError(f"model.{name} is not a setting of QANet, nor of a part of your own.")
+        return self
+
+    def arguments_of(self, part: str) -> dict[str, Any]:
+        extra, prefix = self.model_extra or {}, f"{part}_"
+        return {name.removeprefix(prefix): value for name, value in extra.items() if name.startswith(prefix)}
+
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
-        if self.attention and self.width % self.heads:
+        if self.attention is True and self.width % self.heads:
             fitting = ", ".join(str(heads) for heads in range(1, 17) if self.width % heads == 0)
             raise ValueError(f"model.heads {self.heads} does not divide model.width {self.width}. These do: {fitting}.")
         if self.kernel_size % 2 == 0:
@@ -267,6 +308,7 @@ class TrainConfig(Config):
             "compile": self.compile,
             "fp16": self.precision == "fp16",
             f"the model {self.model.name}": not isinstance(self.model, ReaderConfig),
+            "a part of your own": self.model.factories,
         }
         for name, found in conflicts.items():
             if found and self.lanes > 1:

@@ -30,14 +30,14 @@ def refuse_beyond_memory(model: ModelConfig) -> None:
 
 
 def weights_of(model: ModelConfig) -> int:
-    """A lower bound, from the layers that grow with the square of the width. The user's own model counts as none."""
+    """A lower bound, from the layers that grow with the square of the width. The user's own code counts as none."""
     if isinstance(model, BiDAFConfig):
         return model.width**2 * (16 + 24 * model.layers)
     if not isinstance(model, QANetConfig):
         return 0
     blocks = 1 if model.share_blocks else model.blocks
-    convolutions = model.convolution * (model.embedding_convolutions + blocks * model.convolutions)
-    others = (1 + blocks) * (4 * model.attention + 2 * model.feed_forward)
+    convolutions = (model.convolution is True) * (model.embedding_convolutions + blocks * model.convolutions)
+    others = (1 + blocks) * (4 * (model.attention is True) + 2 * (model.feed_forward is True))
     return model.width**2 * (convolutions * (1 if model.separable else model.kernel_size) + others)
 
 

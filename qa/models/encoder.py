@@ -1,4 +1,7 @@
-"""QANet's encoder block: position encoding, convolutions, self-attention and feed-forward, each a switch."""
+"""QANet's encoder block: position encoding, convolutions, self-attention and feed-forward, each a switch.
+
+The user's own module may take the place of a convolution, the attention, the feed-forward layer or their norm.
+"""
 
 import functools
 import random
@@ -10,6 +13,7 @@ from torch import Tensor, nn
 from qa.config.schema import QANetConfig
 from qa.models.convolution import convolve
 from qa.models.dropout import Dropout
+from qa.models.own import own_part
 
 
 @functools.lru_cache(maxsize=16)
@@ -92,20 +96,27 @@ class FeedForward(nn.Module):
         return self.outer(_linear_relu(self.inner, x))
 
 
+BODIES = {"convolution": Convolution, "attention": SelfAttention, "feed_forward": FeedForward}
+
+
 class Sublayer(nn.Module):
     """x + dropout(body(norm(x))). In training it is skipped at `skip_rate`, and scaled up to match when it is not."""
 
-    def __init__(self, body: nn.Module, config: QANetConfig) -> None:
+    def __init__(self, part: str, config: QANetConfig) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(config.width) if config.layer_norm else nn.Identity()
-        self.body = body
+        self.part, self.has_own_norm = part, isinstance(config.layer_norm, str)
+        if self.has_own_norm:
+            self.norm = own_part(config, "layer_norm")
+        else:
+            self.norm = nn.LayerNorm(config.width) if config.layer_norm else nn.Identity()
+        self.body = own_part(config, part) if isinstance(getattr(config, part), str) else BODIES[part](config)
         self.dropout = Dropout(config.dropout)
-        self.residual = config.residuals == "all" or (config.residuals != "none" and isinstance(body, FeedForward))
+        self.residual = config.residuals == "all" or config.residuals == part
 
     def forward(self, x: Tensor, mask: Tensor, skip_rate: float, draws: random.Random) -> Tensor:
         if skip_rate and draws.random() < skip_rate:
             return x
-        y = self.body(self.norm(x), mask)
+        y = self.body(self.norm(x, mask) if self.has_own_norm else self.norm(x), mask)
         return self.dropout(y, onto=x, scale=1 / (1 - skip_rate)) if self.residual else self.dropout(y)
 
 
@@ -114,10 +125,10 @@ def encoder_block(config: QANetConfig, convolutions: int) -> nn.ModuleList:
     return nn.ModuleList(
         [
             *position,
-            *(Sublayer(Convolution(config), config) for _ in range(convolutions if config.convolution else 0)),
+            *(Sublayer("convolution", config) for _ in range(convolutions if config.convolution else 0)),
             *(position if config.repeat_position else []),
-            *([Sublayer(SelfAttention(config), config)] if config.attention else []),
-            *([Sublayer(FeedForward(config), config)] if config.feed_forward else []),
+            *([Sublayer("attention", config)] if config.attention else []),
+            *([Sublayer("feed_forward", config)] if config.feed_forward else []),
         ]
     )
 
@@ -135,9 +146,7 @@ class Encoder(nn.Module):
 
         depths = [index for index, step in enumerate(self.steps) if isinstance(step, Sublayer)]
         self.skip_rates = {
-            index: 0.0
-            if isinstance(self.steps[index].body, FeedForward)
-            else config.layer_dropout * depth / len(depths)
+            index: 0.0 if self.steps[index].part == "feed_forward" else config.layer_dropout * depth / len(depths)
             for depth, index in enumerate(depths, 1)
         }
 

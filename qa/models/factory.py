@@ -7,23 +7,23 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from qa.config.custom import exit_as_error, load_factory
+from qa.config.custom import exit_as_error
 from qa.config.schema import BiDAFConfig, CustomConfig, ModelConfig, QANetConfig
 from qa.data.batch import Batch, Text, Words
 from qa.data.vocabulary import Inputs
 from qa.models.bidaf import BiDAF
+from qa.models.own import own_model
 from qa.models.qanet import QANet
-from qa.models.spans import check_output
 from qa.runtime.words import WORD_LENGTH
 from qa.scoring import metrics
-from qa.system.errors import ModelError, UserError
+from qa.system.errors import UserError
 
 TYPICAL_CONTEXT, TYPICAL_QUESTION = 140, 12  # SQuAD's mean lengths, in tokens
 
 
 def build_model(config: ModelConfig, inputs: Inputs) -> nn.Module:
     if isinstance(config, CustomConfig):
-        return _custom_model(config, inputs)
+        return own_model(config, inputs, blank_batch(inputs, 3, 11, 5))
     if isinstance(config, BiDAFConfig):
         return BiDAF(config, inputs)
     assert isinstance(config, QANetConfig)
@@ -48,23 +48,6 @@ def load_weights(model: nn.Module, data: bytes | dict[str, Tensor], file: object
             f"and {wanted.get(name, 'absent')} in the model."
         )
     model.load_state_dict(weights)
-
-
-def _custom_model(config: CustomConfig, inputs: Inputs) -> nn.Module:
-    """The user's model, tried on one small batch."""
-    factory, batch = load_factory(config.name), blank_batch(inputs, 3, 11, 5)
-    try:
-        with exit_as_error():
-            model = factory(inputs, **config.arguments)
-            if not isinstance(model, nn.Module):
-                raise TypeError(f"it returned {type(model).__name__}, not a torch.nn.Module")
-            with torch.no_grad():
-                check_output(model.eval()(batch), batch.context.mask)
-    except ModelError as error:
-        raise UserError(f"{config.name}: {error}") from error
-    except Exception as error:
-        raise UserError(f"The model {config.name} does not run: {type(error).__name__}: {error}") from error
-    return model.train()
 
 
 def blank_batch(inputs: Inputs, examples: int, context: int, question: int) -> Batch:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from qa.config import custom, model_info
 from qa.config.model_info import MANIFEST, TRAINED_ON, WEIGHTS, is_stored_model, read_verified
-from qa.config.schema import ColumnsConfig, CorpusConfig, CustomConfig
+from qa.config.schema import ColumnsConfig, CorpusConfig
 from qa.config.settings import validate
 from qa.data.answers import placed
 from qa.data.example import Example
@@ -54,8 +54,8 @@ class Model(NetworkReader):
         self._name, self._stored = path.resolve().name, is_stored_model(path) or not is_pretrained(folder)
         self._folder, self._info = (path, read_verified(path)) if self._stored else open_reader(folder)
         config, weights = self._info.config, self._folder / WEIGHTS
-        if isinstance(config.model, CustomConfig):
-            self._admit(config.model.name, path, allow_import)
+        if factories := config.model.factories.values():
+            self._admit(factories, path, allow_import)
         family = stored_family(config, self._folder)
         load_weights(network := family.build(), weights.read_bytes(), weights)
         super().__init__(network.to(default_device()), family)
@@ -67,15 +67,17 @@ class Model(NetworkReader):
     def _trained_on(self) -> np.ndarray | None:
         return trained_on.of_model(self._folder) if self._stored else None
 
-    def _admit(self, factory: str, folder: Path, allowed: Collection[str]) -> None:
-        module = factory.partition(":")[0]
-        if not {module, factory} & set(allowed):
+    def _admit(self, factories: Collection[str], folder: Path, allowed: Collection[str]) -> None:
+        modules = sorted({factory.partition(":")[0] for factory in factories})
+        named = " and ".join(modules)
+        if not all({factory.partition(":")[0], factory} & set(allowed) for factory in factories):
+            flags = " ".join(f"--allow-import {module}" for module in modules)
             raise UserError(
-                f"{folder} needs the code in {module}. If you trust it, allow that with --allow-import {module} "
-                f"(in Python: allow_import=[{module!r}])."
+                f"{folder} needs the code in {named}. If you trust it, allow that with {flags} "
+                f"(in Python: allow_import={modules})."
             )
-        if custom.source_hash(factory) != self._info.source_hash:
-            warnings.warn(f"The source of {module} has changed since {folder} was trained.", stacklevel=2)
+        if custom.source_hash(*factories) != self._info.source_hash:
+            warnings.warn(f"The source of {named} has changed since {folder} was trained.", stacklevel=2)
 
     def _encode(self, questions: TokenizedSplit) -> tuple[Split, Tokenized]:
         split = questions.encode(self._family.vocabulary)

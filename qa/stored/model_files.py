@@ -4,7 +4,6 @@ import numpy as np
 
 from qa.config import custom
 from qa.config.model_info import MANIFEST, TRAINED_ON, WEIGHTS, ModelInfo
-from qa.config.schema import CustomConfig
 from qa.data.corpus import Corpus
 from qa.families import ModelFamily
 from qa.runtime.confidence import Calibration
@@ -34,7 +33,7 @@ def model_files(
         vectors=corpus.info.vectors if config.model.reads_vectors else "none",
         examples=examples,
         metrics=scores,
-        source_hash=custom.source_hash(config.model.name) if isinstance(config.model, CustomConfig) else None,
+        source_hash=custom.source_hash(*config.model.factories.values()) if config.model.factories else None,
         scoring=corpus.info.scoring,
         checksums={name: checksum(data) for name, data in files.items()},
     )

@@ -9,7 +9,7 @@ from torch import nn
 from qa.config.resolve import resolve
 from qa.models.dropout import Dropout
 from qa.models.embedding import Embedding
-from qa.models.encoder import Convolution, FeedForward, SelfAttention, Sublayer
+from qa.models.encoder import Convolution, SelfAttention, Sublayer
 from qa.models.interaction import ContextQuestionAttention
 from qa.models.recurrent import BiLSTM
 from tests.support.data import batch_of
@@ -45,7 +45,7 @@ def test_convolution(separable):
 
 
 def test_feed_forward_in_its_wrapper():
-    layer, x = Sublayer(FeedForward(config()), config(dropout=0.5)), torch.randn(3, 9, 16, requires_grad=True)
+    layer, x = Sublayer("feed_forward", config(dropout=0.5)), torch.randn(3, 9, 16, requires_grad=True)
     torch.manual_seed(1)
     fast = layer(x, MASK, 0.2, random.Random(0))
     torch.manual_seed(1)

@@ -11,7 +11,7 @@ from typing import Any
 
 from qa.config import custom
 from qa.config.model_info import WEIGHTS
-from qa.config.schema import BUILT_IN, CorpusConfig
+from qa.config.schema import CorpusConfig
 from qa.config.settings import nest, validate
 from qa.data.corpus import Corpus
 from qa.data.prepare import Defaults, prepare
@@ -78,7 +78,9 @@ def with_corpus(
     notices += left_out
     spec = request.spec_on(spec, corpus.info)
     try_on_corpus(spec, corpus)
-    configs = [*map(spec.config, representatives(spec))]
+    of_presets: set[str] = set()
+    configs = [spec.config(own, of_presets.add) for own in representatives(spec)]
+    notices += sorted(of_presets)
     limits = {(each.max_answer, each.max_context): each for each in configs}
     notices += sorted({line for each in limits.values() for line in limit_warnings(corpus, each)})
     slowest = max((each.optimizer for each in configs), key=lambda each: each.warmup)
@@ -87,7 +89,8 @@ def with_corpus(
 
 def own_models(*specs: SearchSpec) -> list[str]:
     """The factories of the user's own that these searches name."""
-    return sorted({spec.model_of(own) for spec in specs for own in representatives(spec)} - BUILT_IN.keys())
+    configs = (spec.config(own) for spec in specs for own in representatives(spec))
+    return sorted({name for config in configs for name in config.model.factories.values()})
 
 
 def origin_of(

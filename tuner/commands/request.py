@@ -32,8 +32,7 @@ def open_space(space: Space, overrides: Mapping[str, Any] | None = None) -> Sear
     path = Path(space).expanduser()
     folder = path.parent if path.name in (RECORD, MANIFEST) else path
     if str(space) not in bundled() and is_stored_model(folder):
-        named = flatten(overrides or {}).get("model.name")
-        return SearchFile(folder.resolve().name, stored_settings(folder, named))
+        return SearchFile(folder.resolve().name, stored_settings(folder, flatten(overrides or {})))
     if str(space) not in bundled() and ("://" in str(space) or (folder / RECORD).is_file()):
         stored = reach_folder(space if "://" in str(space) else folder)
         state = Journal(stored).state

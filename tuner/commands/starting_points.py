@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qa.config.model_info import WEIGHTS
-from qa.config.schema import CustomConfig, TrainConfig
+from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.data.order import for_training
 from qa.pretrained.start import assets_of, check_vocabulary, refuse_unfit, start_folder
@@ -52,7 +52,7 @@ def try_on_corpus(spec: SearchSpec, corpus: Corpus, carried: Carried = lambda co
             _refuse_seen(config, corpus)
         if start and config.model.reads_vectors:
             check_vocabulary(str(start), corpus.folder, corpus.info.vectors)
-        if start or isinstance(config.model, CustomConfig):
+        if start or config.model.factories:
             _build(config, corpus, start)
 
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Container
 from typing import Any
 
-from qa.config.resolve import may_be_null, misplaced, setting_names
+from qa.config.resolve import may_be_null, misplaced
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings, validate
 from qa.pretrained.start import refuse_nothing_to_score
@@ -44,21 +44,23 @@ def check_names(spec: SearchSpec) -> None:
     for name in spec.space.keys() & MODEL_KEYS:
         if not spec.space[name].choice or None in spec.space[name].values:
             raise UserError(f"space.{name} must be a list of names.")
-    sampled, everyone = spec.sampled_models, spec.models
+    everyone, known, searchable = spec.models, spec.names_at(*spec.kinds), spec.names_at(*spec.sampled_kinds)
     conditions = [name for parameter in spec.space.values() for name in parameter.when]
     search_keys = {*Options.model_fields, "space", "references", "tune", "profiles", "data", "vectors"}
     for name in spec.shared:
-        if not any(name in setting_names(model) for model in everyone):
+        if name not in known:
             section = name.partition(".")[0]
-            raise misplaced(name if section in ("model", "optimizer", "corpus") else section, everyone[0], search_keys)
+            raise misplaced(
+                name if section in ("model", "optimizer", "corpus") else section, everyone[0], search_keys | known
+            )
         if spec.shared[name] is None and not any(may_be_null(model, name) for model in everyone):
             raise UserError(f"{name} has no value, and cannot be null.")
     for name in [*spec.space, *conditions]:
-        if not any(name in setting_names(model) for model in sampled):
-            raise misplaced(name, sampled[0])
+        if name not in searchable:
+            raise misplaced(name, spec.model_of(spec.sampled_kinds[0]), searchable)
     for name in spec.tune:
-        if not any(name in setting_names(model) for model in everyone):
-            raise misplaced(name, everyone[0])
+        if name not in known:
+            raise misplaced(name, everyone[0], known)
     for name in [*spec.space, *spec.tune, *(name for own in spec.references.values() for name in own)]:
         if name.startswith(_SAME_FOR_ALL):
             raise UserError(f"{name} is the same for all trials, so that they compare fairly. Set it at the top level.")

@@ -257,7 +257,8 @@ def checked_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], q
     """`read_spec`, with every check that does not depend on the plan."""
     spec = read_spec(file, profile, overrides, questions)
     if "start_from" in spec.shared:
-        spec = spec.replaced(inherited=inherited_settings(spec.shared["start_from"], spec.named_model(spec.shared)))
+        named = spec.named_model(spec.shared)
+        spec = spec.replaced(inherited=inherited_settings(spec.shared["start_from"], named, spec.shared))
     spec = with_own_optimizers(with_own_starts(spec), {})
     check_spec(spec)
     refuse_twins(spec)
@@ -285,7 +286,7 @@ def with_own_starts(spec: SearchSpec) -> SearchSpec:
             with located(f"Reference {name!r}"):
                 named = spec.named_model(own)
                 if start not in found or named not in (None, found[start]["model.name"]):
-                    found[start] = inherited_settings(start, named)
+                    found[start] = inherited_settings(start, named, spec.shared | own)
     return spec.replaced(inherited_by=found)
 
 

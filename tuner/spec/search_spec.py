@@ -4,8 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from qa.config.resolve import brings_weights, default_settings, may_be_null, preset_settings, resolve, setting_names
-from qa.config.schema import OptimizerConfig, TrainConfig
+from qa.config.resolve import (
+    Say,
+    brings_weights,
+    default_settings,
+    may_be_null,
+    preset_settings,
+    resolve,
+    setting_names,
+)
+from qa.config.schema import PART_KEYS, OptimizerConfig, TrainConfig
 from qa.config.settings import Config, Settings, names_of
 from qa.system.errors import UserError
 from qa.system.files import derive_seed
@@ -89,7 +97,8 @@ class SearchSpec(Config):
         """The tuned settings that this configuration has, and does not fix."""
         if not self.tune or not self.is_trained(own):
             return []
-        return [name for name in self.tune if name not in own and name in setting_names(self.model_of(own))]
+        free = [name for name in self.tune if name not in own]
+        return [name for name in free if not name.startswith("model.") or name in self.names_at(own)]
 
     def scale(self, name: str, own: Settings) -> Scale:
         """A range of rates is not for a reference that keeps its own preset's optimiser."""
@@ -171,7 +180,7 @@ class SearchSpec(Config):
         return point
 
     def applies(self, name: str, point: Settings) -> bool:
-        if name in self.inert or (name not in MODEL_KEYS and name not in setting_names(self.model_of(point))):
+        if name in self.inert or (name not in MODEL_KEYS and name not in self.names_at(point)):
             return False
         conditions = self.space[name].when
         if not conditions:
@@ -194,27 +203,36 @@ class SearchSpec(Config):
         }
 
     @property
-    def sampled_models(self) -> list[str]:
-        choices = [
-            {name: value} for name in MODEL_KEYS if name in self.space for value in self.space[name].choice or ()
-        ]
-        return [self.model_of(own) for own in choices or [{}]]
+    def sampled_kinds(self) -> list[Settings]:
+        """Each model of the space, alone and with each of the space's parts."""
+        models, parts = (
+            [{name: value} for name in keys if name in self.space for value in self.space[name].choice or ()]
+            for keys in (MODEL_KEYS, PART_KEYS)
+        )
+        return [model | part for model in models or [{}] for part in [{}, *parts]]
+
+    @property
+    def kinds(self) -> list[Settings]:
+        """Those of all trials."""
+        return [*(self.sampled_kinds if self.space or not self.references else []), *self.references.values()]
 
     @property
     def models(self) -> list[str]:
-        """Those of all trials."""
-        sampled = self.sampled_models if self.space or not self.references else []
-        return [*sampled, *map(self.model_of, self.references.values())]
+        return [*map(self.model_of, self.kinds)]
+
+    def names_at(self, *owns: Settings) -> set[str]:
+        """The settings that any of these configurations has. To tell, it imports the user's model or parts."""
+        return set().union(*(setting_names(self.model_of(own), self._layered(own)) for own in owns))
 
     def model_of(self, own: Settings) -> str:
         return self._layered(own).get("model.name") or self._preset_of(own).get("model.name", "qanet")
 
-    def config(self, own: Settings) -> TrainConfig:
+    def config(self, own: Settings, say: Say = None) -> TrainConfig:
         """A preset, then the shared settings that its model has, then a point's or a reference's own."""
-        known = setting_names(self.model_of(own))
+        known = self.names_at(own)
         settings = {name: value for name, value in self.given(own).items() if name in known or name in own}
         settings.pop("start_from", None)
-        return resolve(settings, self.presets).model_copy(update={"start_from": self.start_of(own)})
+        return resolve(settings, self.presets, say).model_copy(update={"start_from": self.start_of(own)})
 
     def start_of(self, own: Settings) -> str | None:
         """The stored model that it starts from. The shared one is not for a model that brings its own weights."""

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from pydantic import StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 
+from qa.config.schema import PART_KEYS
 from qa.config.settings import Config, Settings, flatten, full_name, validate
 from qa.system.errors import UserError, unknown
 from tuner.spec import other_tuners
@@ -162,6 +163,7 @@ def in_sampling_order(space: Mapping[str, Parameter]) -> dict[str, Parameter]:
     """The file's order, except that each parameter comes after those that decide whether it applies."""
     needs = {
         name: [other for other in space if other in parameter.when or (other in MODEL_KEYS and name not in MODEL_KEYS)]
+        + [key for key in PART_KEYS if key in space and name.startswith(f"{key}_")]
         for name, parameter in space.items()
     }
     try:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qa.config.resolve import setting_names
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
 from qa.system.errors import UserError
@@ -42,7 +41,7 @@ def widen(old: SearchSpec, asked: SearchSpec, earlier: Earlier) -> tuple[SearchS
 
 def _unaffected(old: SearchSpec, asked: SearchSpec, own: Settings) -> Settings:
     """A reference keeps its value of a setting that was shared, and is now searched."""
-    names = setting_names(old.model_of(own)) & old.shared.keys()
+    names = old.names_at(own) & old.shared.keys()
     return own | {name: value for name, value in old.given(own).items() if name in names and name in asked.space}
 
 
