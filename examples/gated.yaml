@@ -2,7 +2,8 @@
 
 plan: grid
 preset: qanet_cropped
-budget: 18_432
+model.width: 32
+budget: 15_552
 seeds: 3
 
 references:
@@ -12,6 +13,6 @@ references:
 profiles:
   smoke:
     model.width: 16
-    optimizer.warmup: 0
+    optimizer.warmup: 64
     budget: 256
     seeds: 2

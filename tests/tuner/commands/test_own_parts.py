@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.support.commands import assert_refused, call
 from tests.support.searches import spec_of
 from tuner import cli
 from tuner.commands.new_folder import own_models
+from tuner.commands.request import load_spec, open_space
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 from tuner.views.reproduce import train_command
@@ -78,3 +80,10 @@ def test_from_a_search_to_a_stored_model(corpus, tmp_path, capsys):
     assert "my_parts" not in sys.modules
     assert_refused(call(cli.main, ["resume", "run", "--set", "seeds=2"], capsys), "my_parts:Gated has changed")
     del sys.modules["my_parts"]
+
+
+@pytest.mark.parametrize("profile", ["smoke", "cpu"])
+def test_the_examples_search_tunes_the_rate_of_both_sides(profile):
+    spec = load_spec(open_space(Path(gated.__file__).with_suffix(".yaml")), profile, {})
+    assert [spec.tuned_for(own) for own in spec.references.values()] == [["optimizer.lr"]] * 2
+    assert own_models(spec) == [GATED]
