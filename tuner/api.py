@@ -69,6 +69,7 @@ def confirm_search(
     *,
     seeds: int | None = None,
     include: Sequence[int | str] = (),
+    effect: str | None = None,
     settings: Mapping[str, Any] | None = None,
     retry_failed: bool = False,
     address: str | None = None,
@@ -78,7 +79,7 @@ def confirm_search(
     from tuner.commands.confirm import confirm
 
     names = [include] if isinstance(include, int | str) else include
-    return _result(confirm(folder, seeds, names, settings or {}, retry_failed, address, tracking_uri))
+    return _result(confirm(folder, seeds, names, effect, settings or {}, retry_failed, address, tracking_uri))
 
 
 def load_results(folder: str | Path) -> "pa.Table":
@@ -105,7 +106,7 @@ def _result(driver: "Driver") -> SearchResult:
         leave(driver.signal)
     if driver.problem:
         raise SearchError(with_remedy(driver.problem, str(folder)))
-    if state.confirming and not any(trial.results for repeats in state.repeats.values() for trial in repeats):
+    if state.confirming and not any(trial.results for trial in state.fresh):
         raise SearchError(f"No run of the confirmation finished. Tracebacks are in {folder}/logs.")
     if state.trials and all(trial.failure == "over_limit" for trial in state.trials):
         raise SearchError(

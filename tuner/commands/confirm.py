@@ -1,4 +1,4 @@
-"""Confirming a search: a resume that trains only the contenders, on fresh seeds."""
+"""Confirming a search: a resume that trains only the contenders, or the two sides of an effect, on fresh seeds."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +15,7 @@ def confirm(
     place: str | Path,
     seeds: int | None,
     include: Sequence[int | str],
+    effect: str | None,
     overrides: Mapping[str, Any],
     retry_failed: bool,
     address: str | None,
@@ -23,4 +24,6 @@ def confirm(
     for name in overrides.keys() - Resources.model_fields.keys():
         hint = " Use --seeds." if name == "seeds" else ""
         raise UserError(f"A confirmation may change only how trials use the hardware, not {name}.{hint}")
-    return resume(place, overrides, retry_failed, address, tracking, lambda state: request(state, seeds, include))
+    return resume(
+        place, overrides, retry_failed, address, tracking, lambda state: request(state, seeds, include, effect)
+    )

@@ -21,7 +21,7 @@ from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder, reach_folder
 from tuner.storage.lease import Lease
-from tuner.views import stages
+from tuner.views import stages, tested
 from tuner.views.tracking_uri import recalled, tracking_uri
 
 
@@ -83,5 +83,7 @@ def _added_starts(folder: Folder, state: SearchState, spec: SearchSpec, corpus: 
 def _purpose(state: SearchState, asked: Confirmation | None) -> str:
     if asked is None:
         return f"Resuming, with {labels.count(len(state.trials), 'trial')} begun."
+    if asked.effects:
+        return "\n".join(tested.announcement(state, asked.effects))
     names = ", ".join(state.all_trials[number].name for number in asked.contenders)
     return f"Confirming {names} on {asked.seeds} fresh seeds each."

@@ -130,6 +130,14 @@ def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | 
     """None if no contender has finished on two seeds."""
     if state.confirmation is None:
         return None
+    groups = [(state.all_trials[number], state.repeats[number]) for number in state.confirmation.contenders]
+    return comparison_of(folder, state, corpus, groups, state.confirmed_look)
+
+
+def comparison_of(
+    folder: Folder, state: SearchState, corpus: Corpus, groups: list[tuple[Trial, list[Trial]]], look: int
+) -> Comparison | None:
+    """Each group is a trial that stands for a configuration, and that configuration's runs on fresh seeds."""
     budget, split = state.spec.budget, corpus.test or corpus.dev
     rows, questions = np.arange(len(split)), "test questions"
     if corpus.test is None:
@@ -143,14 +151,14 @@ def compare(folder: Folder, state: SearchState, corpus: Corpus) -> Comparison | 
         return Run(trial.results[budget].threshold if corpus.info.abstains else None, held_out, dev)
 
     contenders, left_out = [], []
-    for source in (state.all_trials[number] for number in state.confirmation.contenders):
-        finished = [trial for trial in state.repeats[source.id] if budget in trial.results]
+    for source, runs in groups:
+        finished = [trial for trial in runs if budget in trial.results]
         if len(finished) < (2 if source.config.train else 1):
             left_out.append(source)
         else:
             measured = state.measured(finished[0], budget)
-            alone, lost = finished[0].alone, sum(bool(trial.failure) for trial in state.repeats[source.id])
+            alone, lost = finished[0].alone, sum(bool(trial.failure) for trial in runs)
             contenders.append(Contender(source, [*map(run, finished)], measured, state.cost(finished[0]), alone, lost))
     if not contenders:
         return None
-    return Comparison(contenders, left_out, questions, split.passage_of[rows], state.spec.objective, state.looks)
+    return Comparison(contenders, left_out, questions, split.passage_of[rows], state.spec.objective, look)

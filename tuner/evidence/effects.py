@@ -27,7 +27,7 @@ def effects(state: SearchState) -> list[Effect]:
         pools = {metric: pool_of(state, rung, metric, True) for metric in (metrics.FITTED_F1, metrics.NLL)}
         for name, parameter in state.spec.varied.items():
             tried = {each.trial.point[name] for each in standings.searched if name in each.trial.point}
-            for before, after in _changes(parameter, tried):
+            for before, after in changes_of(parameter, tried):
                 fitted = {metric: pool.effect(name, before, after) for metric, pool in pools.items() if pool}
                 for metric, change in (fitted | _of_one_pair(standings, name, before, after)).items():
                     if math.isfinite(change.high):
@@ -60,7 +60,7 @@ def variants(state: SearchState) -> list[Variant]:
     return [Variant(name, first, found) for name, found in changes.items() if found]
 
 
-def _changes(parameter: Parameter, tried: set[Any]) -> list[tuple[Any, Any]]:
+def changes_of(parameter: Parameter, tried: set[Any]) -> list[tuple[Any, Any]]:
     """From the lowest number tried to the highest; or from the first choice to each other one."""
     if parameter.ordered:
         return [(min(tried), max(tried))] if len(tried) > 1 else []

@@ -7,6 +7,7 @@ from qa.data.corpus import Corpus
 from tuner.evidence.comparison import Comparison, compare
 from tuner.evidence.contenders import is_confirmed
 from tuner.evidence.decision import Decision, decide
+from tuner.evidence.tested import Tested, tested
 from tuner.evidence.verdict import Verdict
 from tuner.history.corpus import open_corpus
 from tuner.history.state import SearchState
@@ -34,6 +35,11 @@ class Findings:
     def comparison(self) -> Comparison | None:
         """None also if the confirmation failed."""
         return compare(self.folder, self.state, self.corpus) if self.confirmed else None
+
+    @cached_property
+    def tested(self) -> list[Tested]:
+        """The tests of effects at the present budget. They play no part in the choice."""
+        return [tested(self.folder, self.state, self.corpus, test) for test in self.state.effect_tests]
 
     @property
     def judged(self) -> Comparison | Decision:

@@ -37,6 +37,23 @@ def difference(a: np.ndarray, b: np.ndarray, paragraphs: np.ndarray) -> Interval
     return Interval(mean, mean - half, mean + half)
 
 
+def upper_for(tests: int) -> float:
+    """The quantile at which each of so many intervals ends, for all of them together to hold 95% of the time."""
+    return 1 - (1 - UPPER) / tests
+
+
+def paired_difference(a: np.ndarray, b: np.ndarray, paragraphs: np.ndarray, tests: int) -> Interval:
+    """As `difference`, for models on the same seeds, and as one of so many tests. An untrained one has one row."""
+    scored = ~np.isnan(gaps := a - b).any(0)
+    if (groups := len(np.unique(paragraphs[scored]))) < 2:
+        return Interval(float(gaps[:, scored].mean()) if groups else 0.0, -math.inf, math.inf)
+    gaps, seeds, upper = gaps[:, scored], len(gaps), upper_for(tests)
+    over_seeds = stdtrit(seeds - 1, upper) * gaps.mean(1).std(ddof=1) / math.sqrt(seeds) if seeds > 1 else 0.0
+    wider = stdtrit(groups - 1, upper) / stdtrit(groups - 1, UPPER)
+    mean, half = float(gaps.mean()), math.hypot(over_seeds, wider * over_questions(gaps.mean(0), paragraphs[scored]))
+    return Interval(mean, mean - half, mean + half)
+
+
 def _over_seeds(a: np.ndarray, b: np.ndarray) -> float:
     variances = [each.mean(1).var(ddof=1) / len(each) for each in (a, b)]
     if sum(variances) < 1e-24:

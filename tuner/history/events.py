@@ -20,11 +20,38 @@ class _Event(Config):
     time: float = Field(default_factory=time.time)
 
 
+class Side(Config):
+    """One of the two configurations that show an effect. It need never have been a trial."""
+
+    label: str
+    reference: str | None
+    point: Settings
+    tuned: Settings
+    config: TrainConfig  # on the first fresh seed
+
+    def configs(self, seeds: int) -> list[TrainConfig]:
+        """One for each seed. A model that is only scored has the same for all."""
+        offsets = range(seeds) if self.config.train else [0] * seeds
+        return [self.config.model_copy(update={"seed": self.config.seed + offset}) for offset in offsets]
+
+
+class EffectTest(Config):
+    name: str  # the setting or the reference that was asked for
+    first: Side
+    other: Side
+    seeds: int
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.first, self.other
+
+
 class Confirmation(Config):
-    """Which trials of the search to train again, and on how many fresh seeds each."""
+    """Which trials of the search to train again, and on how many fresh seeds each; or else which effects to test."""
 
     contenders: list[int]
     seeds: int
+    effects: list[EffectTest] = []
 
 
 class Change(Config):
@@ -52,7 +79,7 @@ class Created(_Event):
     kind: Literal["created"] = "created"
     trial: int
     phase: Phase = "search"
-    source: int | None = None  # the trial that a reading, a race or a confirmation repeats
+    source: int | None = None  # the trial that a reading, a race or a confirmation repeats; none for an effect's
     reference: str | None = None
     point: Settings  # the sampled values, or the reference's own settings
     tuned: Settings = {}  # its values of the tuned settings

@@ -52,7 +52,7 @@ def load_predictions(folder: Folder, trial: int, name: str, split: Split) -> Pre
 def refuse_lost_confirmations(folder: Folder, state: SearchState, corpus: Corpus) -> None:
     """A confirmation adds to the earlier ones, and their runs' weights are not kept to answer again with."""
     splits = {"dev": corpus.dev} | ({"test": corpus.test} if corpus.test else {})
-    for trial in (trial for repeats in state.repeats.values() for trial in repeats if trial.results):
+    for trial in (trial for trial in state.fresh if trial.results):
         for name, split in splits.items():
             try:
                 load_predictions(folder, trial.id, name, split)

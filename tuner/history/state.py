@@ -4,14 +4,17 @@ import copy
 from collections import defaultdict
 from typing import NamedTuple
 
+from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
 from qa.scoring import metrics
 from tuner.history import events
 from tuner.history.events import (
     Confirmation,
+    EffectTest,
     Event,
     Measured,
     Proposer,
+    Side,
 )
 from tuner.history.record import SearchRecord
 from tuner.history.trial import AttemptPeriod, Loss, Trial
@@ -48,7 +51,11 @@ class SearchState:
         self.confirmed_in = 1  # the stage in which the latest confirmation was asked for
         self.confirmed_after = 0  # how many evaluations the search itself had made by then
         self.looks = 0  # the confirmations that have scored the held-out questions, those of earlier budgets included
+        self.confirmed_look = 0  # which of those was the latest of the contenders; the others tested effects
         self._is_new_look = False
+        self.fresh: list[Trial] = []  # the runs of this budget's confirmations, of contenders and of effects
+        self.effect_tests: list[EffectTest] = []  # at this budget
+        self.effects_tested = 0  # at any budget
         self.confirming = False  # the latest start is a confirmation's
         self.concluded = False  # the search itself has finished, and has not been extended since
         self.unfinished: dict[int, Trial] = {}
@@ -101,10 +108,8 @@ class SearchState:
             self.tokenisers.add(trial.config.model.tokeniser)
         if trial.phase == "confirm" and trial.source is not None:
             self.repeats[trial.source].append(trial)
-        else:
-            {"search": self.trials, "tune": self.tuning, "race": self.race}.get(trial.phase, self.readings).append(
-                trial
-            )
+        by_phase = {"search": self.trials, "tune": self.tuning, "race": self.race, "confirm": self.fresh}
+        by_phase.get(trial.phase, self.readings).append(trial)
         self._index(trial)
 
     def _schedule(self, trial: Trial) -> None:
@@ -128,10 +133,13 @@ class SearchState:
             self._begin_stage(event.change)
         self.spec = self.spec.replaced(options=event.options)
         self.ended, self.requested, self.tracking_uri = None, event.requested or event.options, event.tracking_uri
-        if event.confirm:
+        self.confirming = event.confirm is not None
+        if event.confirm and event.confirm.effects:
+            self._test(event.confirm.effects)
+        elif event.confirm:
             self.confirmed_in, self.confirmed_after = self.stage, self.evaluations
             self._is_new_look |= event.confirm != self.confirmation
-        self.confirming, self.confirmation = event.confirm is not None, event.confirm or self.confirmation
+            self.confirmation = event.confirm
         self.hardware, self._nodes = event.hardware, {}
         self.starts.append((self.clock, event.hardware))
         for trial in self.all_trials:
@@ -140,9 +148,36 @@ class SearchState:
                 trial.failure, trial.message, trial.accumulation = None, None, trial.config.accumulation
                 self._index(trial)
 
+    def _test(self, tests: list[EffectTest]) -> None:
+        """A test is a look as soon as it is asked for, since a confirmation may have made all its runs already."""
+        is_new_look = False
+        for test in tests:
+            if earlier := self.earlier_test(test):
+                self.effect_tests[self.effect_tests.index(earlier)] = test
+            else:
+                self.effect_tests.append(test)
+                self.effects_tested += 1
+            is_new_look |= earlier is None or earlier.seeds != test.seeds
+        self.looks += is_new_look
+
+    def earlier_test(self, test: EffectTest) -> EffectTest | None:
+        """Of the same two configurations, by whatever name."""
+        configs = test.first.config, test.other.config
+        return next((each for each in self.effect_tests if (each.first.config, each.other.config) == configs), None)
+
+    def fresh_run(self, config: TrainConfig) -> Trial | None:
+        return next((run for run in self.fresh if run.config.seed == config.seed and run.config == config), None)
+
+    def effect_runs_due(self) -> list[tuple[Side, TrainConfig]]:
+        """Those that are yet to begin, seed by seed. A run that any confirmation has made serves again."""
+        due: list[tuple[Side, TrainConfig]] = []
+        for test in self.effect_tests:
+            due += [(side, each) for side in test.sides for each in side.configs(test.seeds)]
+        return sorted((each for each in due if not self.fresh_run(each[1])), key=lambda each: each[1].seed)
+
     def _begin_stage(self, change: events.Change) -> None:
         if change.spec.budget > self.spec.budget:  # a confirmation speaks of the budget that it had
-            self.confirmation, self.repeats = None, defaultdict(list)
+            self.confirmation, self.repeats, self.fresh, self.effect_tests = None, defaultdict(list), [], []
         self.stages.append(Stage(self.spec, change.spec, len(self.trials)))
         self.spec = change.spec
         hashes = self.record.origin.source_hashes | change.source_hashes
@@ -176,8 +211,9 @@ class SearchState:
                 trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
                 if trial.phase == "search":
                     self.reached[event.stop].append(trial)
-                if trial.phase == "confirm" and self._is_new_look:
+                if trial.phase == "confirm" and trial.source is not None and self._is_new_look:
                     self.looks, self._is_new_look = self.looks + 1, False
+                    self.confirmed_look = self.looks
             case events.AttemptEnded():
                 trial.attempt, trial.failure, trial.message = None, event.failure, event.message
                 trial.deaths += event.died
@@ -264,7 +300,7 @@ class SearchState:
             return trial.failure
         if not trial.unfinished:
             whole = self.spec.tuning_stops[-1] if trial.phase == "tune" else self.spec.budget
-            return "completed" if trial.target == whole or trial.source is not None else "stopped"
+            return "completed" if trial.target == whole or trial.phase not in ("search", "tune") else "stopped"
         if not live or self.ended:
             return "interrupted"
         return "running" if trial.attempt else "waiting"

@@ -49,7 +49,7 @@ def lines(findings: Findings) -> list[str]:
     if reason := _not_ready(findings):
         return [f"No recommendation: {reason}.", *filter(None, [None if state.concluded else best_guess(state)])]
     found = _of_confirmation(findings, findings.comparison) if findings.comparison else of_search(state)
-    if state.looks and not findings.confirmed:
+    if state.confirmed_look and not findings.confirmed:
         found.append("The search has changed since it was confirmed, so this answer has not been.")
     if state.record.corpus.generated:
         found.append("The data is generated, so this says nothing about real questions.")

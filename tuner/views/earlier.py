@@ -26,6 +26,8 @@ def make_way(folder: Folder, state: SearchState, started: Started) -> list[str]:
 
 def _may_change_the_answer(state: SearchState, started: Started) -> bool:
     """The first confirmation replaces nothing: its report still has the search's own answer."""
+    if started.confirm and started.confirm.effects:
+        return False
     if started.confirm:
         is_new = started.confirm != state.confirmation or started.retry_failed
         return is_new and state.confirmation is not None and not state.confirmation_open

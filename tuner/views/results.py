@@ -15,6 +15,7 @@ from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
+from tuner.views import tested
 from tuner.views.best_model import stored_model
 
 RESULTS, REPORT, TABLES, FIGURES = "results.parquet", "report.html", "tables", "figures"
@@ -87,6 +88,7 @@ def _decision_json(findings: Findings) -> dict[str, Any]:
         "model": stored_model(findings),
         "confirmed": findings.confirmed,
         "looks": findings.state.looks,
+        "tested": tested.as_json(findings),
         "best_searched": number(decision.best_searched),
         "smallest": number(decision.smallest),
         "smallest_searched": number(decision.smallest_searched),

@@ -17,7 +17,19 @@ from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.storage.folder import Folder
-from tuner.views import advice, answer, confirmation, describe, earlier, paper, reproduce, stages, trial_tables, tuning
+from tuner.views import (
+    advice,
+    answer,
+    confirmation,
+    describe,
+    earlier,
+    paper,
+    reproduce,
+    stages,
+    tested,
+    trial_tables,
+    tuning,
+)
 from tuner.views.best_model import stored_model
 from tuner.views.report import answer_charts, answers, drawing, export, hardware, tuning_charts
 from tuner.views.report.curves import curves
@@ -61,6 +73,7 @@ def _exported(findings: Findings) -> dict[str, Table]:
     tables = {"ablation": trial_tables.means(findings.state)} if findings.state.spec.grid else {}
     tables["variants"] = trial_tables.variants(findings.state)
     tables["paper"] = paper.table(findings.state)
+    tables["tested"] = tested.table(findings)
     if comparison := findings.comparison:
         tables["held_out"] = confirmation.scores(comparison, all_of_dev=False)
         tables["costs"] = confirmation.costs(findings.state, comparison)
@@ -107,6 +120,7 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "training": _training(findings),
         "steps": advice.next_steps(findings, folder.uri),
         "comparison": findings.comparison,
+        "tested": tested.lines(findings),
         "before_confirming": answer.of_search(state) if findings.comparison else [],
         "held_out": answer.held_out(findings.comparison) if findings.comparison else None,
         "purpose": describe.purpose(state),

@@ -2,7 +2,7 @@
 
 from tuner.evidence import audit, ranking
 from tuner.evidence.findings import Findings
-from tuner.views import advice, answer, confirmation
+from tuner.views import advice, answer, confirmation, tested
 from tuner.views.best_model import run_for, stored_model
 from tuner.views.table import table
 
@@ -18,6 +18,7 @@ def decision_lines(findings: Findings) -> list[str]:
         sections.append(table(*confirmation.costs(findings.state, comparison)))
         sections.append(table([row for row in rows if row["metric"] in ("F1", "NLL")], columns))
     sections.append([*answer.lines(findings), *_model(findings)])
+    sections.append(tested.lines(findings))
     return [advice.completed(line, str(findings.folder)) for section in sections if section for line in ["", *section]]
 
 
