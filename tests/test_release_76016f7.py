@@ -16,7 +16,9 @@ from tests.support.commands import call, status
 from tests.support.damage import contents
 from tests.support.data import ROOT
 from tuner import cli as tuner_cli
+from tuner import plans
 from tuner.commands import resume_checks
+from tuner.history.events import Started
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 
@@ -68,6 +70,7 @@ def test_a_killed_search_goes_on_from_its_checkpoint_to_the_end_that_the_release
     assert seen[0].examples > 0
     assert (now["state"], len(now["trials"]), len(now["race"])) == ("finished", len(then["trials"]), len(then["race"]))
     assert {run["outcome"] for run in now["trials"] + now["race"]} <= {"completed", "stopped"}
+    assert now["tuning"] == now["decision"]["tuned"] == []
     resumed, old = now["trials"][seen[0].trial], then["trials"][seen[0].trial]
     assert (resumed["examples"], resumed["config"]) == (old["examples"], old["config"])
     assert resumed["metrics"]["dev/nll"] == pytest.approx(old["metrics"]["dev/nll"], rel=0.1)  # CPUs round differently
@@ -102,6 +105,16 @@ def test_a_finished_search_can_be_made_longer_from_its_checkpoints(copy):
     state = inline.grow(folder, {"budget": 340, "race": 0, "finishers": 0}, observe=seen.append)
     assert (state.ended, state.trials[0].examples) == ("finished", 340)
     assert next(each.examples for each in seen if each.kind == "attempt_started" and each.trial == 0) == 256
+
+
+@pytest.mark.parametrize("name", EXPECTED["searches"])
+def test_a_search_stays_untuned_when_it_is_resumed_and_when_it_grows(name, copy):
+    state = Journal(open_folder(copy(name))).state
+    assert resume_checks.requested(state, {})[1] is None
+    options, change = resume_checks.requested(state, {"references.added": {"batch_size": 7}})
+    state.apply(Started(options=options, hardware="", change=change))
+    step = plans.next_step(state)
+    assert (state.spec.tune, step.phase, step.reference, step.tuned) == ({}, "search", "added", {})
 
 
 @pytest.mark.parametrize("name", EXPECTED["models"])

@@ -49,7 +49,7 @@ def timed(spec: SearchSpec, corpus: Corpus, cluster: "Cluster", display: Display
         with cluster.reserved(request, options.hang_seconds, display.say):
             cluster.check_nodes(None, options)
     spec = spec.model_copy(update={"options": hardware.adapted(options, cluster)})
-    least_share = hardware.paying_share(spec, corpus, spec.total_trials, cluster, display.say)
+    least_share = hardware.paying_share(spec, corpus, forecast.runs_in(spec), cluster, display.say)
     time_configs = partial(cluster.time_configs, corpus, options.hang_seconds)
     card_mb = min(cluster.card_free_mb.values(), default=None)
     return forecast.measure(spec, corpus, cluster.nodes(), card_mb, time_configs, least_share)

@@ -16,6 +16,7 @@ from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate, between
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
+from tuner.spec.search_spec import SearchSpec
 
 Name = Literal["shared", "tuned", "equal_cost"]
 SAME_COST = 1.02  # costs that are closer than this ratio count as equal
@@ -55,9 +56,9 @@ class Reading(NamedTuple):
         return between(ours, theirs) if ours and theirs else None
 
 
-def compared(state: SearchState) -> list[tuple[str | None, Settings]]:
+def compared(spec: SearchSpec) -> list[tuple[str | None, Settings]]:
     """A grid's references, and its points too if they differ in one setting alone. Each is set against the first."""
-    return [(name, own) for name, own in state.spec.grid if name or len(state.spec.space) == 1]
+    return [(name, own) for name, own in spec.grid if name or len(spec.space) == 1]
 
 
 def readings(state: SearchState) -> list[Reading]:
@@ -65,7 +66,7 @@ def readings(state: SearchState) -> list[Reading]:
     ranked, budget = decide(state).standings.ranked, state.spec.budget
     first, *others = [
         next((each for each in ranked if each.trial.reference == name and (name or each.trial.point == own)), None)
-        for name, own in compared(state)
+        for name, own in compared(state.spec)
     ] or [None]
     if first is None:
         return []

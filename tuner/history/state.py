@@ -173,7 +173,8 @@ class SearchState:
         due: list[tuple[Side, TrainConfig]] = []
         for test in self.effect_tests:
             due += [(side, each) for side in test.sides for each in side.configs(test.seeds)]
-        return sorted((each for each in due if not self.fresh_run(each[1])), key=lambda each: each[1].seed)
+        distinct = {config.model_dump_json(): (side, config) for side, config in due if not self.fresh_run(config)}
+        return sorted(distinct.values(), key=lambda each: each[1].seed)
 
     def _begin_stage(self, change: events.Change) -> None:
         if change.spec.budget > self.spec.budget:  # a confirmation speaks of the budget that it had

@@ -31,7 +31,7 @@ class Asha(Plan):
     def next_step(self, state: SearchState, in_time: InTime) -> Step | None:
         spec, references = state.spec, {trial.reference: trial for trial in state.trials if trial.reference}
         waiting = {name: own for name, own in spec.references.items() if name not in references}
-        for name, own in waiting.items() if in_time(None) else ():
+        for name, own in waiting.items() if waiting and in_time(None) else ():
             if isinstance(tuned := tuning.advance(state, name, own), Created | Promoted):
                 return tuned
             if tuned is not None:
@@ -56,7 +56,8 @@ class Asha(Plan):
         sampled, eta = spec.options.trials - len(spec.references), spec.options.eta
         fewest = min(sampled, max(1, spec.options.finishers))
         at_rungs = [max(fewest, sampled // eta**level) for level in range(len(spec.rungs))]
-        return Workload(len(spec.references), at_rungs, spec.options.audit + spec.options.race)
+        extra = spec.options.audit + spec.options.race
+        return Workload(len(spec.references), at_rungs, extra, tuning.expected(spec, spec.references.items()))
 
     def describe(self, spec: SearchSpec) -> str:
         options, trials = spec.options, labels.count(spec.total_trials, "trial")

@@ -1,9 +1,10 @@
 """What the rest of the tuner may ask of a plan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from qa.config.settings import Settings
 from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
@@ -13,12 +14,29 @@ Step = Created | Promoted
 InTime = Callable[[Trial | None], bool]  # whether this trial, or a new one, could still finish within the time budget
 
 
+class Tuning(NamedTuple):
+    """The tuning runs that one configuration is expected to need."""
+
+    reference: str | None
+    point: Settings
+    runs: int
+    whole: int  # those of them that go on to the whole budget
+    most: int  # if every range widens as far as it may
+
+
 class Workload(NamedTuple):
     """The runs that a whole search is expected to make."""
 
     references: int  # each to the whole budget
     at_rungs: list[int]  # how many of the other trials reach each rung
     extra: int = 0  # further runs to the whole budget
+    tuning: Sequence[Tuning] = ()
+    # A grid's readings. Each run takes as long as one of the slowest reference that it names; None is for a point.
+    readings: Sequence[tuple[str | None, ...]] = ()
+
+    @property
+    def tuning_runs(self) -> int:
+        return sum(each.runs for each in self.tuning)
 
 
 class Size(NamedTuple):

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from qa.system.errors import UserError
 from tuner.evidence.best_values import with_values
-from tuner.evidence.readings import readings
+from tuner.evidence.readings import compared, readings
 from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState
 from tuner.plans import stages, tuning
@@ -45,7 +45,8 @@ class Grid(Plan):
 
     def workload(self, spec: SearchSpec) -> Workload:
         references = sum(map(spec.runs_of, spec.references.values()))
-        return Workload(references, [spec.total_trials - references] * len(spec.rungs))
+        at_rungs = [spec.total_trials - references] * len(spec.rungs)
+        return Workload(references, at_rungs, 0, tuning.expected(spec, spec.grid), _reading_runs(spec))
 
     def describe(self, spec: SearchSpec) -> str:
         seeds = labels.count(spec.options.seeds, "seed")
@@ -68,6 +69,21 @@ class Grid(Plan):
 
     def size(self, spec: SearchSpec) -> Size:
         return Size("seeds", spec.options.seeds, 1, 2, MAX_SEEDS, spec.options.seeds + 1)
+
+
+def _reading_runs(spec: SearchSpec) -> list[tuple[str | None, ...]]:
+    """At most: any change to the model is taken to change its cost, and no two sides to share their best values."""
+    if not spec.tune or not (sides := compared(spec)) or not spec.is_trained(sides[0][1]):
+        return []
+    (first, ours), *others = sides
+    runs: list[tuple[str | None, ...]] = []
+    for name, theirs in (side for side in others if spec.is_trained(side[1])):
+        if spec.tuned_for(theirs):
+            runs.append((name,))
+        differences = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+        if any(key == "preset" or key.startswith("model.") for key in differences):
+            runs.append((first, name))
+    return runs * spec.options.seeds
 
 
 def _for_a_reading(state: SearchState) -> Created | None:

@@ -6,7 +6,7 @@ The best value and its two neighbours go on to the whole budget. So do further o
 one on each side, or the range has widened as often as it may.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from qa.config.settings import Settings
 from tuner.evidence import ranking
@@ -14,10 +14,21 @@ from tuner.evidence.tuning import Sweep, sweeps
 from tuner.history.events import Created, Promoted
 from tuner.history.state import SearchState
 from tuner.plans import limits
-from tuner.plans.base import Step
+from tuner.plans.base import Step, Tuning
 from tuner.spec.scale import MAX_WIDENINGS
+from tuner.spec.search_spec import SearchSpec
 
 Round = tuple[list[int], int]  # the steps to train, and to how many examples
+
+
+def expected(spec: SearchSpec, configurations: Iterable[tuple[str | None, Settings]]) -> list[Tuning]:
+    """For each that is tuned, if every range widens once."""
+    found = []
+    for reference, point in configurations:
+        if sizes := [len(spec.scale(name, point).first) for name in spec.tuned_for(point)]:
+            most = sum(sizes) + MAX_WIDENINGS * len(sizes)
+            found.append(Tuning(reference, point, sum(sizes) + len(sizes), 3 * len(sizes), most))
+    return found
 
 
 def advance(state: SearchState, reference: str | None, point: Settings) -> Step | Settings | None:

@@ -56,7 +56,22 @@ class Forecast:
         runs = [spec.options.seeds if each.trains else 1 for each in self.references]
         phases = [Phase(workload.references, statistics.fmean(references, runs) if references else 0)]
         phases += [*progress.ranked_phases(spec, self.questions), Phase(workload.extra, whole)]
-        training = max([progress.seconds_for(phases, speed, self.slots), *(each / speed for each in references)])
+        pace: dict[str | None, float] = {None: 1.0}
+        pace |= {name: speed / each.examples_per_s for name, each in zip(spec.references, self.references, strict=True)}
+        # However many slots there are, a configuration is tuned before it is trained, and the readings follow that.
+        chains = dict(zip(pace, [whole if spec.space else 0, *references], strict=True))
+        for name, each in {each.reference: each for each in workload.tuning}.items():
+            short, rest = (phase.work * pace[name] for phase in progress.tuning_phases(spec, self.questions, []))
+            chains[name] += len(spec.tuned_for(each.point)) * (2 * short + rest)
+            own = progress.tuning_phases(
+                spec, self.questions, [one for one in workload.tuning if one.reference == name]
+            )
+            phases = [*(Phase(phase.trials, phase.work * pace[name]) for phase in own), *phases]
+        slowest = pace | {None: max((speed / each.examples_per_s for each in self.points), default=1.0)}
+        readings = [whole * max(slowest[name] for name in names) for names in workload.readings]
+        phases.append(Phase(len(readings), statistics.fmean(readings or [0])))
+        longest = max(chains.values()) + max(readings, default=0)
+        training = max(progress.seconds_for(phases, speed, self.slots), longest / speed)
         changes = ATTEMPT_SECONDS * sum(phase.trials for phase in phases) / self.slots
         timed = {"all": len(spec.grid) or options.trials, "front": TIMED_FRONT * spec.objective.tradeoff}
         timing = timed.get(options.time_alone, 0) * (ATTEMPT_SECONDS + TIMED_BATCHES * self.batch_size / speed)
@@ -64,8 +79,14 @@ class Forecast:
 
     def disk_mb(self, spec: SearchSpec) -> float:
         """At most: the corpus, the checkpoints that are kept, and the choice with its vectors."""
-        kept = 4 * min(spec.total_trials, spec.options.keep_checkpoints + self.slots)
+        kept = 4 * min(runs_in(spec), spec.options.keep_checkpoints + self.slots)
         return self.corpus_mb + self.vectors_mb + (kept + 1) * max(each.checkpoint_mb for each in self.tested)
+
+
+def runs_in(spec: SearchSpec) -> int:
+    """The trials, and the runs that tuning and the readings are expected to add."""
+    workload = plans.plan_of(spec).workload(spec)
+    return spec.total_trials + workload.tuning_runs + len(workload.readings)
 
 
 def measure(
@@ -82,7 +103,7 @@ def measure(
     if options.gpus_per_trial == "auto" and card_mb:
         alone = _succeeded(time_configs(configs, packing.request_for(options, 1.0)))
         share = packing.smallest_share(max(each.peak_mb for each in alone), card_mb)
-        share = max(share, least_share, packing.spread_share(nodes, options, spec.total_trials))
+        share = max(share, least_share, packing.spread_share(nodes, options, runs_in(spec)))
         options = options.model_copy(update={"gpus_per_trial": share})
     request = packing.request_for(options)
     results = time_configs(configs, request)
@@ -137,4 +158,5 @@ def fit(spec: SearchSpec, forecast: Forecast, seconds: float, given: Mapping[str
     raise UserError(
         f"time_budget {options.time_budget} is too short: even {size}={fewest} with budget={shortest} "
         f"needs about {needed - seconds:,.0f} s more on this hardware."
+        + (" Tuning takes a part of that, which --set tune=none saves." if runs_in(spec) > spec.total_trials else "")
     )

@@ -72,11 +72,15 @@ class Retention:
             self._keep(surplus, set())
 
     def _most_promising_first(self, idle: list[Trial]) -> list[Trial]:
-        """What `best/` and `confirmed/` may need; then each rung's best, each rung's second best, and so on."""
+        """What `best/` and `confirmed/` may need; then tuning runs that may go on, each rung's best, and so on."""
         places: dict[int, int] = {}
         for rung in self.state.spec.rungs[:-1]:
-            waiting = [trial for trial in idle if trial.target == rung and not trial.failure]
+            waiting = [
+                trial for trial in idle if trial.target == rung and trial.phase == "search" and not trial.failure
+            ]
             places |= {trial.id: place for place, trial in enumerate(ranking.for_promotion(self.state, waiting, rung))}
+        tuned = [(trial.reference, trial.point) for trial in self.state.trials]
+        places |= {run.id: 0 for run in idle if run.phase == "tune" and (run.reference, run.point) not in tuned}
         decision = decide(self.state)
         places |= {each.trial.id: place - 1 for place, each in enumerate(decision.standings.ranked)}
         places |= {

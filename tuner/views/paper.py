@@ -96,7 +96,7 @@ def notes(state: SearchState) -> list[str]:
     if _has_effects(state):
         basis = tuning.effects_basis(state)
         lines.append(f"A row that names a change gives its effect on fitted F1 and its 95% interval{basis}.")
-    if spec.tune and len(compared(state)) < 2:
+    if spec.tune and len(compared(spec)) < 2:
         lines.append("Shared and equal-cost readings need a grid with several references, or over one setting.")
     if any((change := each.change(state)) and math.isinf(change.high) for each in found):
         lines.append("A reading has no interval if it rests on one seed, which cannot show how much seeds differ.")

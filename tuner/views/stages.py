@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tuner import plans
 from tuner.history.checkpoints import stored_checkpoints
 from tuner.history.state import SearchState, Stage
 from tuner.history.trial import Trial
+from tuner.plans.base import Tuning
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
 from tuner.spec.space import Parameter
@@ -27,7 +29,30 @@ def history(state: SearchState) -> list[str]:
 def announcement(folder: Folder, state: SearchState, spec: SearchSpec) -> list[str]:
     """Before the search becomes `spec`."""
     lines = _changes(Stage(state.spec, spec, len(state.trials)))
-    return lines + (_trained_again(folder, state) if spec.budget > state.spec.budget else [])
+    before, after = (plans.plan_of(spec).workload(each) for each in (state.spec, spec))
+    if is_longer := spec.budget > state.spec.budget:
+        lines += _trained_again(folder, state)
+    if is_longer and after.tuning:
+        lines.append(f"Tuning is not repeated: the tuned values are those found at {spec.tuning_stops[-1]:,} examples.")
+    # The earlier points of a wider grid have gained values, so the added configurations are told by their number.
+    earlier = {each.reference for each in before.tuning}
+    points = [each for each in after.tuning if not each.reference][sum(not each.reference for each in before.tuning) :]
+    added = [each for each in after.tuning if each.reference and each.reference not in earlier] + points
+    return lines + further_runs(spec, added, len(after.readings) - (0 if is_longer else len(before.readings)))
+
+
+def further_runs(spec: SearchSpec, tuning: Sequence[Tuning], for_readings: int) -> list[str]:
+    """Those that are no trials."""
+    lines, short, whole = [], spec.tuning_stops[0], spec.tuning_stops[-1]
+    if tuning:
+        runs, gone_on, most = (sum(getattr(each, name) for each in tuning) for name in ("runs", "whole", "most"))
+        lines.append(
+            f"Tuning {labels.count(len(tuning), 'configuration')} adds about {runs:,} runs of {short:,} examples, and "
+            f"{gone_on:,} of them go on to {whole:,}. If ranges have to widen, there are at most {most:,} runs."
+        )
+    if for_readings > 0:
+        lines.append(f"Comparing at shared values and at equal cost adds up to {labels.count(for_readings, 'run')}.")
+    return lines
 
 
 def _changes(stage: Stage) -> list[str]:

@@ -1,8 +1,9 @@
 """A forecast in words."""
 
 from tuner import plans
-from tuner.scheduling.forecast import Forecast
+from tuner.scheduling.forecast import Forecast, runs_in
 from tuner.spec.search_spec import SearchSpec
+from tuner.views.stages import further_runs
 from tuner.views.table import duration, table
 
 RAY_AND_MLFLOW_MB = 1000  # Ray's own processes, the driver and the mirror
@@ -20,7 +21,7 @@ def forecast_lines(spec: SearchSpec, forecast: Forecast, start_seconds: float) -
     ]
     trained = [each for each in forecast.tested if each.trains]
     speeds = [each.examples_per_s for each in trained or forecast.tested]
-    peak, at_once = max(each.peak_mb for each in forecast.tested), min(forecast.slots, spec.total_trials)
+    peak, at_once = max(each.peak_mb for each in forecast.tested), min(forecast.slots, runs_in(spec))
     if forecast.request.gpus:
         memory = f"{peak / 1024:.1f} GB a trial, on {forecast.request.gpus:g} of a GPU"
     else:
@@ -28,6 +29,7 @@ def forecast_lines(spec: SearchSpec, forecast: Forecast, start_seconds: float) -
     return [
         "",
         *table(rungs, list(rungs[0])),
+        *further_runs(spec, workload.tuning, len(workload.readings)),
         "",
         f"Speed:  {min(speeds):,.0f} to {max(speeds):,.0f} examples/s, for {len(speeds)} configurations "
         f"({forecast.tested[0].device}), {at_once} at once",
