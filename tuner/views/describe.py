@@ -37,7 +37,7 @@ def name_of(state: SearchState, trial: Trial) -> str:
     if trial.phase in tuning.READINGS:
         reading = f"shared {assignments(trial.tuned)}" if trial.phase == "shared" else "equal cost"
         return f"{tuning.configuration(trial)} on seed {trial.config.seed} ({reading})"
-    shared = trial.source is not None or (trial.reference and state.spec.options.seeds > 1)
+    shared = trial.phase != "search" or (trial.reference and state.spec.options.seeds > 1)
     return f"{trial.name} on seed {trial.config.seed}" if shared else trial.name
 
 

@@ -60,6 +60,7 @@ _ALSO = {
     "fitted EM": "fitted F1",
     "train/s alone": "alone",
     "infer/s alone": "alone",
+    "held-out": "selection questions",
     "lr": "tuning",
     "shared": "reading",
     "tuned": "reading",

@@ -1,27 +1,31 @@
 """A search's result for a paper: one table, the notes that go under it, and a paragraph of method."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from qa.scoring import metrics
 from tuner import plans
 from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
 from tuner.evidence.readings import MAX_RATIO, Reading, compared, readings, training_cost
 from tuner.evidence.standings import Candidate
+from tuner.evidence.tested import Tested
+from tuner.history.events import EffectTest
 from tuner.history.state import SearchState
 from tuner.spec import labels
 from tuner.spec.scale import RATE
-from tuner.views import describe, tuning
+from tuner.views import describe, tested, tuning
 from tuner.views.table import Table, duration, spread
-from tuner.views.trial_tables import ESTIMATE, FITTED_F1, front_members, setting_columns
+from tuner.views.trial_tables import ESTIMATE, FITTED_F1, front_members, identity_cells, setting_columns
 
 _HEADINGS = {"shared": "shared", "tuned": "tuned", "equal_cost": "equal cost"}
 UNTUNED, HELD_OUT = "untuned", "held-out"
 
 
-def table(state: SearchState) -> Table:
+def table(state: SearchState, tests: Sequence[Tested] = ()) -> Table:
     """A row for each configuration, and then for each effect. Each reading is a column of differences in F1."""
     spec = state.spec
     settings = {name: setting_columns(state).get(name, labels.short(name)) for name in (RATE, *spec.tune)}
@@ -30,14 +34,41 @@ def table(state: SearchState) -> Table:
         heading = _HEADINGS[reading.name] if spec.tune else UNTUNED
         rows[reading.first.candidate][heading] = "baseline"
         rows[reading.other.candidate][heading] = _cell(reading.change(state))
-    effects = [
-        {"name": f"{labels.short(each.setting)} from {labels.value(each.before)} to {labels.value(each.after)}"}
-        | {"tuned" if spec.tune else UNTUNED: _cell(each.change)}
-        for each in (decide(state).effects if _has_effects(state) else [])
-        if each.metric != metrics.NLL and each.examples == spec.budget
-    ]
-    columns = ["name", *settings.values(), "seeds", spec.objective.cost.unit, FITTED_F1, ESTIMATE]
+    changes: dict[str, dict[str, str]] = defaultdict(dict)
+    for effect in decide(state).effects if _has_effects(state) else []:
+        if effect.metric != metrics.NLL and effect.examples == spec.budget:
+            name = _change(effect.setting, effect.before, effect.after)
+            changes[name]["tuned" if spec.tune else UNTUNED] = _cell(effect.change)
+    for each in filter(lambda each: each.change, tests):
+        cell = f"{_cell(each.change, '+.3f')} in NLL" if each.metric == "NLL" else _cell(each.change)
+        if reading := _reading_of(state, each.test):
+            rows[reading.first.candidate][HELD_OUT], rows[reading.other.candidate][HELD_OUT] = "baseline", cell
+        else:
+            changes[_tested_change(each.test)][HELD_OUT] = cell
+    effects = [{"name": name} | cells for name, cells in changes.items()]
+    shown = dict.fromkeys([*setting_columns(state).values(), *settings.values()])
+    columns = ["name", *shown, "seeds", spec.objective.cost.unit, FITTED_F1, ESTIMATE]
     return Table.of([*rows.values(), *effects], [*columns, UNTUNED, *_HEADINGS.values(), HELD_OUT])
+
+
+def _change(setting: str, before: object, after: object) -> str:
+    return f"{labels.short(setting)} from {labels.value(before)} to {labels.value(after)}"
+
+
+def _tested_change(test: EffectTest) -> str:
+    if test.first.reference or test.other.reference:
+        return f"from {test.first.label} to {test.other.label}"
+    return _change(test.name, *(side.point[test.name] for side in test.sides))
+
+
+def _reading_of(state: SearchState, test: EffectTest) -> Reading | None:
+    """One of the same two configurations."""
+    sides = [(side.reference, side.point) for side in test.sides]
+    for reading in readings(state):
+        trials = reading.first.candidate.trial, reading.other.candidate.trial
+        if [(trial.reference, trial.point) for trial in trials] == sides:
+            return reading
+    return None
 
 
 def _has_effects(state: SearchState) -> bool:
@@ -57,7 +88,7 @@ def _members(state: SearchState) -> list[Candidate]:
 
 def _row(state: SearchState, member: Candidate, settings: dict[str, str]) -> dict[str, str]:
     trial, cost = member.trial, state.spec.objective.cost
-    row = {"name": tuning.configuration(trial), "seeds": str(len(member.runs)), cost.unit: cost.number(member.cost)}
+    row = {"name": tuning.row_name(state, trial), "seeds": str(len(member.runs)), cost.unit: cost.number(member.cost)}
     own, best = trial.config.settings() if trial.config.train else {}, best_values(state, trial)
     for name, heading in settings.items():
         if name in best:
@@ -65,7 +96,7 @@ def _row(state: SearchState, member: Candidate, settings: dict[str, str]) -> dic
         elif name in own:
             row[heading] = labels.value(own[name]) + (" (fixed)" if state.spec.tune else "")
     if not state.spec.grid:
-        return row | {ESTIMATE: _cell(member.f1, ".1f")}
+        return identity_cells(state, trial) | row | {ESTIMATE: _cell(member.f1, ".1f")}
     return row | {
         FITTED_F1: spread([run.results[state.spec.budget].metrics[metrics.FITTED_F1] for run in member.runs], ".1f")
     }
@@ -106,6 +137,12 @@ def notes(state: SearchState) -> list[str]:
         *tuning.edges(state, members),
         *tuning.left_out(state),
     ]
+
+
+def held_out_notes(findings: Findings) -> list[str]:
+    """That column has seeds, questions and a level of its own."""
+    lines = tested.lines(findings)
+    return ["The held-out column comes from separate tests, on fresh seeds.", *lines] if lines else []
 
 
 def _of_one(state: SearchState, own: dict[str, Reading]) -> list[str]:

@@ -31,6 +31,11 @@ def configuration(trial: Trial) -> str:
     return trial.reference or labels.assignments(trial.point)
 
 
+def row_name(state: SearchState, trial: Trial) -> str:
+    """A grid's configuration has several trials, so none of their names will do."""
+    return configuration(trial) if state.spec.grid else trial.name
+
+
 def plan(spec: SearchSpec) -> str:
     """What is tuned, over which range, and with how many runs at most. Empty if nothing is."""
     swept = [own for _, own in spec.grid] or [*spec.references.values()]
@@ -76,7 +81,7 @@ def lines(state: SearchState, values: Settings, compared: Sequence[Trial]) -> li
     found = []
     if values:
         chosen = labels.listed([f"its {noun(name)} to {labels.value(value)}" for name, value in values.items()])
-        found.append(f"Tuning set {chosen}.")
+        found.append(f"For the choice, tuning set {chosen}.")
     if state.tuning and state.spec.earlier_budgets:
         whose = "The" if state.spec.grid else "The references'"
         found.append(f"{whose} tuning was done at a budget of {state.spec.tuning_stops[-1]:,} examples.")
@@ -88,10 +93,9 @@ def edges(state: SearchState, trials: Sequence[Trial]) -> list[str]:
     for trial in trials:
         for name, best in best_values(state, trial).items():
             if best.at_edge:
-                named = configuration(trial) if state.spec.grid else trial.name
-                at_edge[name].append(f"{named} ({labels.value(best.value)})")
+                at_edge[name].append(f"{row_name(state, trial)} ({labels.value(best.value)})")
     return [
-        f"The best {noun(name)} lies on the edge of the values that were tried for {labels.listed(names, 5)}, "
+        f"The best {noun(name)} lies on the edge of the values that were compared for {labels.listed(names, 5)}, "
         "so a better one may lie beyond."
         for name, names in at_edge.items()
     ]

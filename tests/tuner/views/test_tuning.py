@@ -22,6 +22,7 @@ from tuner.evidence.findings import Findings
 from tuner.evidence.readings import readings
 from tuner.history.events import Ended, Started
 from tuner.history.state import SearchState
+from tuner.plans.confirm import request
 from tuner.spec.scale import RATE
 from tuner.views import answer, describe, paper, reproduce, trial_tables
 from tuner.views.report import tuning_charts
@@ -51,7 +52,7 @@ def test_the_readings_stand_side_by_side_and_the_answer_gives_the_tuned_value():
     for heading, reading in zip(("shared", "tuned", "equal cost"), readings(state), strict=True):
         assert other[heading] == "{:+.1f} ({:+.1f} to {:+.1f})".format(*reading.change(state))
     text = said(state)
-    assert f"Tuning set its learning rate to {decide(state).trial.tuned[RATE]:g}." in text
+    assert f"tuning set its learning rate to {decide(state).trial.tuned[RATE]:g}." in text
     assert "6 completed. Tuning runs: 6 completed, 5 stopped. Reading runs: 3 completed." in text
     assert (other["shared"] in text, "not tuned" in text, "edge" in text) == (True, False, False)
     examples = 5 * 225 + 15 * 900
@@ -140,7 +141,7 @@ def test_under_asha_the_front_the_command_and_the_chart_have_the_best_values():
 
 def test_the_chart_tells_short_whole_and_diverged_runs_apart():
     state = ended(GRID | {"references": {"only": {}}}, peaked(lambda trial: 3e-4, diverges=1.5))
-    [chart] = tuning_charts.charts(state)
+    chart, _ = tuning_charts.charts(state)
     series = {each.name: each for each in chart.series}
     assert series["only"].y == [
         run.results[900].metrics[metrics.FITTED_F1] for run in trial_tables.by_value(state.tuning) if 900 in run.results
@@ -213,3 +214,19 @@ def test_an_untuned_search_says_so_when_it_is_compared_confirmed_or_repeated(sto
     findings = Findings(folder, inline.confirm(folder, 2))
     assert f"holds at a rate of {rate}." in answer.lines(findings)[1]
     assert "--set tune=none" in reproduce.search_command(findings)
+
+
+@pytest.mark.parametrize(
+    ("study", "row"),
+    [
+        ({"references": {"a": {}, "b": {"model.size": 3}}}, "b"),
+        ({"space": {"model.size": [2, 3], "batch_size": [8, 16]}}, "size from 2 to 3"),
+    ],
+)
+def test_a_tested_effect_is_the_held_out_reading_of_its_row(corpus, tmp_path, study, row):
+    folder = inline.create(tmp_path, corpus, {"model": inline.TRIVIAL, "plan": "grid", "budget": 32} | study)
+    state = inline.finish(folder, confirm=request(inline.finish(folder), 2, [], "model.size"))
+    [found] = tests = Findings(folder, state).tested
+    cells = {each["name"]: each.get("held-out") for each in paper.table(state, tests).rows}
+    assert float(cells[row].split()[0]) == pytest.approx(found.change.mean, abs=0.05)
+    assert len({describe.name_of(state, run) for run in state.fresh}) == 4

@@ -54,8 +54,9 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
     for name, table in tables.items():
         for suffix, written in export.FORMATS.items():
             folder.write(f"{TABLES}/{name}.{suffix}", written(table).encode())
-    method, notes = (paper.method(state), paper.notes(state)) if "paper" in tables else ("", [])
-    if method:
+    method, notes = "", []
+    if "paper" in tables:
+        method, notes = paper.method(state), paper.notes(state) + paper.held_out_notes(findings)
         text = f"{method}\n\n{' '.join(notes)}".rstrip()
         folder.write(f"{TABLES}/method.txt", f"{printable(text)}\n".encode())
         folder.write(f"{TABLES}/method.tex", f"{export.latex_text(text)}\n".encode())
@@ -72,8 +73,9 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
 def _exported(findings: Findings) -> dict[str, Table]:
     tables = {"ablation": trial_tables.means(findings.state)} if findings.state.spec.grid else {}
     tables["variants"] = trial_tables.variants(findings.state)
-    tables["paper"] = paper.table(findings.state)
     tables["tested"] = tested.table(findings)
+    if findings.state.concluded:
+        tables["paper"] = paper.table(findings.state, findings.tested)
     if comparison := findings.comparison:
         tables["held_out"] = confirmation.scores(comparison, all_of_dev=False)
         tables["costs"] = confirmation.costs(findings.state, comparison)

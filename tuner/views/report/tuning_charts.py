@@ -21,23 +21,19 @@ _HEADINGS = {metrics.FITTED_F1: FITTED_F1, metrics.NLL: LOWER_NLL}
 
 
 def charts(state: SearchState) -> list[Chart]:
-    """A chart has curves that were judged by the same score, and as many as there are colours."""
+    """A chart has as many curves as there are colours. Young runs are judged by NLL, so both scores are drawn."""
     firsts = {tuning.configuration(run): run for run in state.tuning}
     swept = [(name, each) for name, run in firsts.items() for each in sweeps(state, run.reference, run.point)]
     found = []
     for setting in state.spec.tune:
         found += _sampled(state, setting)
-        for metric in _HEADINGS:
-            own = [(name, each) for name, each in swept if each.setting == setting and _metric(each) == metric]
-            for first in range(0, len(own), len(COLOURS)):
-                found.append(_swept(state, setting, metric, dict(own[first : first + len(COLOURS)])))
+        own = [(name, each) for name, each in swept if each.setting == setting]
+        for first in range(0, len(own), len(COLOURS)):
+            curves = dict(own[first : first + len(COLOURS)])
+            deciding = [each.metric(each.runs, state.spec.tuning_stops[-1]) for each in curves.values()]
+            order = sorted(_HEADINGS, key=deciding.count, reverse=True)
+            found += [_swept(state, setting, metric, curves) for metric in order]
     return [chart for chart in found if chart.series]
-
-
-def _metric(sweep: Sweep) -> str:
-    """The score that chose its value."""
-    stops = sweep.state.spec.tuning_stops
-    return sweep.metric(sweep.runs, stops[0] if sweep.best is None else stops[-1])
 
 
 def _swept(state: SearchState, setting: str, metric: str, curves: dict[str, Sweep]) -> Chart:
@@ -50,8 +46,9 @@ def _swept(state: SearchState, setting: str, metric: str, curves: dict[str, Swee
             series.append(
                 _marks(state, runs, setting, metric, short, colour, f"{name}, short", marker="ring", line="dash")
             )
-        if sweep.best is not None and sweep.value is not None:
-            peaks.append((name, sweep.value, sweep.runs[sweep.best].results[whole].metrics.get(metric, 0.0)))
+        best = {} if sweep.best is None else sweep.runs[sweep.best].results[whole].metrics
+        if sweep.value is not None and metric in best:
+            peaks.append((name, sweep.value, best[metric]))
     runs = [run for sweep in curves.values() for run in sweep.runs.values()]
     return _chart(state, setting, metric, [*series, _stars(peaks, "chosen value")], runs, labels.listed([*curves], 2))
 
@@ -110,4 +107,5 @@ def _chart(state: SearchState, setting: str, metric: str, series: list[Series], 
     marks = Series(values, [worst] * len(values), "#c23b3b", "diverged", marker="diamond", tips=tips, trials=trials)
     shown, noun = [each for each in (*series, marks) if each.x], tuning.noun(setting)
     ticks = log_ticks([value for each in shown for value in each.x]) if shown else []
-    return Chart(f"Score against {noun}", noun, _HEADINGS[metric], shown, f"{noun}: {whose}", log_ticks=ticks)
+    tab = f"{'NLL' if metric == metrics.NLL else 'F1'} by {labels.short(setting)}: {whose}"
+    return Chart(f"Score against {noun}", noun, _HEADINGS[metric], shown, tab, log_ticks=ticks)
