@@ -41,8 +41,8 @@ def table(state: SearchState, tests: Sequence[Tested] = ()) -> Table:
             changes[name]["tuned" if spec.tune else UNTUNED] = _cell(effect.change)
     for each in filter(lambda each: each.change, tests):
         cell = f"{_cell(each.change, '+.3f')} in NLL" if each.metric == "NLL" else _cell(each.change)
-        if reading := _reading_of(state, each.test):
-            rows[reading.first.candidate][HELD_OUT], rows[reading.other.candidate][HELD_OUT] = "baseline", cell
+        if same := _reading_of(state, each.test):
+            rows[same.first.candidate][HELD_OUT], rows[same.other.candidate][HELD_OUT] = "baseline", cell
         else:
             changes[_tested_change(each.test)][HELD_OUT] = cell
     effects = [{"name": name} | cells for name, cells in changes.items()]
