@@ -293,7 +293,9 @@ def with_own_starts(spec: SearchSpec) -> SearchSpec:
 def with_used_presets(spec: SearchSpec) -> SearchSpec:
     used = {spec.preset_name(own) for own in ({}, *spec.references.values())}
     used |= set(spec.space["preset"].values if "preset" in spec.space else ())
-    return spec.replaced(presets={name: each for name, each in spec.presets.items() if name in used})
+    presets = {name: each for name, each in spec.presets.items() if name in used}
+    arguments = {label: names for own in spec.kinds for label, names in spec.arguments_at(own).items()}
+    return spec.replaced(presets=presets, arguments=arguments)
 
 
 def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any], questions: int | None = None) -> SearchSpec:
@@ -307,5 +309,6 @@ def amend_spec(spec: SearchSpec, overrides: Mapping[str, Any], questions: int | 
         RATE in spec.tune,
     )
     draft.overlay(overrides)
-    kept = {name: getattr(spec, name) for name in ("inherited", "inherited_by", "grid", "inert", "earlier_budgets")}
+    stored = ("inherited", "inherited_by", "grid", "arguments", "inert", "earlier_budgets")
+    kept = {name: getattr(spec, name) for name in stored}
     return draft.build(spec.name, spec.profile, spec.presets, questions).replaced(**kept)

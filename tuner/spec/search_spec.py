@@ -13,7 +13,7 @@ from qa.config.resolve import (
     resolve,
     setting_names,
 )
-from qa.config.schema import PART_KEYS, OptimizerConfig, TrainConfig
+from qa.config.schema import BUILT_IN, PART_KEYS, OptimizerConfig, TrainConfig, own_factories
 from qa.config.settings import Config, Settings, names_of
 from qa.system.errors import UserError
 from qa.system.files import derive_seed
@@ -41,6 +41,7 @@ class SearchSpec(Config):
     # The configurations, for a plan that runs each on every seed. They are stored, since listing them imports the
     # user's model.
     grid: list[tuple[str | None, Settings]] = []
+    arguments: dict[str, list[str]] = {}  # the settings of the user's factories, stored for the same reason
     inherited: Settings = {}  # from the model in `start_from`, as they were too
     inherited_by: dict[str, Settings] = {}  # the same, for each `start_from` that a reference has of its own
     inert: list[str] = []  # parameters that cannot matter on the hardware that the search began on
@@ -97,8 +98,17 @@ class SearchSpec(Config):
         """The tuned settings that this configuration has, and does not fix."""
         if not self.tune or not self.is_trained(own):
             return []
-        free = [name for name in self.tune if name not in own]
-        return [name for name in free if not name.startswith("model.") or name in self.names_at(own)]
+        model = self.model_of(own)
+        known = set(setting_names(model) if model in BUILT_IN else ()).union(*self.arguments_at(own).values())
+        return [name for name in self.tune if name not in own and (name in known or not name.startswith("model."))]
+
+    def arguments_at(self, own: Settings) -> dict[str, list[str]]:
+        """The settings of each of the user's factories in this configuration. Only one that is new is imported."""
+        model, found = self.model_of(own), {}
+        for key, factory in own_factories(self._layered(own) | {"model.name": model}).items():
+            label = f"{key}={factory}"
+            found[label] = self.arguments.get(label) or sorted(setting_names(model, {key: factory}))
+        return found
 
     def scale(self, name: str, own: Settings) -> Scale:
         """A range of rates is not for a reference that keeps its own preset's optimiser."""

@@ -67,7 +67,7 @@ def test_from_a_search_to_a_stored_model(corpus, tmp_path, capsys):
     qa.load_model("run/best", allow_import=["my_parts", "tests.support.parts"])
     state = Journal(folder := open_folder("run")).state
     assert {trial.config.settings()[EXPANSION] for trial in state.tuning} >= {1, 2}
-    findings = type("Findings", (), {"state": state, "folder": folder})
+    findings = type("Findings", (), {"state": state, "folder": folder, "confirmed": None})
     words = shlex.split(train_command(findings, state.trials[-1]))
     again = load_config(words[4], parse_assignments(word for word in words if "=" in word))
     assert again.model == state.trials[-1].config.model
