@@ -170,7 +170,8 @@ class Pool:
 
     def effect(self, name: str, before: Any, after: Any) -> Interval:
         """What changing one setting does to the score, with the others held and the tuned ones at their best."""
-        change = np.subtract(*(self._row_at_best({name: value}, self.tuned) for value in (after, before)))
+        new, old = (self._row_at_best({name: value}, self.tuned) for value in (after, before))
+        change = np.subtract(new, old)
         loading = np.pad(change, (0, len(self._weights) - len(change)))
         fitted = self._interval(loading @ self._weights, loading, 0.0)
         # Shared seeds may disagree more than their prior expects. Then their spread, with that prior, sets the width.

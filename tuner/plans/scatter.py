@@ -34,7 +34,8 @@ def scattered(state: SearchState, point: Settings) -> Settings:
 
 def _ceiling(state: SearchState, name: str) -> float:
     """Well below the lowest position that diverged, of those above every one that did not."""
-    sound, diverged = [], []
+    sound: list[float] = []
+    diverged: list[float] = []
     for trial in state.trials:
         if name in trial.tuned and not trial.reference and (trial.results or trial.failure == "diverged"):
             position = state.spec.scale(name, trial.point).position(trial.tuned[name])

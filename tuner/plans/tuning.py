@@ -33,7 +33,8 @@ def expected(spec: SearchSpec, configurations: Iterable[tuple[str | None, Settin
 
 def advance(state: SearchState, reference: str | None, point: Settings) -> Step | Settings | None:
     """The next tuning run, or the tuned values once they are known. None while it waits, or if every run failed."""
-    spec, values = state.spec, {}
+    spec = state.spec
+    values: Settings = {}
     if not spec.tuned_for(point) or not limits.may_fit(state, spec.config(point)):
         return values
     for sweep in sweeps(state, reference, point):

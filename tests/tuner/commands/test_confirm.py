@@ -184,7 +184,8 @@ def made_up(*models, lost=None, margin=1.0):
         runs = [Run(0.0, each, each) for each in found]
         contenders.append(Contender(trial, runs, {metrics.FLOPS: flops}, flops, None, int(trial.id == lost)))
     comparison = Comparison(contenders, [], "held-out questions", np.arange(1000) // 5, state.spec.objective)
-    return comparison.verdict, comparison.choice.trial.id, " ".join(answer._of_confirmation(state, comparison))
+    said = answer._of_confirmation(Findings(None, state), comparison)
+    return comparison.verdict, comparison.choice.trial.id, " ".join(said)
 
 
 def test_a_model_that_is_clearly_ahead_is_chosen_whatever_it_costs():
