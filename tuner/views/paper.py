@@ -113,7 +113,7 @@ def notes(state: SearchState) -> list[str]:
     """How to read the table, and why a reading is missing from it."""
     spec, found = state.spec, readings(state)
     members = [each.trial for each in _members(state)]
-    lines = []
+    lines = ["Fitted F1 is the mean ± SD over seeds." if spec.grid else "Estimated F1 has its 95% interval beside it."]
     if found:
         first = tuning.configuration(found[0].first.candidate.trial)
         lines.append(f"Each reading is a configuration's fitted F1 minus that of {first}, with its 95% interval.")
@@ -179,6 +179,7 @@ def method(state: SearchState) -> str:
     spec, corpus = state.spec, state.record.corpus
     sentences = [
         describe.purpose(state).replace("This search", "This study", 1),
+        f"The settings start from the preset {spec.shared['preset']}." if "preset" in spec.shared else "",
         f"The training set has {corpus.splits['train'].questions:,} questions.",
         *(f"The values of {labels.short(name)} are {describe.values(each)}." for name, each in spec.varied.items()),
         plans.plan_of(spec).describe(spec),
