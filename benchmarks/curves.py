@@ -68,5 +68,5 @@ def default_search(overrides: Settings) -> SearchSpec:
 
 def new_search(spec: SearchSpec, questions: dict[str, QuestionSet]) -> SearchState:
     """A search that has no folder, and that nothing has happened to yet."""
-    corpus = CorpusInfo.model_construct()
+    corpus = CorpusInfo.model_construct(splits={})
     return SearchState(SearchRecord(id="0", created=0, spec=spec, corpus=corpus, questions=questions))

@@ -70,9 +70,14 @@ def novelty(space: Mapping[str, Parameter], known: Sequence[Settings], points: S
 
 class Pool:
     def __init__(
-        self, space: Mapping[str, Parameter], observations: Sequence[Observation], lower_is_better: bool = False
+        self,
+        space: Mapping[str, Parameter],
+        observations: Sequence[Observation],
+        lower_is_better: bool = False,
+        peaks: "Pool | None" = None,
     ) -> None:
-        self._space, self._sign = space, -1 if lower_is_better else 1
+        """`peaks` is a fit of a steadier score to the same runs, which then places the tuned settings' peaks."""
+        self._space, self._sign, self.peaks = space, -1 if lower_is_better else 1, peaks
         self.tuned: dict[str, list[float]] = defaultdict(list)  # the positions that were tried
         for each in observations:
             for name, position in each.positions.items():
@@ -113,6 +118,8 @@ class Pool:
 
     def best(self, point: Settings) -> dict[str, tuple[float, bool]]:
         """Each tuned setting's best position at this point, and whether its peak lies beyond those that were tried."""
+        if self.peaks:
+            return self.peaks.best(point)
         found, tilts = {}, self._tilts(point)
         begin = len(_row(self._space, point))
         for name, tried in self.tuned.items():
@@ -131,6 +138,10 @@ class Pool:
         best = {each: place for each, (place, _) in self.best(point).items()}
         change = np.subtract(self._row(point, best | {name: position}), self._row(point, best))
         return float(change @ self._weights[: len(change)])
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self._sign < 0
 
     @property
     def has_noise(self) -> bool:

@@ -16,6 +16,20 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 
 ABSTAINER_RATE = 98.0
+SHORT_EPOCHS = 3
+
+
+def epochs(state: SearchState, examples: int) -> float:
+    train = state.record.corpus.splits.get("train")
+    return examples / train.questions if train else 0.0
+
+
+def tunes_by_loss(state: SearchState, examples: int) -> bool:
+    """In a short run, luck moves F1 about as much as a rate that is three times off, and NLL far less.
+
+    A long run may overfit, and its NLL then rises while its F1 still improves. So that is tuned by F1.
+    """
+    return epochs(state, examples) < SHORT_EPOCHS
 
 
 def clears_floor(state: SearchState, result: Evaluated, by: float = 0.0) -> bool:

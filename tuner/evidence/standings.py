@@ -53,6 +53,8 @@ def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Po
         return None
     if not runs or any(metric not in run.results[rung].metrics for _, run in runs):
         return None
+    is_tuned = by_settings and state.spec.tune and not state.spec.grid
+    by_loss = is_tuned and metric != metrics.NLL and ranking.tunes_by_loss(state, rung)
     return Pool(
         state.spec.varied if by_settings else {},
         [
@@ -66,6 +68,7 @@ def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Po
             for key, run in runs
         ],
         lower_is_better=metric == metrics.NLL,
+        peaks=pool_of(state, rung, metrics.NLL, True) if by_loss else None,
     )
 
 
@@ -130,8 +133,8 @@ class Standings:
 
     @property
     def pool(self) -> Pool | None:
-        """The fit that ranks them."""
-        return self._nll if self.criterion == "nll" else self._f1
+        """The fit that places the peaks of the tuned settings."""
+        return self._nll if self.criterion == "nll" else self._f1 and (self._f1.peaks or self._f1)
 
     @property
     def noise(self) -> float:

@@ -31,7 +31,9 @@ class Sweep:
         return self.held | {self.setting: self.scale.at(step)}
 
     def metric(self, steps: Iterable[int], stop: int) -> str:
-        """As in a search, F1 counts once it is above the floor."""
+        """Where F1 counts at all, it does so once it is above the floor, as in a search."""
+        if ranking.tunes_by_loss(self.state, self.state.spec.tuning_stops[-1]):
+            return metrics.NLL
         results = [self.runs[step].results[stop] for step in steps if stop in self.runs[step].results]
         return metrics.FITTED_F1 if any(ranking.clears_floor(self.state, each) for each in results) else metrics.NLL
 

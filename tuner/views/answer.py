@@ -4,6 +4,7 @@ import math
 from statistics import fmean
 
 from qa.scoring import metrics
+from tuner.evidence import ranking
 from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import Decision, decide
@@ -18,7 +19,6 @@ from tuner.spec import labels
 from tuner.spec.options import MAX_RACE
 from tuner.views import tuning
 
-SHORT_EPOCHS = 3
 _MODELS = {"qanet": "QANet", "bidaf": "BiDAF", "transformer": "transformer"}
 
 
@@ -217,8 +217,7 @@ def _sizes(state: SearchState, decision: Decision) -> list[str]:
 
 
 def _short_budget(state: SearchState) -> list[str]:
-    train = state.record.corpus.splits.get("train")
-    if train is None or (epochs := state.spec.budget / train.questions) >= SHORT_EPOCHS:
+    if not 0 < (epochs := ranking.epochs(state, state.spec.budget)) < ranking.SHORT_EPOCHS:
         return []
     return [f"The budget is {epochs:.2g} of an epoch. A short budget shows what learns fastest, not what ends best."]
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from qa.scoring import metrics
 from tuner import plans
+from tuner.evidence import ranking
 from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
@@ -208,8 +209,10 @@ def _tried(state: SearchState) -> list[str]:
             span = f"{labels.value(min(values))} to {labels.value(max(values))}"
             sentences.append(f"In the end, the {tuning.noun(name)} was tried from {span}.")
     if state.tuning:
+        by_loss = ranking.tunes_by_loss(state, state.spec.tuning_stops[-1])
+        basis = "" if by_loss else "F1 once that was clearly above always abstaining, and else by "
         sentences.append(
-            "Tuning runs were ranked by F1 once that was clearly above always abstaining, and else by dev loss. "
+            f"Tuning runs were ranked by {basis}dev loss. "
             "The chosen value is the best run's or, within a range, is interpolated between it and its neighbours. "
             "Tuning runs had a seed of their own, and count in no score."
         )

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from qa import UserError
+from qa.scoring.metrics import NLL
 from tests.support.searches import play, scores, spec_of
 from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
@@ -69,6 +70,15 @@ def test_a_short_run_that_misleads_decides_nothing():
 
     state = play(GRID | {"references": {"only": {}}}, score)
     assert best_rates(state)["only"] == (pytest.approx(0.003, rel=0.2), False)
+
+
+@pytest.mark.parametrize(("epochs", "rate"), [(0.1, 0.01), (10, 0.09)])
+def test_a_short_search_is_tuned_by_its_loss_and_one_that_may_overfit_by_f1(epochs, rate, monkeypatch):
+    def score(trial, stop):
+        return peaked(lambda trial: 0.09, 0)(trial, stop) | {NLL: peaked(lambda trial: 0.01, 0)(trial, stop)[NLL]}
+
+    monkeypatch.setattr("tuner.evidence.ranking.epochs", lambda state, examples: epochs)
+    assert best_rates(play(GRID | {"references": {"only": {}}}, score))["only"] == (rate, False)
 
 
 @pytest.mark.parametrize("slots", [2, 5])

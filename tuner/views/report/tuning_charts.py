@@ -21,7 +21,7 @@ _HEADINGS = {metrics.FITTED_F1: FITTED_F1, metrics.NLL: LOWER_NLL}
 
 
 def charts(state: SearchState) -> list[Chart]:
-    """A chart has as many curves as there are colours. Young runs are judged by NLL, so both scores are drawn."""
+    """A chart has as many curves as there are colours. Short searches are tuned by NLL, so both scores are drawn."""
     firsts = {tuning.configuration(run): run for run in state.tuning}
     swept = [(name, each) for name, run in firsts.items() for each in sweeps(state, run.reference, run.point)]
     found = []
@@ -59,7 +59,7 @@ def _sampled(state: SearchState, setting: str) -> list[Chart]:
     if state.spec.grid or not runs:
         return []
     standings, budget = decide(state).standings, state.spec.budget
-    metric = metrics.NLL if standings.criterion == "nll" else metrics.FITTED_F1
+    metric = metrics.NLL if standings.pool and standings.pool.lower_is_better else metrics.FITTED_F1
     series = [_marks(state, runs, setting, metric, budget, INK, "whole runs")]
     for rung in state.spec.rungs[:-1]:
         stopped = [run for run in runs if run.target == rung]
@@ -67,7 +67,7 @@ def _sampled(state: SearchState, setting: str) -> list[Chart]:
     peaks, pool = [], standings.pool
     for each, colour in zip(standings.front(), COLOURS, strict=False):
         if pool and setting in pool.tuned and setting in each.trial.tuned and not each.trial.reference:
-            trial, top = each.trial, abs(standings.quality(each))
+            trial, top = each.trial, pool.estimate(each.runs[0].id).mean
             scale = state.spec.scale(setting, trial.point)
             positions = np.linspace(min(pool.tuned[setting]), max(pool.tuned[setting]), 25).tolist()
             values = sorted({*map(scale.value, positions)})
