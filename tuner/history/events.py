@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from qa.config.model_info import StoredConfig
+from qa.config.schema import TrainConfig
 from qa.config.settings import Config, Settings
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
@@ -27,7 +28,7 @@ class Side(Config):
     reference: str | None
     point: Settings
     tuned: Settings
-    config: TrainConfig  # on the first fresh seed
+    config: StoredConfig  # on the first fresh seed
 
     def configs(self, seeds: int) -> list[TrainConfig]:
         """One for each seed. A model that is only scored has the same for all."""
