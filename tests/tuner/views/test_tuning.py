@@ -6,7 +6,6 @@ import math
 import shlex
 
 import pytest
-from tuner.commands.compare import compare
 
 from qa.config.resolve import load_config
 from qa.config.settings import parse_assignments
@@ -16,6 +15,7 @@ from tests.support.browser import page_of
 from tests.support.searches import play, record_of
 from tests.support.tracking import client_of, shown
 from tests.tuner.plans.test_tuning import GRID, OPTIMIZERS, PEAKS, SIZES, by_optimizer, by_width, peaked
+from tuner.commands.viewing import compare
 from tuner.evidence.best_values import at_best, best_values
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
