@@ -76,7 +76,7 @@ def confirm_search(
     tracking_uri: str | None = None,
 ) -> SearchResult:
     """`python -m tuner confirm`. Its tables are then in the folder's `tables/`."""
-    from tuner.commands.confirm import confirm
+    from tuner.commands.resume import confirm
 
     names = [include] if isinstance(include, int | str) else include
     return _result(confirm(folder, seeds, names, effect, settings or {}, retry_failed, address, tracking_uri))

@@ -14,7 +14,7 @@ from tuner.evidence.decision import decide
 from tuner.history.events import Created
 from tuner.plans.base import Plan, Workload
 from tuner.scheduling import progress
-from tuner.spec.costs import COSTS, Cost
+from tuner.spec.objective import COSTS, Cost
 
 
 class Doubling(Plan):

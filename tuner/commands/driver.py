@@ -27,9 +27,8 @@ from tuner.storage.lease import Lease, refuse_if_held
 from tuner.views import describe, earlier, results
 from tuner.views.advice import completed
 from tuner.views.best_model import write_models
-from tuner.views.terminal.decision import decision_lines, next_lines
 from tuner.views.terminal.live import Display
-from tuner.views.terminal.summary import summary
+from tuner.views.terminal.summary import decision_lines, next_lines, summary
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking_uri import to_remember, without_secrets
 

@@ -1,7 +1,7 @@
-"""Going on with a stored search. Nothing is written until every check has passed."""
+"""Going on with a stored search, or confirming it. Nothing is written until every check has passed."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,9 @@ from tuner.history.events import Confirmation
 from tuner.history.journal import Journal
 from tuner.history.predictions import refuse_lost_confirmations
 from tuner.history.state import SearchState
+from tuner.plans.confirm import request
 from tuner.spec import labels
+from tuner.spec.options import Resources
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder, reach_folder
 from tuner.storage.lease import Lease
@@ -87,3 +89,22 @@ def _purpose(state: SearchState, asked: Confirmation | None) -> str:
         return "\n".join(tested.announcement(state, asked.effects))
     names = ", ".join(state.all_trials[number].name for number in asked.contenders)
     return f"Confirming {names} on {asked.seeds} fresh seeds each."
+
+
+def confirm(
+    place: str | Path,
+    seeds: int | None,
+    include: Sequence[int | str],
+    effect: str | None,
+    overrides: Mapping[str, Any],
+    retry_failed: bool,
+    address: str | None,
+    tracking: str | None,
+) -> Driver:
+    """A resume that trains only the contenders, or the two sides of an effect, on fresh seeds."""
+    for name in overrides.keys() - Resources.model_fields.keys():
+        hint = " Use --seeds." if name == "seeds" else ""
+        raise UserError(f"A confirmation may change only how trials use the hardware, not {name}.{hint}")
+    return resume(
+        place, overrides, retry_failed, address, tracking, lambda state: request(state, seeds, include, effect)
+    )

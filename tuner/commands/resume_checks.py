@@ -1,4 +1,4 @@
-"""What a resume may change, and what it must refuse."""
+"""What a resume must refuse, and what it may change: a larger budget, a wider space or more references."""
 
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
@@ -7,24 +7,35 @@ from typing import Any
 
 from qa.config import custom
 from qa.config.presets import PRESETS
+from qa.config.schema import TrainConfig
 from qa.config.settings import Settings, refuse_changes
 from qa.data import sources
 from qa.system.errors import UserError
 from tuner import plans
-from tuner.commands import growth
+from tuner.commands.new_folder import own_models
 from tuner.history import upgrade
 from tuner.history.events import Change
 from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
 from tuner.scheduling import packing
 from tuner.scheduling.packing import Node
-from tuner.spec.checks import check_names
+from tuner.spec.checks import check_names, check_spec, refuse_twins
 from tuner.spec.options import Options, Resources
-from tuner.spec.search_file import INPUTS, SearchFile, amend_spec, read_spec, with_own_optimizers, with_own_starts
+from tuner.spec.search_file import (
+    INPUTS,
+    SearchFile,
+    amend_spec,
+    read_spec,
+    with_own_optimizers,
+    with_own_starts,
+    with_used_presets,
+)
 from tuner.spec.search_spec import SearchSpec
+from tuner.spec.widening import widen
 
 _MAY_CHANGE = {*Resources.model_fields, "trials", "seeds", "time_alone", "audit", "time_budget"}
 _MAY_CHANGE |= {"random_trials", "race", "finishers", "margin"}
+FEWEST_ADDED = 4  # trials, for a wider space
 _REMEDY = "Its trials would no longer compare; start a new search for that."
 
 
@@ -46,12 +57,12 @@ def requested(state: SearchState, overrides: Mapping[str, Any]) -> tuple[Options
     spec = with_own_optimizers(with_own_starts(spec), old.references)
     check_names(spec)
     before, after = _decisive(old), _decisive(spec)
-    for name in growth.may_differ(old, spec):
+    for name in _may_differ(old, spec):
         before.pop(name, None)
         after.pop(name, None)
     refuse_changes("The search", before, after, _REMEDY)
     plans.refuse_other_plans_keys(spec, {name for name, value in overrides.items() if value})
-    change = growth.change_to(state, spec, sized="trials" in overrides)
+    change = _change_to(state, spec, sized="trials" in overrides)
     spec = change.spec if change else spec
     size, begun = plans.plan_of(spec).size(spec).key, {trial.reference for trial in state.trials}
     if spec.total_trials < (trials := len(state.trials)) + len(spec.references.keys() - begun):
@@ -101,3 +112,43 @@ def fit_to_hardware(options: Options, given: Container[str], nodes: Sequence[Nod
         f"On this hardware, {name} is {value:g}, not {getattr(options, name)}." for name, value in changes.items()
     ]
     return options.model_copy(update=changes), notices
+
+
+def _may_differ(old: SearchSpec, asked: SearchSpec) -> set[str]:
+    """The names, as in `SearchSpec.settings`, in which growing makes a difference."""
+    added = asked.references.keys() - old.references.keys()
+    names = {*asked.space, *(f"space.{name}" for name in asked.space), *(f"references.{name}" for name in added)}
+    budget = asked.shared.get("budget")
+    return names | ({"budget"} if type(budget) is int and budget > old.budget else set())
+
+
+def _change_to(state: SearchState, asked: SearchSpec, sized: bool) -> Change | None:
+    """None if `asked` adds nothing. Unless the user has `sized` the search, it gets trials for what was added."""
+    old = state.spec
+    if (asked.budget, asked.space, asked.references) == (old.budget, old.space, old.references):
+        return None
+    sampled = {trial.id: (trial.point, trial.config) for trial in (*state.trials, *state.tuning) if not trial.reference}
+    spec, points = widen(old, asked, sampled)
+    if (spec.budget, spec.space, spec.references) == (old.budget, old.space, old.references):
+        return None
+    if spec.budget > old.budget:
+        if any(cost.of_training for cost in spec.objective.to_measure):
+            raise UserError("This search measured its training times for its budget, so that cannot change.")
+        spec = spec.replaced(earlier_budgets=[*old.earlier_budgets, old.budget])
+    if not sized and not old.grid:
+        for_values = max(FEWEST_ADDED, len(sampled) // 2) if spec.space != old.space else 0
+        for_references = len(spec.references) - len(old.references)
+        spec = amend_spec(spec, {"trials": spec.options.trials + for_values + for_references})
+    check_spec(spec)
+    refuse_twins(spec, old.references)
+    spec = plans.plan_of(spec).prepare(with_used_presets(spec))
+    for trial in state.trials:
+        now = spec.config((spec.references[trial.reference] if trial.reference else points[trial.id]) | trial.tuned)
+        refuse_changes(trial.name, _own(trial.config), _own(now), "Earlier trials must keep their settings.")
+    hashes = {name: custom.source_hash(name) for name in own_models(spec)}
+    moved = {number: point for number, point in points.items() if list(point) != list(sampled[number][0])}
+    return Change(spec=spec, points=moved, source_hashes=hashes)
+
+
+def _own(config: TrainConfig) -> Settings:
+    return config.model_copy(update={"seed": 0, "budget": None}).settings()

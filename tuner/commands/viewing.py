@@ -14,8 +14,7 @@ from tuner.storage.lease import is_live
 from tuner.views import advice, describe, results
 from tuner.views.side_by_side import SideBySide
 from tuner.views.table import table
-from tuner.views.terminal.decision import decision_lines
-from tuner.views.terminal.summary import summary
+from tuner.views.terminal.summary import decision_lines, summary
 
 
 def opened(place: str | Path) -> Findings:

@@ -8,14 +8,7 @@ from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
 from qa.scoring import metrics
 from tuner.history import events
-from tuner.history.events import (
-    Confirmation,
-    EffectTest,
-    Event,
-    Measured,
-    Proposer,
-    Side,
-)
+from tuner.history.events import Confirmation, EffectTest, Event, Measured, Proposer, Side
 from tuner.history.record import SearchRecord
 from tuner.history.trial import AttemptPeriod, Loss, Trial
 from tuner.spec.options import Resources

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from qa.system.errors import UserError, unknown
 from tuner.evidence.best_values import best_values, values_of, with_values
-from tuner.evidence.contenders import contenders
+from tuner.evidence.findings import contenders
 from tuner.history.events import Confirmation, Created, EffectTest
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial

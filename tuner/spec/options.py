@@ -8,8 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 
 from qa.config.settings import Config
 from qa.system.errors import unknown
-from tuner.spec.costs import COSTS, DEFAULT_COST
-from tuner.spec.objective import Objective
+from tuner.spec.objective import COSTS, DEFAULT_COST, Objective
 
 MAX_RACE = 300
 MAX_SECONDS = 366 * 86_400

@@ -9,7 +9,7 @@ from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
 from tuner.history.trial import Trial
 from tuner.spec import labels
-from tuner.spec.costs import COSTS, DEFAULT_COST, Cost
+from tuner.spec.objective import COSTS, DEFAULT_COST, Cost
 from tuner.spec.scale import RATE
 from tuner.views import advice, answer, describe, tuning
 from tuner.views.table import Table

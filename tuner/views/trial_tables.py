@@ -27,28 +27,15 @@ JUDGED = {  # the scores that a search judges by, under their headings
     "NLL": metrics.NLL,
 }
 ALONE = ("train/s alone", "infer/s alone")
+_TAKEN = {"trial", "outcome", "examples", "note", "from", "runs", "floor", "name", SPEED}  # by the tables' own columns
+_TAKEN |= {"data", "phase", "order", "losses"}  # by MLflow's tags
 
 
 def setting_columns(state: SearchState) -> dict[str, str]:
     """A heading for each searched or tuned setting: its last part, where that is unambiguous."""
     names = [*state.spec.varied, *state.spec.tune]
     uses = Counter(map(labels.short, names))
-    taken = {
-        "trial",
-        "outcome",
-        "examples",
-        "note",
-        "from",
-        "runs",
-        "floor",
-        "name",
-        "data",
-        "phase",
-        "order",
-        "losses",
-        SPEED,
-    }
-    return {name: short if uses[short := labels.short(name)] == 1 and short not in taken else name for name in names}
+    return {name: short if uses[short := labels.short(name)] == 1 and short not in _TAKEN else name for name in names}
 
 
 def tuned_columns(state: SearchState) -> list[str]:

@@ -10,8 +10,7 @@ from tuner.evidence.decision import decide
 from tuner.history.events import Measured
 from tuner.scheduling.jobs import Finished
 from tuner.scheduling.packing import Node
-from tuner.spec.costs import COSTS
-from tuner.spec.objective import Objective
+from tuner.spec.objective import COSTS, Objective
 from tuner.views.terminal.summary import summary
 
 SEARCH = inline.SEARCH | {"trials": 4, "rungs": 1, "budget": 32, "space": {"model.size": [2, 3, 4, 400, 800]}}

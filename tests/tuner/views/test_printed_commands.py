@@ -17,7 +17,7 @@ from tests.support import learnable
 from tests.support.commands import call, wait_for
 from tuner.evidence.findings import Findings
 from tuner.views import advice
-from tuner.views.terminal.decision import next_lines
+from tuner.views.terminal.summary import next_lines
 
 
 def in_report(page):

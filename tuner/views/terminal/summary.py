@@ -1,26 +1,15 @@
-"""What a terminal shows of a search that has ended, and what `status` shows."""
+"""What a terminal shows of a search that has ended: its trials, its answer, and what to do next."""
 
-from tuner.evidence import audit
+from tuner.evidence import audit, ranking
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.evidence.readings import readings
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.views import answer, describe, glossary, paper, stages, tuning
+from tuner.views import advice, answer, confirmation, describe, glossary, paper, stages, tested, trial_tables, tuning
+from tuner.views.best_model import run_for, stored_model
 from tuner.views.table import SCORES, alone_cells, score_cells, table
-from tuner.views.trial_tables import (
-    ALONE,
-    JUDGED,
-    MAX_ROWS,
-    by_value,
-    front,
-    identity_cells,
-    leaderboard,
-    means,
-    rows_of,
-    setting_columns,
-    tuned_columns,
-    variants,
-)
+from tuner.views.trial_tables import MAX_ROWS, identity_cells, setting_columns, tuned_columns
 
 
 def summary(state: SearchState, live: bool) -> list[str]:
@@ -52,7 +41,7 @@ def summary(state: SearchState, live: bool) -> list[str]:
 def _leaderboard(state: SearchState, live: bool) -> list[str]:
     if not state.trials:
         return []
-    lines = table(*leaderboard(state, live))
+    lines = table(*trial_tables.leaderboard(state, live))
     if len(state.trials) > MAX_ROWS:
         lines.append(f"... and {len(state.trials) - MAX_ROWS} more; `status --json` lists them all.")
     spec, questions = state.spec, state.record.questions
@@ -65,21 +54,21 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
 
 
 def _further(state: SearchState, runs: list[Trial], live: bool, title: str) -> list[str]:
-    shown = by_value(runs)[:MAX_ROWS]
-    rows = rows_of(state, shown, live)
+    shown = trial_tables.by_value(runs)[:MAX_ROWS]
+    rows = trial_tables.rows_of(state, shown, live)
     named = [rows[run.id] | {"run": rows[run.id]["trial"]} for run in shown]
     more = [f"... and {len(runs) - MAX_ROWS} more; `status --json` lists them all."] if len(runs) > MAX_ROWS else []
-    return [title, *table(named, ["run", "outcome", "examples", "floor", *JUDGED]), *more] if runs else []
+    return [title, *table(named, ["run", "outcome", "examples", "floor", *trial_tables.JUDGED]), *more] if runs else []
 
 
 def _means(state: SearchState) -> list[str]:
-    found = means(state)
+    found = trial_tables.means(state)
     return ["Mean ± standard deviation over seeds:", *table(*found)] if found.rows else []
 
 
 def _variants(state: SearchState) -> list[str]:
     """Where something is tuned, the readings give the differences in F1."""
-    rows, columns = variants(state)
+    rows, columns = trial_tables.variants(state)
     rows = [row for row in rows if row["metric"] == "NLL" or not state.spec.tune]
     title = "Each named configuration minus the first, with 95% intervals."
     return (
@@ -118,7 +107,7 @@ def _race(state: SearchState, live: bool) -> list[str]:
 
 
 def _front(state: SearchState) -> list[str]:
-    rung, found = decide(state).front_rung, front(state)
+    rung, found = decide(state).front_rung, trial_tables.front(state)
     title = f"The front after {rung:,} examples: no other {answer.searched_noun(state)} is both better and cheaper."
     beside = any(trial.reference for trial in state.reached[rung]) and state.spec.space
     if beside:
@@ -134,5 +123,34 @@ def _effects(state: SearchState) -> list[str]:
 
 def _speeds(state: SearchState) -> list[str]:
     rows = [identity_cells(state, trial) | cells for trial in state.trials if (cells := alone_cells(trial.alone))]
-    columns = ["trial", *setting_columns(state).values(), *ALONE, "on"]
+    columns = ["trial", *setting_columns(state).values(), *trial_tables.ALONE, "on"]
     return ["Examples per second, with nothing else running:", *table(rows, columns)] if rows else []
+
+
+def decision_lines(findings: Findings) -> list[str]:
+    sections = []
+    if not findings.state.confirming and (audited := audit.findings(findings.state)):
+        sections.append(["How well each rung's order predicted the later one:", *(f"  {line}" for line in audited)])
+    if comparison := findings.comparison:
+        title = f"Mean ± SD over fresh seeds, on {answer.held_out(comparison)}:"
+        rows, columns = confirmation.differences(comparison)
+        sections.append([title, *table(*confirmation.scores(comparison, all_of_dev=False))])
+        sections.append(table(*confirmation.costs(findings.state, comparison)))
+        sections.append(table([row for row in rows if row["metric"] in ("F1", "NLL")], columns))
+    sections.append([*answer.lines(findings), *_model(findings)])
+    sections.append(tested.lines(findings))
+    return [advice.completed(line, str(findings.folder)) for section in sections if section for line in ["", *section]]
+
+
+def _model(findings: Findings) -> list[str]:
+    if not (place := stored_model(findings)) or not (run := run_for(findings, place)):
+        return []
+    lines = [f"{place}/ holds {run.name} as a trained model: the run of trial {run.id}, on seed {run.config.seed}."]
+    if ranking.only_abstains(run.results[findings.state.spec.budget]):
+        lines.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
+    return lines
+
+
+def next_lines(findings: Findings) -> list[str]:
+    steps = advice.next_steps(findings, str(findings.folder))
+    return [line for purpose, command in steps for line in (f"  {purpose}:", f"    {command}")]

@@ -20,20 +20,11 @@ from tuner.history.trial import Trial
 from tuner.views import answer, describe, reproduce, trial_tables
 from tuner.views.best_model import stored_model
 from tuner.views.results import REPORT, current_report
-from tuner.views.tracking import board, contents, notes
+from tuner.views.tracking import board, contents, notes, store
 from tuner.views.tracking.board import ORDER_TAG, SEARCH_TAG
 from tuner.views.tracking.contents import milliseconds
 from tuner.views.tracking.notes import NOTE_TAG
-from tuner.views.tracking.store import (
-    EVENT_TAG,
-    FOLDER_TAG,
-    PARENT,
-    TRIAL_TAG,
-    experiment_for,
-    label_of,
-    own_runs,
-    place_of,
-)
+from tuner.views.tracking.store import EVENT_TAG, FOLDER_TAG, PARENT, TRIAL_TAG
 
 _ARTIFACT_TAG, _MODEL_TAG = "artifact.", "logged."  # each is followed by a name, and holds a digest
 _NO_REPORT = b"The search has gone on since its last report. Once it has ended, tuner ui brings this up to date."
@@ -56,8 +47,8 @@ def _digest(data: bytes) -> str:
 class Mirror:
     def __init__(self, client: MlflowClient, journal: Journal) -> None:
         self.client, self.journal, self.folder, self.state = client, journal, journal.folder, journal.state
-        experiment = experiment_for(client, self.state.spec.name)
-        self.search, runs = own_runs(client, experiment, journal)
+        experiment = store.experiment_for(client, self.state.spec.name)
+        self.search, runs = store.own_runs(client, experiment, journal)
         self.pages = board.Pages(experiment, board.key(self.state.record, self.search))
         self._ids = {key: run.info.run_id for key, run in runs.items()}
         self._tags = {key: run.data.tags for key, run in runs.items()}  # written last, so they vouch for the rest
@@ -66,7 +57,7 @@ class Mirror:
 
     def sync(self, live: bool) -> None:
         self.journal.refresh()
-        state, label = self.state, label_of(self.folder.uri)
+        state, label = self.state, store.label_of(self.folder.uri)
         self._claim(label)
         self._sync_experiment(label)
         rows, order = trial_tables.rows_of(state, state.all_trials, live), trial_tables.sort_keys(state)
@@ -87,10 +78,10 @@ class Mirror:
 
     def _claim(self, label: str) -> None:
         """First of all, so that no run is ever ahead of what its parent says."""
-        tags = {FOLDER_TAG: place_of(self.client, self.folder), EVENT_TAG: str(milliseconds(self.state.updated))}
+        tags = {FOLDER_TAG: store.place_of(self.client, self.folder), EVENT_TAG: str(milliseconds(self.state.updated))}
         self.pages = self.pages._replace(run=self._run(PARENT, label, self.state.record.created, tags))
         logged = self._tags[PARENT]
-        if logged.get("mlflow.runName") == label_of(logged.get(FOLDER_TAG, "")):  # no user has renamed the run
+        if logged.get("mlflow.runName") == store.label_of(logged.get(FOLDER_TAG, "")):  # no user has renamed the run
             tags["mlflow.runName"] = label
         if not self._is_current(PARENT, tags):
             self._tag(PARENT, tags)
@@ -138,7 +129,7 @@ class Mirror:
         return model
 
     def _sync_parent(self, findings: Findings, has_report: bool, model: str | None) -> None:
-        state, record, logged, store = self.state, self.state.record, self._tags[PARENT], self.client.tracking_uri
+        state, record, logged, uri = self.state, self.state.record, self._tags[PARENT], self.client.tracking_uri
         try:
             verdict, choice, lines = findings.verdict, findings.choice, answer.lines(findings)
         except UserError as error:
@@ -156,7 +147,7 @@ class Mirror:
             "data": record.corpus.label,
             "vectors": record.corpus.vectors,
             ORDER_TAG: "0",
-            NOTE_TAG: notes.of_search(findings, verdict, lines, self.pages, has_report, model, store),
+            NOTE_TAG: notes.of_search(findings, verdict, lines, self.pages, has_report, model, uri),
         }
         if self._is_current(PARENT, tags):
             return
