@@ -66,6 +66,11 @@ def default_search(overrides: Settings) -> SearchSpec:
     return SearchRequest("qanet_size_tradeoff", "cpu", None, None, overrides).spec_for([])
 
 
+def recorded_search() -> SearchSpec:
+    """The default search as the curves were recorded for it: all at one learning rate, which needs fewer trials."""
+    return default_search({"optimizer.lr": 0.008, "trials": 13, "finishers": 9})
+
+
 def new_search(spec: SearchSpec, questions: dict[str, QuestionSet]) -> SearchState:
     """A search that has no folder, and that nothing has happened to yet."""
     corpus = CorpusInfo.model_construct(splits={})

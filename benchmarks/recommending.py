@@ -92,7 +92,7 @@ def judge(runs: list[Run], repeats: int) -> dict:
     for run in runs:
         by_point.setdefault(str(run.point), []).append(run)
     configurations = [seeds for seeds in by_point.values() if len(seeds) >= 3]
-    spec = curves.default_search({})
+    spec = curves.recorded_search()
     trials = spec.options.trials - len(spec.references)
     if len(configurations) < trials:
         raise SystemExit(f"The table needs {trials} configurations on three seeds, and has {len(configurations)}.")

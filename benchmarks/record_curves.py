@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, default=curves.TABLE)
     options = parser.parse_args()
     dedicate_process(1)
-    corpus, spec = Corpus(options.corpus), curves.default_search({})
+    corpus, spec = Corpus(options.corpus), curves.recorded_search()
     for own in configurations(spec, options.configurations):
         for seed in options.seeds:
             add(options.table, spec, corpus, own, seed)

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.data import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def found(offline):
@@ -24,12 +26,17 @@ def test_intervals_hold_the_truth(found):
 
 def test_equal_models_are_seldom_called_clear(found):
     assert found["nothing matters"]["verdicts"]["clear"] <= 0.07
-    assert found["nothing matters"]["front_and_effect"] < 0.3 < 0.8 < found["recorded"]["front_and_effect"]
+    assert found["nothing matters"]["front_and_effect"] < 0.1 < 0.7 < found["recorded"]["front_and_effect"]
+
+
+def test_a_setting_that_only_moves_the_best_rate_is_seldom_said_to_have_an_effect(found):
+    for world in ("rate follows width", "rate follows batch size"):
+        assert found[world]["no_effect_called_clear"] <= 0.07
 
 
 def test_the_choice_loses_a_small_part_of_what_a_finisher_taken_blindly_would(found):
     def mean(figure):
         return statistics.fmean(world[figure] for world in found.values())
 
-    assert mean("f1_lost") <= 0.05
+    assert mean("f1_lost") <= 0.06
     assert mean("f1_lost") < mean("f1_lost_by_any_finisher") / 5

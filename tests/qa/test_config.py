@@ -63,7 +63,7 @@ def test_the_papers_defaults():
     adam = qanet.optimizer
     assert (adam.lr, adam.beta1, adam.beta2, adam.eps, adam.weight_decay) == (1e-3, 0.8, 0.999, 1e-7, 3e-7)
     assert len(PRESETS) == 22
-    assert [name for name in PRESETS if PRESETS[name].get("model.match")] == [
+    assert {name for name in PRESETS if PRESETS[name].get("model.match")} == {
         "qanet_fast",
         "bidaf_fast",
         "qanet_cropped",
@@ -71,7 +71,7 @@ def test_the_papers_defaults():
         "bidaf_cropped",
         "bidaf_long",
         "bidaf_swapped",
-    ]
+    }
 
 
 def test_each_published_step_changes_what_its_paper_says():

@@ -97,10 +97,8 @@ def assert_mirrored(store, folder):
     [parent] = [run for run in found if "trial" not in run["tags"]]
     children = sorted((run for run in found if run is not parent), key=lambda run: int(run["tags"]["trial"]))
     assert not {run["status"] for run in found} & {"RUNNING", "SCHEDULED"}
-    listed = sorted(
-        (run for phase in ("trials", "race", "confirmation") for run in status(folder)[phase]),
-        key=lambda trial: trial["id"],
-    )
+    shown, phases = status(folder), ("tuning", "trials", "readings", "race", "confirmation")
+    listed = sorted((run for phase in phases for run in shown[phase]), key=lambda trial: trial["id"])
     for run, trial, reported in zip(children, state.all_trials, listed, strict=True):
         assert (run["tags"]["mlflow.parentRunId"], run["tags"]["outcome"]) == (parent["id"], reported["outcome"])
         assert (run["tags"]["budget"], run["params"].get("budget")) == (str(trial.config.budget), None)

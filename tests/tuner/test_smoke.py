@@ -53,7 +53,7 @@ def test_it_prunes_and_reports(smoke):
     assert [run["outcome"] for run in found["race"]] == ["completed"] * 2
     assert {trial["proposed_by"] for trial in found["trials"]} == {"reference", "spread", "optuna"}
     assert json.loads((smoke.search / "best/run.json").read_text())["trial"] == found["decision"]["trial"]
-    reference, *sampled = found["trials"]
+    reference, *sampled = sorted(found["trials"], key=lambda trial: trial["proposed_by"] != "reference")
     assert (reference["reference"], "model.heads" in reference["config"]) == ("bidaf", False)
     assert all({"model.heads", "model.blocks", "accumulation"} < trial["config"].keys() for trial in sampled)
     assert "profile smoke. Data: practice (generated). Vectors: none." in out.splitlines()[1]

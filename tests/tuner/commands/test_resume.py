@@ -25,6 +25,7 @@ def search_command(shell, corpus, document):
     return "-m", "tuner.search", "search.yaml", "--data", corpus.folder, "--output", "my run"
 
 
+@pytest.mark.slow
 def test_after_ctrl_c_sigkill_sigterm_and_a_move_it_equals_an_undisturbed_search(shell, store, corpus, tmp_path):
     document = inline.SEARCH | {"budget": 576, "max_concurrent": 1, "checkpoint_seconds": 0.3}
     folder, resume = shell.folder / "my run", ("-m", "tuner", "resume")

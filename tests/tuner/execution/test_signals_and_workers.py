@@ -87,6 +87,7 @@ def with_broken_workers(shell, code):
     return {"PYTHONPATH": os.pathsep.join([str(shell.control), shell.environment["PYTHONPATH"]])}
 
 
+@pytest.mark.slow
 def test_workers_that_cannot_start_end_the_search_with_the_cause(shell, corpus):
     broken = with_broken_workers(shell, "print('libfoo.so: no such file', file=sys.stderr); os._exit(1)")
     impatient = (

@@ -133,7 +133,7 @@ def test_under_asha_the_front_the_command_and_the_chart_have_the_best_values():
     [chart] = tuning_charts.charts(state)
     series = {each.name: each for each in chart.series}
     curve = series[f"{trial.name}, fitted"]
-    assert series["fitted peak"].x[0] == best == pytest.approx(max(zip(curve.y, curve.x, strict=True))[1], rel=0.15)
+    assert series["fitted peak"].x[0] == best == pytest.approx(min(zip(curve.y, curve.x, strict=True))[1], rel=0.15)
     assert len(series["whole runs"].x) == len(state.all_trials)
     assert "tuning run" not in describe.heading(state)[-1]
     assert "width from 8 to 64" in [row["name"] for row in paper.table(state).rows]
@@ -141,7 +141,7 @@ def test_under_asha_the_front_the_command_and_the_chart_have_the_best_values():
 
 def test_the_chart_tells_short_whole_and_diverged_runs_apart():
     state = ended(GRID | {"references": {"only": {}}}, peaked(lambda trial: 3e-4, diverges=1.5))
-    chart, _ = tuning_charts.charts(state)
+    _, chart = tuning_charts.charts(state)
     series = {each.name: each for each in chart.series}
     assert series["only"].y == [
         run.results[900].metrics[metrics.FITTED_F1] for run in trial_tables.by_value(state.tuning) if 900 in run.results
