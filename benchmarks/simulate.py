@@ -1,6 +1,6 @@
 """Can a search's answer be trusted? Plays its real plan on simulated runs, whose truth is known.
 
-    python benchmarks/simulate.py [--searches N] [--spread] [--grid] [--world NAME]... [--set KEY=VALUE]...
+    python benchmarks/simulate.py [--searches N] [--spread | --grid] [--world NAME]... [--set KEY=VALUE]...
 
 It plays the default search, or with --grid a study of the one setting that the best rate follows. worlds.py has the
 truths, and docs/measurements.md the results. The true effect of a setting is that with each side at its best rate.
@@ -104,8 +104,9 @@ def judge(world: World, overrides: Settings, searches: int, followed: str | None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--searches", type=int, default=200)
-    parser.add_argument("--spread", action="store_true", help="do without Optuna, which is much faster")
-    parser.add_argument("--grid", action="store_true")
+    plan = parser.add_mutually_exclusive_group()
+    plan.add_argument("--spread", action="store_true", help="do without Optuna, which is much faster")
+    plan.add_argument("--grid", action="store_true")
     parser.add_argument("--world", action="append", help="by default all, or all in which the best rate moves")
     parser.add_argument("--set", action="append", default=[])
     options = parser.parse_args()
