@@ -15,6 +15,7 @@ from tests.support import inline
 from tests.support.commands import call, status
 from tests.support.damage import contents
 from tests.support.data import ROOT
+from tests.support.stored import assert_holds
 from tuner import cli as tuner_cli
 from tuner import plans
 from tuner.commands import resume_checks
@@ -31,18 +32,6 @@ RUNS = ("trials", "race", "confirmation")
 @pytest.fixture
 def copy(tmp_path):
     return lambda name: shutil.copytree(FIXTURES / name, tmp_path / name)
-
-
-def assert_holds(now, then):
-    """Everything that was there is still there, and the same. More may have been added."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert_holds(now[key], value)
-    elif isinstance(then, list):
-        for new, old in zip(now, then, strict=True):
-            assert_holds(new, old)
-    else:
-        assert now == (pytest.approx(then, rel=1e-4, abs=1e-4) if isinstance(then, float) else then)
 
 
 def assert_replies(reader, then):
