@@ -118,22 +118,15 @@ class Pool:
 
     def best(self, point: Settings) -> dict[str, tuple[float, bool]]:
         """Each tuned setting's best position at this point, and whether its peak lies beyond those that were tried."""
-        found = {}
-        for name, peak in self.fitted_peaks(point).items():
-            least, most = min(self.tuned[name]), max(self.tuned[name])
-            found[name] = min(most, max(least, peak)), not least < peak < most
-        return found
-
-    def fitted_peaks(self, point: Settings) -> dict[str, float]:
-        """Where each tuned setting's parabola peaks at this point, which may be where nothing was tried."""
         if self.peaks:
-            return self.peaks.fitted_peaks(point)
+            return self.peaks.best(point)
         found, tilts = {}, self._tilts(point)
         begin = len(_row(self._space, point))
         for name, tried in self.tuned.items():
             curve, *weights = self._sign * self._weights[begin : (begin := begin + 1 + len(tilts))]
             fall = max(-CURVE * curve, LEAST_CURVE * self.noise, 1e-9)
-            found[name] = fmean(tried) + float(np.dot(weights, tilts)) / (2 * fall)
+            peak = fmean(tried) + float(np.dot(weights, tilts)) / (2 * fall)
+            found[name] = min(max(tried), max(min(tried), peak)), not min(tried) < peak < max(tried)
         return found
 
     def _row_at_best(self, point: Settings | None, names: Container[str]) -> list[float]:

@@ -115,18 +115,12 @@ class Standings:
         return Candidate(
             trial=min(ranking.by_quality(self.state, own, self.rung), key=lambda run: run is not self.state.kept),
             runs=runs,
-            lost=sum(self._is_lost(run) for run in self.state.race if run.source in {trial.id for trial in own}),
+            lost=sum(bool(run.failure) for run in self.state.race if run.source in {trial.id for trial in own}),
             f1=self._f1.estimate(key),
             nll=self._nll.estimate(key) if self._nll else None,
             abstain_rate=ranking.mean_result(typical, self.rung).metrics[metrics.FITTED_ABSTAIN_RATE],
             cost=self.state.cost(own[0]),
         )
-
-    def _is_lost(self, run: Trial) -> bool:
-        """A run that diverged above every sound value of a tuned setting tells of that value, not of its contender."""
-        tried = self._f1.tuned if self._f1 and run.reference is None else {}
-        is_above = any(place > max(tried[name]) for name, place in _positions(self.state, run).items() if name in tried)
-        return bool(run.failure) and not (run.failure == "diverged" and is_above)
 
     def _beats_floor(self, candidate: Candidate) -> bool:
         """By the lower of its runs' mean and its estimate, since the best of many has had some luck."""

@@ -4,13 +4,12 @@ Where contenders are too close to call, another seed for them tells more than an
 runs is fixed beforehand: stopping as soon as one looked ahead would call equal models different too often.
 """
 
-from tuner.evidence.best_values import with_values
+from tuner.evidence.best_values import best_values, values_of, with_values
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import CONTENDERS
 from tuner.history.events import Created
 from tuner.history.state import SearchState
 from tuner.plans.base import InTime
-from tuner.plans.scatter import for_race
 
 
 def next_step(state: SearchState, in_time: InTime) -> Created | None:
@@ -30,7 +29,7 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     if not (contenders := [each for each in contenders if each.trial.config.train]):
         return None
     source, number = min(contenders, key=had.__getitem__).trial, len(state.all_trials)
-    tuned = for_race(state, source)
+    tuned = values_of(best_values(state, source))
     return Created(
         trial=number,
         phase="race",

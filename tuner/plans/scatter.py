@@ -1,19 +1,15 @@
-"""The values of the tuned settings for a sampled trial, and for its runs in the race.
+"""The values of the tuned settings for a sampled trial.
 
 They are scattered evenly around the values that the runs so far say are best for a point like this one. A sampler that
 closed in on the best would leave the fit nothing to tell the peak by. As the best moves, the range widens with it.
 """
 
 from qa.config.settings import Settings
-from tuner.evidence.best_values import best_values, values_of
-from tuner.evidence.decision import decide
 from tuner.evidence.standings import Standings
 from tuner.history.state import SearchState
-from tuner.history.trial import Trial
 from tuner.spec.scale import MAX_WIDENINGS
 
 SPREAD = 0.8  # to each side, in positions
-PAST_PEAK, PAST_EDGE = 0.25, 0.75  # in positions. So near its peak, a run loses about 0.1 F1.
 _STRIDES = (0.618, 0.414, 0.732, 0.236)  # irrational, nearly, so that any number of trials is spread evenly
 
 
@@ -36,29 +32,11 @@ def scattered(state: SearchState, point: Settings) -> Settings:
     return values
 
 
-def for_race(state: SearchState, source: Trial) -> Settings:
-    """Its best values. In place of one that lies on the edge, a value just past the fitted peak widens the range."""
-    best, pool = best_values(state, source), decide(state).standings.pool
-    values = values_of(best)
-    if source.reference or pool is None or not pool.has_noise:
-        return values
-    for name, peak in pool.fitted_peaks(source.point).items():
-        if name in best and best[name].at_edge:
-            least, most = min(pool.tuned[name]), max(pool.tuned[name])
-            if peak <= least:
-                position = max(peak - PAST_PEAK, least - PAST_EDGE)
-            else:
-                position = max(most, min(peak + PAST_PEAK, most + PAST_EDGE, _ceiling(state, name)))
-            wider = {name: state.spec.scale(name, source.point).value(position)}
-            values |= wider if state.spec.is_possible(source.point | values | wider) else {}
-    return values
-
-
 def _ceiling(state: SearchState, name: str) -> float:
     """Well below the lowest position that diverged, of those above every one that did not."""
     sound: list[float] = []
     diverged: list[float] = []
-    for trial in (*state.trials, *state.race):
+    for trial in state.trials:
         if name in trial.tuned and not trial.reference and (trial.results or trial.failure == "diverged"):
             position = state.spec.scale(name, trial.point).position(trial.tuned[name])
             (diverged if trial.failure == "diverged" else sound).append(position)

@@ -153,35 +153,11 @@ def test_under_asha_the_range_follows_a_best_rate_that_lies_outside_it():
     assert decide(state).run.phase == "race"
 
 
-def moving_late(early, late, **options):
-    """The short runs, by which the trials' rates are placed, like another rate than the whole ones do."""
-    short, whole = (peaked(lambda trial, rate=rate: rate, **options) for rate in (early, late))
-    return lambda trial, stop: (whole if stop == 900 else short)(trial, stop)
-
-
-LATE = SIZES | {"references": None, "rungs": 2, "eta": 9, "trials": 12, "finishers": 12, "race": 3}
-
-
-@pytest.mark.parametrize("late", [0.003, 0.035])
-def test_the_race_widens_a_range_whose_best_value_lies_on_its_edge(late):
-    before, after = (play(LATE | {"race": runs}, moving_late(0.01, late)) for runs in (0, 3))
-    assert best_values(before, decide(before).trial)[RATE].at_edge
-    assert best_values(after, decide(after).trial)[RATE] == (pytest.approx(late, rel=0.3), False)
-
-
-def test_a_race_run_that_diverges_beyond_the_edge_is_not_held_against_its_contender():
-    state = play(LATE, lambda trial, stop: None if trial.phase == "race" else moving_late(0.01, 0.05)(trial, stop))
-    highest = max(trial.tuned[RATE] for trial in state.trials)
-    beyond = [run for run in state.race if run.tuned[RATE] > highest]
-    assert state.race[0] in beyond
-    assert sum(each.lost for each in decide(state).standings.ranked) == len(state.race) - len(beyond)
-
-
 def test_a_scattered_trial_abstains_as_often_as_its_runs_at_the_best_values_do():
     def score(trial, stop):
-        return moving_late(0.01, 0.01)(trial, stop) | {FITTED_ABSTAIN_RATE: 60 if trial.phase == "race" else 90}
+        return peaked(by_width)(trial, stop) | {FITTED_ABSTAIN_RATE: 60 if trial.phase == "race" else 90}
 
-    ranked = decide(play(LATE, score)).standings.ranked
+    ranked = decide(play(SIZES | {"references": None, "trials": 12}, score)).standings.ranked
     assert {(bool(each.fresh), each.abstain_rate) for each in ranked} == {(True, 60), (False, 90)}
 
 
