@@ -19,6 +19,7 @@ BUCKET = "s3://searches/mine"
 SEARCH = {
     "model": "paced:build",
     "plan": "grid",
+    "tune": "none",
     "batch_size": 8,
     "budget": 12_000,
     "checkpoint_seconds": 4,

@@ -141,7 +141,8 @@ print(json.dumps(model.predict(pandas.read_json({str(questions)!r}, lines=True)[
 def test_a_grid_runs_through_the_python_api(shell, store, corpus):
     code = f"""
 import qa, tuner
-result = tuner.run_search("bidaf_variants", profile="smoke", data={str(corpus.folder)!r}, settings={{"seeds": 1}})
+settings = {{"seeds": 1, "tune": "none"}}
+result = tuner.run_search("bidaf_variants", profile="smoke", data={str(corpus.folder)!r}, settings=settings)
 again = tuner.resume_search(result.folder, settings={{"seeds": 2}})
 tuner.confirm_search(result.folder, seeds=2)
 print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best)).__name__)

@@ -90,8 +90,5 @@ def _of_the_search(state: SearchState) -> list[Trial]:
 
 def _distinct(trials: list[Trial]) -> list[Trial]:
     """One trial of each configuration, whatever its seed and its tuned values."""
-    first: dict[str, Trial] = {}
-    for trial in trials:
-        settings = trial.config.settings() | dict.fromkeys(["seed", "budget", *trial.tuned])
-        first.setdefault(str(settings), trial)
-    return list(first.values())
+    settings = [trial.config.settings() | dict.fromkeys(["seed", "budget", *trial.tuned]) for trial in trials]
+    return [trial for place, trial in enumerate(trials) if settings[place] not in settings[:place]]

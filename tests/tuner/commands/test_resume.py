@@ -74,7 +74,7 @@ def pair(offline, blank_store, corpus, tmp_path_factory):
     shell.store = shutil.copy(blank_store, shell.folder / "mlflow.db")
     behaviours = ["hang", "raise", "die", "diverge", "never_fits", "learn"]
     mixed = {"model": TRIVIAL, "plan": "grid", "budget": 64, "model.size": 1, "space": {"model.behaviour": behaviours}}
-    documents = {"mixed": mixed | {"hang_seconds": 15}, "failing": FAILING}
+    documents = {"mixed": mixed | {"hang_seconds": 15, "tune": "none"}, "failing": FAILING}
     with closing(sqlite3.connect(shell.store)) as database:
         database.execute("BEGIN EXCLUSIVE")
         processes = []

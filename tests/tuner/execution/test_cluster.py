@@ -19,7 +19,7 @@ from tests.support.tracking import assert_mirrored
 from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 
-GRID = {"model": TRIVIAL, "plan": "grid", "budget": 64}
+GRID = {"model": TRIVIAL, "plan": "grid", "budget": 64, "tune": "none"}
 
 
 @pytest.fixture(scope="module")

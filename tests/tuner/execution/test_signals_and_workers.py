@@ -17,6 +17,7 @@ from tuner.history.journal import Journal
 from tuner.storage.folder import open_folder
 
 ENDLESS = {"model": TRIVIAL, "plan": "grid", "budget": 10**6, "model.pause": 0.1, "references": {"one": {}}}
+ENDLESS |= {"tune": "none"}
 
 
 def command(shell, corpus, document):
