@@ -17,6 +17,7 @@ SEARCH = {
     "budget": 2304,
     "trials": 6,
     "dev_sample": 50,
+    "tune": "none",
     "space": {"model.size": {"int": [2, 40]}},
 }
 CONFIGURATION = """
