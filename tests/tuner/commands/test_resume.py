@@ -128,6 +128,7 @@ def test_all_trials_failing_exits_1_and_they_can_be_retried(pair, corpus, tmp_pa
 def test_a_trial_that_ray_kills_for_host_memory_is_out_of_memory(shell, store, corpus):
     document = inline.SEARCH | {"trials": 1, "model.pause": 5}
     limits = {"RAY_memory_usage_threshold": "0.01", "RAY_min_memory_free_bytes": "-1"}
+    limits["RAY_memory_monitor_refresh_ms"] = "5000"  # so that the node's own short check gets through
     shell.run(*search_command(shell, corpus, document), code=1, **limits)
     assert outcomes(shell.folder / "my run") == ["out_of_memory"]
 
