@@ -6,12 +6,15 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent import futures
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial as RayTrial
 from ray.tune.search import Searcher
 
@@ -176,5 +179,16 @@ def _fit(cluster: Cluster, listener: _Listener) -> None:
             name=cluster.scratch.name, storage_path=str(cluster.scratch), callbacks=[listener], verbose=0
         ),
     )
-    with suppress(_Halt):
+    with suppress(_Halt), _memory_kills_as_deaths():
         tuner.fit()
+
+
+def _memory_kills_as_deaths() -> AbstractContextManager:
+    """Tune ends its whole run if Ray kills a busy worker for memory, but goes on after a worker's death."""
+    failed = RayActorManager._actor_task_failed
+
+    def as_death(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
+        is_kill = isinstance(exception, OutOfMemoryError)
+        failed(manager, tracked_actor_task, RayActorError(error_msg=str(exception)) if is_kill else exception)
+
+    return patch.object(RayActorManager, "_actor_task_failed", as_death)
