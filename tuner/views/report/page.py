@@ -9,7 +9,7 @@ from markupsafe import Markup
 from qa.stored import listing
 from qa.system.console import printable, warn
 from qa.system.errors import UserError
-from tuner.evidence import audit
+from tuner.evidence import audit, ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.models import CONFIRMED
@@ -136,6 +136,7 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "front_ids": [each.trial.id for each in trial_tables.front_members(state)],
         "effect_lines": answer.effect_lines(state),
         "why_stopped": tuning.WHY_STOPPED,
+        "tunes_by_loss": ranking.tunes_by_loss(state, state.spec.tuning_stops[-1]),
         "failures": [
             f"{describe.name_of(state, run)} {run.failure}: {run.message}" for run in state.all_trials if run.failure
         ],
