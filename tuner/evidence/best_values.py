@@ -43,8 +43,3 @@ def with_values(config: TrainConfig, values: Settings) -> TrainConfig:
         change = {group: getattr(config, group).model_copy(update={leaf: value})} if group else {leaf: value}
         config = config.model_copy(update=change)
     return config
-
-
-def at_best(state: SearchState, trial: Trial) -> TrainConfig:
-    """The trial's configuration as the answer means it."""
-    return with_values(trial.config, values_of(best_values(state, trial)))

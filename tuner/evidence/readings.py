@@ -87,6 +87,11 @@ def readings(state: SearchState) -> list[Reading]:
     return found
 
 
+def further_sides(state: SearchState) -> list[Side]:
+    """Those of the readings that the grid's own runs do not serve."""
+    return [side for each in readings(state) for side in (each.first, each.other) if not side.is_own(state)]
+
+
 def training_cost(state: SearchState, trial: Trial) -> float:
     """The search's own cost if that is one of training, and else FLOPs."""
     cost = state.spec.objective.cost

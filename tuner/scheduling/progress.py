@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tuner import plans
-from tuner.evidence.readings import readings
+from tuner.evidence.readings import further_sides
 from tuner.history.record import QuestionSet
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
@@ -73,7 +73,7 @@ def _readings_ahead(state: SearchState, expected: int) -> list[Phase]:
     if not expected or len(state.trials) < spec.total_trials or any(trial.unfinished for trial in state.trials):
         begun = sum(run.target >= spec.budget for run in state.readings)
         return [Phase(max(0, expected - begun), work(spec, questions, spec.budget))]
-    sides = [side for each in readings(state) for side in (each.first, each.other) if not side.is_own(state)]
+    sides = further_sides(state)
     return [Phase(spec.options.seeds - len(each.runs(state)), work(spec, questions, each.examples)) for each in sides]
 
 

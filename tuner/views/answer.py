@@ -11,7 +11,7 @@ from tuner.evidence.decision import Decision, decide
 from tuner.evidence.effects import Effect
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
-from tuner.evidence.readings import readings
+from tuner.evidence.readings import further_sides
 from tuner.evidence.standings import CONTENDERS, Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
@@ -172,8 +172,7 @@ def settling_option(state: SearchState) -> tuple[str, int, int] | None:
 
 def _runs_of_a_seed(state: SearchState) -> list[int]:
     """The examples of each run that one more seed adds to a grid, those of its readings included."""
-    sides = [side for each in readings(state) for side in (each.first, each.other) if not side.is_own(state)]
-    further = {(side.candidate, str(side.values), side.examples): side.examples for side in sides}
+    further = {(side.candidate, str(side.values), side.examples): side.examples for side in further_sides(state)}
     return [*(state.spec.budget for _, own in state.spec.grid if state.spec.is_trained(own)), *further.values()]
 
 

@@ -16,7 +16,7 @@ from tests.support.searches import play, record_of
 from tests.support.tracking import client_of, shown
 from tests.tuner.plans.test_tuning import GRID, OPTIMIZERS, PEAKS, SIZES, by_optimizer, by_width, peaked
 from tuner.commands.viewing import compare
-from tuner.evidence.best_values import at_best, best_values
+from tuner.evidence.best_values import best_values, with_values
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.readings import readings
@@ -129,7 +129,8 @@ def test_under_asha_the_front_the_command_and_the_chart_have_the_best_values():
     assert best != trial.tuned[RATE]
     assert float(trial_tables.front(state).rows[0]["lr"]) == float(paper.table(state).rows[0]["lr"]) == best
     words = shlex.split(reproduce.train_command(Findings(None, state), trial))
-    assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == at_best(state, trial)
+    at_best = with_values(trial.config, {RATE: best})
+    assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == at_best
     [chart] = tuning_charts.charts(state)
     series = {each.name: each for each in chart.series}
     curve = series[f"{trial.name}, fitted"]
