@@ -25,12 +25,12 @@ _QUESTIONS, _PASSES = 15, 3  # for the latency
 _WORDS, _FEWEST = 6000, 3  # long documents make its sample smaller, alike for every model
 
 
-def training_speed(trainer: Trainer, seconds: float) -> float:
-    """Examples per second, over whole rounds of batches."""
-    return timed_rounds(trainer, warmed_up(trainer), seconds)
+def training_speed(trainer: Trainer, seconds: float, with_ending: bool = True) -> float:
+    """Examples per second, over whole rounds of batches. A run with crops ends on whole contexts, which are slower."""
+    return timed_rounds(trainer, warmed_up(trainer, with_ending), seconds)
 
 
-def warmed_up(trainer: Trainer) -> list[Windows]:
+def warmed_up(trainer: Trainer, with_ending: bool = True) -> list[Windows]:
     """A round of batches, spread evenly over an epoch's range of lengths. Each has been trained on once.
 
     A few batches in training order would not do: each holds contexts of one length, so their speeds differ severalfold.
@@ -39,7 +39,8 @@ def warmed_up(trainer: Trainer) -> list[Windows]:
     order = trainer.order
     batches = sorted((order[step] for step in range(order.steps_per_epoch)), key=lambda windows: windows.length.max())
     spread = [batches[int((index + 0.5) * len(batches) / _EVEN_STEPS)] for index in range(_EVEN_STEPS)]
-    spread = [windows if index in _WHOLE else trainer.cropped(windows) for index, windows in enumerate(spread)]
+    whole = _WHOLE if with_ending else ()
+    spread = [windows if index in whole else trainer.cropped(windows) for index, windows in enumerate(spread)]
     trainer.model.train()
     for windows in reversed(spread):  # the longest first, so that the allocator grows once
         trainer.step(windows)

@@ -9,7 +9,10 @@ from qa.training.trainer import Stretch, Trainer
 
 
 class TrainingLoop(ABC):
-    """It trains in stretches of `stretch_seconds`, and saves after one if `checkpoint_seconds` have passed."""
+    """It trains in stretches of `stretch_seconds`, and saves after one if `checkpoint_seconds` have passed.
+
+    A stretch has only crops or only whole contexts.
+    """
 
     owner: int | None = None  # of its checkpoints
 
@@ -21,11 +24,12 @@ class TrainingLoop(ABC):
     def run(self, stops: Iterable[int]) -> None:
         """Train to each of these numbers of examples in turn, and evaluate there."""
         trainer = self.trainer
-        decay = trainer.config.ending_begins(trainer.budget)
+        decay, crops_end = trainer.config.ending_begins(trainer.budget), trainer.config.crops_end(trainer.budget)
         for stop in stops:
             while trainer.examples < min(stop, trainer.budget):
                 decay_ahead = trainer.examples < decay < trainer.budget
-                self.trained(trainer.train_until(min(stop, decay) if decay_ahead else stop, self._stretch_seconds))
+                until = min(each for each in (stop, decay, crops_end) if each > trainer.examples)
+                self.trained(trainer.train_until(until, self._stretch_seconds))
                 if decay_ahead and trainer.examples >= decay:
                     self.save_before_decay()
                 elif time.monotonic() - self._saved_at >= self._checkpoint_seconds:

@@ -128,7 +128,8 @@ class Checkpointed(_Event):
     kind: Literal["checkpointed"] = "checkpointed"
     trial: int
     examples: int
-    examples_per_s: float
+    examples_per_s: float  # of whatever it has trained on lately, which tells the time that is left
+    speeds: dict[str, float] = {}  # the metrics of training speed so far, which an attempt from here may not measure
     losses: dict[int, float] = {}  # the running training loss since the last such event, by examples seen
 
 
@@ -146,6 +147,7 @@ class Evaluated(_Event):
     calibration: tuple[list[float], list[float]] | None = None  # see `qa.runtime.confidence`
     gains: list[float] = []  # see `qa.scoring.predictions`
     sharing: int = 1  # the most trials on the device while the speed was measured
+    examples_per_s: float = 0.0  # as in `Checkpointed`; zero if the attempt trained on nothing
     losses: dict[int, float] = {}  # as in `Checkpointed`
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
-from qa.scoring import metrics
 from tuner.history import events
 from tuner.history.events import Confirmation, EffectTest, Event, Measured, Proposer, Side
 from tuner.history.record import SearchRecord
@@ -198,11 +197,12 @@ class SearchState:
                 place = self._device(event.place)
                 trial.periods.append(AttemptPeriod(place, self.clock, self.clock, event.cpus, event.gpus))
             case events.Checkpointed():
-                trial.examples_per_s = event.examples_per_s
+                trial.note_speeds(event.examples_per_s, event.speeds)
                 trial.checkpoints.add(event.examples)
             case events.Evaluated() if event.stop not in trial.results:
                 trial.checkpoints.add(event.examples)
-                trial.results[event.stop], trial.examples_per_s = event, event.metrics[metrics.TRAIN_SPEED]
+                trial.results[event.stop] = event
+                trial.note_speeds(event.examples_per_s, event.metrics)
                 if trial.phase == "search":
                     self.reached[event.stop].append(trial)
                 if trial.phase == "confirm" and trial.source is not None and self._is_new_look:

@@ -54,7 +54,8 @@ class Trial:
     alone: Timed | None = None
     gpus: float | None = None  # a share that this trial was found to need, on this start's hardware
     deaths: int = 0
-    examples_per_s: float = 0.0  # as last measured
+    examples_per_s: float = 0.0  # as last measured, on crops or on whole contexts
+    speeds: dict[str, float] = field(default_factory=dict)  # its latest metrics of training speed
 
     @property
     def name(self) -> str:
@@ -98,6 +99,10 @@ class Trial:
         decay = self.config.ending_begins(self.config.budget or 0)
         last = min((each for each in self.checkpoints if each >= decay), default=decay) if decay else 0
         return {each for each in self.checkpoints if each <= last}
+
+    def note_speeds(self, examples_per_s: float, measured: dict[str, float]) -> None:
+        self.speeds |= {name: measured[name] for name in (metrics.TRAIN_SPEED, metrics.CPU_SPEED) if name in measured}
+        self.examples_per_s = examples_per_s or self.speeds.get(metrics.TRAIN_SPEED, 0.0)
 
     def schedule_for(self, budget: int) -> None:
         """From here on, its learning rate follows this budget."""

@@ -36,7 +36,11 @@ def opened(record: SearchRecord, text: str, name: str) -> Opened | None:
 
 
 def of_event(state: SearchState, event: Event) -> Event:
-    """Version 1 did not say who proposed a trial, and had no fitted scores."""
+    """Version 1 did not say who proposed a trial, and had no fitted scores. Version 2 timed whole contexts too."""
+    if isinstance(event, Evaluated) and state.record.format_version == 2 and not event.examples_per_s:
+        trial = state.all_trials[event.trial]
+        if trial.config.crop and event.examples > trial.config.crops_end(trial.config.budget or 0):
+            event = event.model_copy(update={"metrics": event.metrics | trial.speeds})
     if isinstance(event, Created) and event.by_optuna is None and state.record.format_version == 1:
         results = [each for each in state.reached[state.spec.rungs[0]] if not each.reference]
         had_enough = sum(each.failure != "diverged" for each in results) >= state.spec.options.random_trials

@@ -136,7 +136,7 @@ class Dispatcher:
             stops=stops,
             confirms=trial.phase == "confirm",
             checkpoints=tuple(sorted(usable, reverse=True)[:8]),
-            examples_per_s=trial.examples_per_s,
+            speeds=trial.speeds,
         )
 
     def _begin(self, number: int, config: TrainConfig, request: packing.Request, **work: Any) -> Job:

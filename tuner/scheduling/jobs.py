@@ -1,7 +1,7 @@
 """What the driver asks of a worker, and what a worker says that is not itself an event."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from qa.config.schema import TrainConfig
@@ -29,7 +29,7 @@ class Job:
     stops: tuple[tuple[int, str], ...] = ()  # examples, and the questions to score there
     confirms: bool = False  # if so, it also answers the held-out questions
     checkpoints: tuple[int, ...] = ()  # newest first
-    examples_per_s: float = 0.0  # as last measured, for an attempt that is restored right at a stop
+    speeds: Mapping[str, float] = field(default_factory=dict)  # for an attempt that is left nothing to time
     to_measure: tuple[TrainConfig, ...] = ()  # if so, it measures their costs, and `trial` is MEASURING
 
     def __repr__(self) -> str:

@@ -32,7 +32,7 @@ from tuner.spec.options import Options
 from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder, patiently
 from tuner.worker import cards
-from tuner.worker.measuring import measure_costs
+from tuner.worker.measuring import Speedometer, measure_costs
 
 REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
@@ -144,8 +144,9 @@ def _restore(trainer: Trainer, job: Job, folder: Folder, storage: "_Storage") ->
 
 
 def _time_alone(trainer: Trainer, job: Job, sample: np.ndarray) -> Timed:
+    trains = job.config.train
     speeds = {
-        metrics.TRAIN_SPEED: bench.training_speed(trainer, TIMING_SECONDS) if job.config.train else 0.0,
+        metrics.TRAIN_SPEED: bench.training_speed(trainer, TIMING_SECONDS, with_ending=False) if trains else 0.0,
         metrics.EVAL_SPEED: bench.inference_speed(trainer, bench.few_of(trainer.corpus, sample, TIMING_QUESTIONS)),
     }
     return Timed(trial=job.trial, device=devices.describe(trainer.device), metrics=speeds)
@@ -160,8 +161,7 @@ class _AttemptLoop(TrainingLoop):
         self.owner, self.job, self.report = job.trial, job, report
         self.folder, _, self.questions = _open(job.folder, job.fingerprint, job.options)
         self.watch, self.storage = lease.Watch(self.folder, job.lease), _Storage(job, report, trainer)
-        self.examples_timed, self.seconds_timed, self.reported_at = 0, 0.0, time.monotonic()
-        self.cpu_seconds = 0.0
+        self.speed, self.reported_at = Speedometer(trainer, job.speeds), time.monotonic()
         self.losses: dict[int, float] = {}  # not reported yet
 
     def store(self, data: bytes) -> None:
@@ -169,14 +169,19 @@ class _AttemptLoop(TrainingLoop):
 
     def save_progress(self) -> bool:
         if saved := super().save_progress():
-            seen, losses = self.trainer.examples, self._take_losses()
-            self.report(Checkpointed(trial=self.job.trial, examples=seen, examples_per_s=self._speed(), losses=losses))
+            self.report(
+                Checkpointed(
+                    trial=self.job.trial,
+                    examples=self.trainer.examples,
+                    examples_per_s=self.speed.pace,
+                    speeds=self.speed.metrics,
+                    losses=self._take_losses(),
+                )
+            )
         return saved
 
     def trained(self, stretch: Stretch) -> None:
-        self.examples_timed += stretch.examples
-        self.seconds_timed += stretch.seconds
-        self.cpu_seconds += stretch.cpu_seconds
+        self.speed.add(stretch)
         seen, apart = self.trainer.examples, self.trainer.budget / LOSS_POINTS
         if seen // apart > (seen - stretch.examples) // apart:
             self.losses[seen] = round(self.trainer.loss, 4)
@@ -192,13 +197,11 @@ class _AttemptLoop(TrainingLoop):
         measured = found.dev_metrics(corpus.info.abstains) | {
             **fitted.metrics,
             metrics.TRAIN_LOSS: trainer.loss,
-            metrics.TRAIN_SPEED: self._speed(),
+            **self.speed.metrics,
             metrics.EVAL_SPEED: len(answered.ids) / seconds,
             metrics.PEAK_MEMORY: devices.peak_memory_mb(trainer.device),
             **trainer.family.cost(),
         }
-        if trainer.device.type == "cpu" and self.cpu_seconds:
-            measured[metrics.CPU_SPEED] = self.examples_timed / self.cpu_seconds
         if not trainer.config.train:
             del measured[metrics.TRAIN_LOSS]
         self.losses.pop(trainer.examples, None)  # it is among the metrics
@@ -218,6 +221,7 @@ class _AttemptLoop(TrainingLoop):
                 calibration=calibration.fit(found) if questions == "selection" else None,
                 gains=fitted.gains,
                 accumulation=trainer.config.accumulation,
+                examples_per_s=self.speed.pace,
                 losses=self._take_losses(),
             )
         )
@@ -236,12 +240,9 @@ class _AttemptLoop(TrainingLoop):
         if time.monotonic() - self.reported_at < REPORT_SECONDS:
             return
         self.reported_at = time.monotonic()
-        self.report(Progress(self.trainer.examples, self._speed(), evaluating))
+        self.report(Progress(self.trainer.examples, self.speed.pace or None, evaluating))
         if not self.storage(self.watch.may_go_on):
             raise _StopError
-
-    def _speed(self) -> float:
-        return self.examples_timed / self.seconds_timed if self.examples_timed else self.job.examples_per_s
 
 
 class _Storage:

@@ -1,6 +1,6 @@
-"""What configurations cost and how fast they train, measured before any of them is trained. No Ray here."""
+"""What configurations cost, and how fast they train. No Ray here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -8,11 +8,12 @@ import torch
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
 from qa.pretrained.start import Assets
+from qa.scoring import metrics
 from qa.system import device as devices
 from qa.system.errors import summary_of
 from qa.training import bench, checkpoint
 from qa.training.folds import trainer_for
-from qa.training.trainer import Trainer
+from qa.training.trainer import Stretch, Trainer
 from tuner.history.events import Measured
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Request
@@ -20,6 +21,32 @@ from tuner.spec.objective import Objective
 from tuner.worker import cards
 
 SECONDS, QUESTIONS = 2.0, 32
+
+
+class Speedometer:
+    """The speed of one attempt's training.
+
+    A run with crops ends on whole contexts, which are slower, and a stopped trial never gets so far. So that trials can
+    be compared, the metrics count only the crops of such a run. An attempt that has none keeps the `earlier` metrics.
+    """
+
+    def __init__(self, trainer: Trainer, earlier: Mapping[str, float]) -> None:
+        self._trainer = trainer
+        self._all, self._counted = np.zeros(len(Stretch._fields)), np.zeros(len(Stretch._fields))
+        self.metrics = {metrics.TRAIN_SPEED: 0.0, **earlier}
+        self.pace = 0.0  # examples a second, over all that it has trained on
+
+    def add(self, stretch: Stretch) -> None:
+        trainer, crops_end = self._trainer, self._trainer.config.crops_end(self._trainer.budget)
+        self._all += stretch
+        self.pace = float(self._all[0] / self._all[1])
+        if 0 < crops_end <= trainer.examples - stretch.examples:
+            return
+        self._counted += stretch
+        examples, seconds, cpu_seconds = self._counted.tolist()
+        self.metrics = {metrics.TRAIN_SPEED: examples / seconds}
+        if trainer.device.type == "cpu" and cpu_seconds:
+            self.metrics[metrics.CPU_SPEED] = examples / cpu_seconds
 
 
 def measure_costs(

@@ -3,6 +3,7 @@
 import pytest
 
 from qa.scoring import metrics
+from qa.training.trainer import Trainer
 from tests.support import inline
 from tests.support.searches import BASE, play, scores
 from tuner.history.events import Timed
@@ -18,6 +19,32 @@ def test_waiting_for_a_core_lowers_the_plain_speed_and_not_the_comparable_one(co
     [trial] = state.trials
     assert trial.latest.metrics[metrics.TRAIN_SPEED] < 16 / 0.1
     assert trial.speed > 2 * trial.latest.metrics[metrics.TRAIN_SPEED]
+
+
+@pytest.mark.parametrize("killed_at", [None, 144])
+def test_a_stopped_and_a_finished_trial_are_timed_on_the_same_kind_of_work(corpus, tmp_path, monkeypatch, killed_at):
+    def with_slow_whole_contexts(trainer, examples, seconds):
+        stretch = train_until(trainer, examples, 1e-9 if killed_at else seconds)
+        on_crops = min(stretch.examples, max(0, 120 - (trainer.examples - stretch.examples) + 15) // 16 * 16)
+        spent = on_crops / 600 + (stretch.examples - on_crops) / 200
+        return stretch._replace(seconds=spent, cpu_seconds=spent / 2)
+
+    def kill(event):
+        if event.kind == "checkpointed" and event.examples == killed_at:
+            raise inline.Killed
+
+    train_until = Trainer.train_until
+    monkeypatch.setattr(Trainer, "train_until", with_slow_whole_contexts)
+    search = {"plan": "asha", "crop": 8, "trials": 2, "rungs": 2, "eta": 4, "space": {"model.size": [4]}}
+    folder = inline.create(tmp_path, corpus, ONE | search | {"optimizer.schedule": "constant"})
+    if killed_at:
+        with pytest.raises(inline.Killed):
+            inline.run(folder, observe=kill, checkpoint_seconds=1e-9)
+    stopped, finished = sorted(inline.finish(folder).trials, key=lambda trial: trial.target)
+    assert (stopped.target, finished.target) == (40, 160)
+    for trial in (stopped, finished):
+        assert (trial.latest.metrics[metrics.TRAIN_SPEED], trial.speed) == pytest.approx((600, 1200))
+    assert finished.examples_per_s < 0.8 * stopped.examples_per_s  # the time that is left goes by all the work
 
 
 def test_the_loss_is_kept_between_evaluations_once_and_in_order(corpus, tmp_path, monkeypatch):
