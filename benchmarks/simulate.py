@@ -8,6 +8,7 @@ truths, and docs/measurements.md the results. The true effect of a setting is th
 
 import argparse
 import json
+import math
 import statistics
 from collections import Counter, defaultdict
 
@@ -17,6 +18,7 @@ from worlds import SCORES, World, worlds
 from qa.config.settings import Settings, parse_assignments
 from qa.scoring import metrics
 from tuner import plans
+from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
 from tuner.history.events import AttemptEnded
 from tuner.history.state import SearchState
@@ -66,6 +68,7 @@ def judge(world: World, overrides: Settings, searches: int, followed: str | None
         return max(0.0, best - spec.objective.margin - true_score(world, trial.config.settings()))
 
     covered: dict[str, list[bool]] = defaultdict(list)
+    on_edge, rate_errors = [], []
     verdicts, losses, blind_losses, compute, answered, misled = Counter(), [], [], [], [], 0
     for seed in range(searches):
         state, seconds = play(world, spec, seed)
@@ -86,6 +89,10 @@ def judge(world: World, overrides: Settings, searches: int, followed: str | None
         sizes = [each for each in decision.effects if each.examples == spec.budget and each.setting in SIZES]
         clear = any(each.change.clear and each.metric == metrics.FITTED_F1 for each in sizes)
         answered.append(len(costs) >= 3 and max(costs) >= 3 * min(costs) and clear)
+        for each in decision.standings.searched[:1]:
+            for rate in best_values(state, each.trial).values():
+                on_edge.append(rate.at_edge)
+                rate_errors.append(abs(math.log(rate.value / world.best_rate(each.trial.config.settings()))))
         verdicts[decision.verdict] += 1
         losses.append(lost(decision.trial))
         blind_losses += map(lost, state.reached[spec.budget])
@@ -95,6 +102,8 @@ def judge(world: World, overrides: Settings, searches: int, followed: str | None
         "no_effect_called_clear": misled / searches if followed else None,
         "verdicts": {name: verdicts[name] / searches for name in ("clear", "tied", "leading", "none")},
         "front_and_effect": statistics.fmean(answered),
+        "best_rate_on_edge": statistics.fmean(on_edge) if on_edge else None,
+        "best_rate_off_by_factor": round(math.exp(statistics.fmean(rate_errors)), 2) if rate_errors else None,
         "f1_lost": round(statistics.fmean(losses), 3),
         "f1_lost_by_any_finisher": round(statistics.fmean(blind_losses), 3),
         "cpu_seconds": round(statistics.fmean(compute)),

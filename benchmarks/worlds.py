@@ -27,6 +27,7 @@ SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "nll": metrics.NLL}
 WIDTHS = (8, 16, 32, 64)
 FALL = np.array([-1.5, -1.5, 0.2])  # in each score, with the square of the distance from the best rate
 STEEPER, DIVERGES = 1.5, 3.0  # above the best rate: how much faster scores fall, and from what distance a run diverges
+EAGER = 0.5  # the first rung likes a rate that is so much higher, as it did in the default search on SQuAD
 Rows = list[Settings]
 
 
@@ -109,6 +110,7 @@ class World:
         rung, place = (self.last if last else self.first), np.r_[sizes(own), others(own)]
         if (distance := math.log(config.optimizer.lr / self.best_rate(own), 3)) > DIVERGES:
             return None
+        distance -= 0 if last else EAGER
         of_seed = np.random.default_rng([config.seed, 0]).standard_normal(len(rung.luck))
         rng = np.random.default_rng([config.seed, round(1e7 * config.optimizer.lr), *(8 * place + 8).astype(int)])
         # The same recorded run lends its residuals to both rungs, so they are correlated as the recorded ones are.

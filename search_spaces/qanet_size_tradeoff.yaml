@@ -29,8 +29,8 @@ profiles:
     budget: 15_552
     rungs: 2  # an earlier rung says too little at so short a budget: see docs/measurements.md
     eta: 4
-    trials: 15
-    finishers: 12  # the learning rate varies too, so the fit needs more of them
+    trials: 20
+    finishers: 17  # the learning rate varies too, so the fit needs more of them
     race: 3
     references:
       bidaf: {preset: bidaf_cropped, optimizer.schedule: late_decay}  # trained as the QANets are

@@ -39,6 +39,8 @@ class Asha(Plan):
         if promotion := stages.catch_up(state, references.values(), in_time) or _promotion(state, in_time, False):
             return promotion
         if len(state.trials) + len(waiting) < spec.options.trials and (in_time(None) or not state.trials):
+            if promotion := cover.before_next_trial(state, in_time):
+                return promotion
             from tuner.plans.proposals import propose  # Optuna is slow to import, and views never need it
 
             point, config, by_optuna = propose(state)
@@ -68,6 +70,8 @@ class Asha(Plan):
                 f"The search has {trials}. They are compared after {rungs} examples, and the best 1 in {options.eta} "
                 f"go on{' each time' if len(spec.rungs) > 2 else ''}, up to {spec.budget:,}."
             )
+            if options.finishers:
+                sentence += f" Others go on too, to cover the space, until {options.finishers} have finished."
         racing = f" Then the contenders race: they share {labels.count(options.race, 'more run')}, on fresh seeds."
         return sentence + racing if options.race else sentence
 

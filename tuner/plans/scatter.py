@@ -17,19 +17,30 @@ def scattered(state: SearchState, point: Settings) -> Settings:
     spec, sampled = state.spec, [trial for trial in state.trials if not trial.reference]
     if not (names := spec.tuned_for(point)):
         return {}
-    pools = (Standings(state, rung).pool for rung in reversed(spec.rungs))
-    best = next((pool.best(point) for pool in pools if pool and pool.has_noise), {})
+    centres = _centres(state, point)
     values: Settings = {}
     for number, name in enumerate(names):
         scale = spec.scale(name, point)
         offset = SPREAD * (2 * ((0.5 + len(sampled) * _STRIDES[number % len(_STRIDES)]) % 1) - 1)
-        position = min(best.get(name, (0.0,))[0] + offset, _ceiling(state, name) - abs(offset) / 2)
+        position = min(centres.get(name, 0.0) + offset, _ceiling(state, name) - abs(offset) / 2)
         position = min(1 + MAX_WIDENINGS, max(-1 - MAX_WIDENINGS, position))
         nearer = (scale.value(position * share) for share in (1, 0.75, 0.5, 0.25))
         values[name] = next(
             (each for each in nearer if spec.is_possible(point | values | {name: each})), scale.value(0)
         )
     return values
+
+
+def _centres(state: SearchState, point: Settings) -> dict[str, float]:
+    """The best positions, by the highest rung that tells.
+
+    A short run likes a higher rate than a whole one does, so its peak only pulls the values far enough to reach it.
+    """
+    for rung in reversed(state.spec.rungs):
+        if (pool := Standings(state, rung).pool) and pool.has_noise:
+            slack = 0 if rung == state.spec.budget else SPREAD
+            return {name: peak - max(-slack, min(slack, peak)) for name, (peak, _) in pool.best(point).items()}
+    return {}
 
 
 def _ceiling(state: SearchState, name: str) -> float:

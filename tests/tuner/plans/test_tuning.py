@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 
 import pytest
 
@@ -12,6 +13,7 @@ from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
 from tuner.evidence.readings import readings
 from tuner.history.events import Ended
+from tuner.plans import cover
 from tuner.spec.scale import MAX_WIDENINGS, RATE
 
 GRID = {"plan": "grid", "preset": "bidaf_fast", "budget": 900, "seeds": 3, "tune": None}
@@ -151,6 +153,31 @@ def test_under_asha_the_range_follows_a_best_rate_that_lies_outside_it():
     state.apply(Ended(state="finished"))
     assert best_values(state, decide(state).trial)[RATE] == (pytest.approx(3e-4, rel=0.4), False)
     assert decide(state).run.phase == "race"
+
+
+def eager(peak, factor):
+    """Short runs like a rate that is so many times higher."""
+    whole, short = peaked(lambda trial: peak, 0.2), peaked(lambda trial: factor * peak, 0.2)
+    return lambda trial, stop: (whole if stop == trial.config.budget else short)(trial, stop)
+
+
+def test_under_asha_whole_runs_place_the_later_rates_though_short_runs_like_higher_ones():
+    state = play(SIZES | {"references": None, "rungs": 2, "trials": 20, "finishers": 17}, eager(0.003, 4))
+    assert best_values(state, decide(state).trial)[RATE] == (pytest.approx(0.003, rel=0.3), False)
+    assert statistics.geometric_mean(trial.tuned[RATE] for trial in state.trials[-6:]) < 0.005
+    assert len(state.reached[state.spec.budget]) == 17
+
+
+def test_a_stopped_trial_beyond_the_edge_is_finished_within_a_bound(monkeypatch):
+    def finished():
+        state = play(SIZES | {"references": None, "rungs": 2, "trials": 36, "eta": 3}, eager(0.006, 3))
+        return len(state.reached[state.spec.budget]), best_values(state, decide(state).trial)[RATE]
+
+    count, best = finished()
+    monkeypatch.setattr(cover, "FOR_EDGES", 0)
+    fewer, unwidened = finished()
+    assert (best.at_edge, unwidened.at_edge) == (False, True)
+    assert fewer < count <= fewer + 3
 
 
 def test_a_scattered_trial_abstains_as_often_as_its_runs_at_the_best_values_do():
