@@ -22,13 +22,17 @@ setup: .venv/installed
 test: setup
 	$(PYTEST) $(ARGS)
 
+# The rarer paths through Ray, and through S3 and a browser if SeaweedFS and Chromium are installed. `.ci/run` runs this
+# target and `test-lowest` too.
 test-slow: setup
 	$(PYTEST) -m 'slow and not exhaustive' $(ARGS)
 
+# The presets at full size, and every bundled search.
 test-exhaustive: setup
 	$(PYTEST) -m exhaustive $(ARGS)
 
-# The tests that use the light dependencies most, with the lowest version of each laid over the installed one.
+# The tests that use the light dependencies most, with the lowest version of each downloaded and laid over the
+# installed one.
 test-lowest: .venv/lowest
 	PYTHONPATH=$(CURDIR)/.venv/lowest $(PYTEST) $(ON_LOWEST) $(ARGS)
 

@@ -27,7 +27,9 @@ profiles:
     model.word_dropout: 0.0  # no example is seen twice
     optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
     budget: 15_552
-    rungs: 2  # an earlier rung says too little at so short a budget: see docs/measurements.md
+    # In recorded runs, NLL at a quarter of this budget had a rank correlation of 0.80 with the final F1. At a ninth,
+    # on whole contexts, it had at most 0.30, so there is no earlier rung.
+    rungs: 2
     eta: 4
     trials: 20
     finishers: 17  # the learning rate varies too, so the fit needs more of them

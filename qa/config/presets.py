@@ -52,6 +52,9 @@ optimizer.eps                 1e-6          1e-6         1e-6             -     
 optimizer.weight_decay        0.0           0.0          0.0              -           -              -
 optimizer.warmup              0             0            0                -           -              -
 """
+# The switches were chosen in runs of at most 24,000 examples, which cannot show one that helps only late. In one such
+# run of each variant of `bidaf_fast`, `overlap` lowered NLL by 0.37, `word_shape` by 0.13, and Muon and the falling
+# rate by 0.1 each. On two EPYC cores, a second lane raised `bidaf_swapped` from 156 to 220 examples a second.
 # In a short run, dropout between layers only slows learning. A crop of 63 and the null token need no padding.
 # Over an epoch or more, the noise of small batches at a high rate holds the loss up. The longer the run, the more so.
 _FAST = """

@@ -1,4 +1,7 @@
-"""A prepared corpus: a folder that trials map into memory without spaCy, and the manifest that describes it."""
+"""A prepared corpus: a folder that trials map into memory without spaCy, and the manifest that describes it.
+
+It has `corpus.json`, a `Vocabulary`, and each `Split`. Passages are stored whole, and cut into windows for a batch.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property

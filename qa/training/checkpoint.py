@@ -1,4 +1,8 @@
-"""A trainer's state as one safetensors file that can tell when it is damaged. Nothing is pickled."""
+"""A trainer's state as one safetensors file that can tell when it is damaged. Nothing is pickled.
+
+Its tensors are `model/...`, `average/...`, `optimizer/...`, `scaler/...` and `progress/...`. It holds neither the
+random state nor the position in the data, because both follow from the seed and the step.
+"""
 
 import zlib
 
