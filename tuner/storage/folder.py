@@ -185,8 +185,14 @@ class Bucket(Folder):
             return None
 
     def write(self, name: str, data: bytes) -> None:
-        with self._files.open_output_stream(f"{self._root}/{name}", compression=None) as file:
-            file.write(data)
+        """In a thread, where no signal raises: Arrow stores a stream that is left unwritten as an empty object."""
+
+        def upload() -> None:
+            with self._files.open_output_stream(f"{self._root}/{name}", compression=None) as file:
+                file.write(data)
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(upload).result()
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

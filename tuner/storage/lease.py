@@ -1,5 +1,6 @@
 """One driver at a time. The holder renews `lease.json`; attempts read it to learn when to stop."""
 
+import math
 import os
 import socket
 import threading
@@ -19,6 +20,7 @@ LEASE = "lease.json"
 RENEW_SECONDS = 2.0
 EXPIRY_SECONDS = 30.0
 MISSES = 5
+READS = 3
 
 
 class Claim(BaseModel):
@@ -39,6 +41,10 @@ class Claim(BaseModel):
         return same and self.place == _place(folder)
 
 
+# What stands for a claim that cannot be read. It is watched as another host's is, since a live holder writes it again.
+UNREADABLE = Claim(token="", host="", place="", pid=0, process_began=0, renewed=math.inf)
+
+
 def _host() -> str:
     """Containers may share a name and not their process ids."""
     namespace = Path("/proc/self/ns/pid")
@@ -50,15 +56,35 @@ def _place(folder: Folder) -> str:
 
 
 def read_claim(folder: Folder) -> Claim | None:
-    try:
-        return Claim.model_validate_json(folder.read(LEASE) or "")
-    except ValidationError:
-        return None
+    """None only if there is no claim.
+
+    Arrow asks a bucket for a file's length and then for so many bytes, so a renewal in between cuts the claim short.
+    NFS remembers that a file was missing, until its folder is listed.
+    """
+    for _ in range(READS):
+        data = folder.read(LEASE)
+        if data is None and LEASE not in folder.list():
+            return None
+        with suppress(ValidationError):
+            return Claim.model_validate_json(data or "")
+    return UNREADABLE
+
+
+def _is_renewed(folder: Folder, claim: Claim, seconds: float) -> bool:
+    """Watches the claim for so long, and for at least two renewals."""
+    deadline = time.monotonic() + max(seconds, 2.5 * RENEW_SECONDS)
+    while time.monotonic() < deadline:
+        time.sleep(RENEW_SECONDS / 4)
+        if read_claim(folder) not in (None, claim):
+            return True
+    return False
 
 
 def is_live(folder: Folder) -> bool:
     if (claim := read_claim(folder)) is None:
         return False
+    if claim is UNREADABLE:
+        return _is_renewed(folder, claim, 0)
     return claim.is_alive_here(folder) if claim.host == _host() else time.time() - claim.renewed < EXPIRY_SECONDS
 
 
@@ -70,8 +96,11 @@ class Watch:
         self._misses = 0
 
     def is_gone(self, claim: Claim | None) -> bool:
-        self._misses = 0 if claim else self._misses + 1
-        return claim.token != self.token if claim else self._misses >= MISSES
+        if claim is None or claim is UNREADABLE:
+            self._misses += 1
+            return self._misses >= MISSES
+        self._misses = 0
+        return claim.token != self.token
 
     def may_go_on(self) -> bool:
         claim = None
@@ -90,20 +119,17 @@ def refuse_if_held(folder: Folder) -> Claim | None:
     """
     if (claim := read_claim(folder)) is None:
         return None
-    held = claim.is_alive_here(folder)
-    if claim.host != _host():
-        held, began = False, time.monotonic()
-        patience = min(EXPIRY_SECONDS, max(2.5 * RENEW_SECONDS, claim.renewed + EXPIRY_SECONDS - time.time()))
-        while not held and time.monotonic() - began < patience:
-            time.sleep(RENEW_SECONDS / 4)
-            held = read_claim(folder) not in (None, claim)
+    if claim.host == _host():
+        held = claim.is_alive_here(folder)
+    else:
+        held = _is_renewed(folder, claim, min(EXPIRY_SECONDS, claim.renewed + EXPIRY_SECONDS - time.time()))
     if held:
         raise _taken(folder, claim)
     return claim
 
 
 def _taken(folder: Folder, claim: Claim | None) -> UserError:
-    holder = f" (process {claim.pid} on {claim.host.partition(' ')[0]})" if claim else ""
+    holder = f" (process {claim.pid} on {claim.host.partition(' ')[0]})" if claim and claim.host else ""
     return UserError(f"{folder} is being run by another driver{holder}. Stop that one first.")
 
 

@@ -1,8 +1,12 @@
+import os
 import shutil
+import signal
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
+from pyarrow import fs
 
 from qa import UserError
 from tests.support import inline
@@ -38,6 +42,26 @@ def test_a_password_in_the_endpoints_variable_is_refused_and_not_repeated(monkey
     assert "hunter2" not in str(refusal.value)
 
 
+def test_a_stop_signal_waits_for_a_write_to_a_bucket(tmp_path):
+    """Arrow's streams to a disk, like those to a bucket, leave an empty file if they are dropped unwritten."""
+
+    def opened_and_signalled(path, compression):
+        stream = fs.LocalFileSystem().open_output_stream(str(tmp_path / "record"))
+        os.kill(os.getpid(), signal.SIGUSR1)
+        time.sleep(0.1)
+        return stream
+
+    bucket = open_folder("s3://bucket/a")
+    bucket._files = SimpleNamespace(open_output_stream=opened_and_signalled)
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            bucket.write("record", b"whole")
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert wait_for((tmp_path / "record").read_bytes, seconds=10) == b"whole"
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "RENEW_SECONDS", 0.2)
@@ -70,6 +94,34 @@ def test_a_dead_claim_expires_whichever_host_made_it(folder, dead):
     with lease.Lease(folder, lease.refuse_if_held(folder)) as taken:
         assert lease.Watch(folder, taken.token).may_go_on()
         assert not lease.Watch(folder, claim.token).may_go_on()
+
+
+@pytest.mark.parametrize("misread", [lambda data: data[:-1], lambda data: None], ids=["cut short", "thought missing"])
+def test_a_claim_that_was_misread_is_read_again(folder, monkeypatch, misread):
+    reader = open_folder(folder.path)
+
+    def misread_once(name):
+        monkeypatch.setattr(reader, "read", folder.read)
+        return misread(folder.read(name))
+
+    with lease.Lease(folder, None) as held:
+        monkeypatch.setattr(reader, "read", misread_once)
+        assert lease.read_claim(reader).token == held.token
+
+
+def test_a_damaged_claim_is_held_while_its_driver_lives_and_expires_afterwards(folder, monkeypatch):
+    with monkeypatch.context() as patient, lease.Lease(folder, None) as held:
+        patient.setattr(lease, "EXPIRY_SECONDS", 60)
+        folder.write(lease.LEASE, b"")
+        with pytest.raises(UserError, match="another driver"):
+            lease.refuse_if_held(folder)
+        assert lease.Watch(folder, held.token).may_go_on()
+    folder.write(lease.LEASE, b"")
+    assert lease.Watch(folder, held.token).may_go_on()
+    assert not lease.is_live(folder)
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0.5)
+    with lease.Lease(folder, lease.refuse_if_held(folder)) as taken:
+        assert lease.read_claim(folder).token == taken.token
 
 
 def test_a_driver_that_has_lost_its_claim_writes_no_more(corpus, folder):
