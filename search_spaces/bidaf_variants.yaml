@@ -8,6 +8,12 @@ space:
 
 profiles:
   gpu:
+    time_budget: 1h
+    preset: bidaf_cropped
+    epochs: 2
+    seeds: 3
+
+  paper:
     preset: bidaf
     budget: 3_900_000
     eval_every: 130_000

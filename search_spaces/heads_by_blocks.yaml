@@ -5,6 +5,15 @@ objective: tradeoff
 
 profiles:
   gpu:
+    time_budget: 1h
+    preset: qanet_steady
+    epochs: 2
+    seeds: 3
+    space:
+      model.heads: [1, 2, 4, 8]
+      model.blocks: [1, 3, 5, 7]
+
+  paper:
     preset: qanet_original
     budget: 3_900_000
     eval_every: 130_000

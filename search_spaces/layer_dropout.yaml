@@ -4,6 +4,16 @@ plan: grid
 
 profiles:
   gpu:
+    time_budget: 1h
+    preset: qanet_steady
+    epochs: 2
+    eval_every: 65_000
+    seeds: 3
+    space:
+      model.blocks: [3, 5, 7]
+      model.layer_dropout: [0.0, 0.1, 0.2]
+
+  paper:
     preset: qanet_original
     budget: 3_900_000
     eval_every: 130_000

@@ -15,12 +15,28 @@ references:
   eight_heads: {preset: le_full, model.heads: 8}
 
 profiles:
-  gpu:
+  gpu:  # Le's layers, with qanet_cropped's cues and its optimiser at half the rate, so that a short run learns more
+    time_budget: 1h
+    model:
+      match: true
+      overlap: true
+      word_shape: true
+      answerability: true
+      question_words: true
+      position_scale: 0.3
+    optimizer: {name: muon, lr: 0.005, weight_decay: 0.05, warmup: 1000, schedule: linear}
+    crop: 63
+    windows: true
+    max_answer: auto
+    epochs: 2
+    seeds: 3
+
+  paper:
     budget: 3_900_000
     eval_every: 130_000
     seeds: 3
 
-  cpu:  # Le's layers, with qanet_cropped's cues and its optimiser at half the rate, so that a short run learns more
+  cpu:  # the same recipe as for gpu, but narrower
     model:
       width: 32
       match: true

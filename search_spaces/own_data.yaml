@@ -24,12 +24,17 @@ profiles:
     cpus_per_trial: 2  # the hub's reader takes longer than all the others together, and would leave a core idle
 
   gpu:
+    time_budget: 1h
     seeds: 3
-    references:
+    references: &larger_hub
       hub: {model.checkpoint: deepset/roberta-base-squad2}
       hub_tuned:
         preset: transformer
         model.checkpoint: deepset/roberta-base-squad2
+
+  paper:  # the same, with no limit on the time
+    seeds: 3
+    references: *larger_hub
 
   smoke:
     budget: 64

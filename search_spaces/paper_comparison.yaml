@@ -6,7 +6,12 @@ time_alone: all
 references: [bidaf, bidaf_char, bidaf_char_fusion, qanet_small, qanet_medium, qanet_original, qanet_layer_dropout]
 
 profiles:
-  gpu:
+  gpu:  # Iyer's own recipes, since the question is their speed
+    time_budget: 1h
+    epochs: 2
+    seeds: 3
+
+  paper:
     budget: 3_900_000
     eval_every: 130_000
     seeds: 3

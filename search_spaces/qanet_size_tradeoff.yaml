@@ -14,6 +14,17 @@ space:
 
 profiles:
   gpu:
+    time_budget: 1h  # it sets the number of trials
+    preset: qanet_steady
+    epochs: 2
+    rungs: 2  # each change of trial on a card costs seconds, and an earlier rung would take hardly longer
+    trials: 60
+    random_trials: 16
+    finishers: 20  # the learning rate varies too, so the fit needs more of them
+    references:
+      bidaf: bidaf_cropped
+
+  paper:
     preset: qanet_original
     budget: 3_900_000  # the papers' 30 epochs
     eval_every: 130_000

@@ -11,6 +11,13 @@ references:
 
 profiles:
   gpu:
+    time_budget: 1h
+    preset: qanet_steady
+    model.position: true
+    epochs: 2
+    seeds: 3
+
+  paper:
     preset: qanet_layer_dropout
     budget: 3_900_000
     eval_every: 130_000

@@ -11,6 +11,14 @@ references:
 
 profiles:
   gpu:
+    time_budget: 1h
+    preset: qanet_steady
+    model.share_passes: true
+    model.blocks: 3
+    epochs: 2
+    seeds: 3
+
+  paper:
     preset: qanet_layer_dropout
     budget: 3_900_000
     eval_every: 130_000

@@ -27,7 +27,7 @@ Tracking = Annotated[str | None, typer.Option(metavar="URI", help="MLflow's stor
 def search(
     space: Annotated[str, typer.Argument(metavar="SPACE", help="A bundled name, a YAML file, or a search's folder.")],
     profile: Annotated[
-        str | None, typer.Option(metavar="smoke|cpu|gpu", help="The search's scale; gpu if Ray sees one, else cpu.")
+        str | None, typer.Option(metavar="smoke|cpu|gpu|paper", help="The scale; gpu if Ray sees one, else cpu.")
     ] = None,
     data: Data = None,
     vectors: Vectors = None,

@@ -8,7 +8,7 @@ from tests.support import inline
 
 
 class _Cluster(SimpleNamespace):
-    local, has_gpus, can_add_gpus, reports, card_free_mb = True, False, False, {}, {}
+    local, has_gpus, reports, card_free_mb = True, False, {}, {}
 
     def nodes(self):
         return inline.ONE_CORE

@@ -12,7 +12,6 @@ from tuner.commands.request import SearchRequest
 from tuner.execution import environment
 from tuner.scheduling import packing
 from tuner.scheduling.dispatch import STOP_SECONDS
-from tuner.scheduling.packing import Node
 from tuner.spec.checks import spread_points
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
@@ -27,8 +26,6 @@ def spec_for(request: SearchRequest, cluster: "Cluster", say: Say) -> SearchSpec
     """Without --profile, the hardware chooses."""
     if request.profile or cluster.has_gpus:
         return request.spec_for(cluster.nodes())
-    if cluster.can_add_gpus:
-        return request.spec_for([Node(cpus=1, gpus=1, memory_gb=1)])
     if cluster.local and environment.allotted_gpus():
         raise UserError("Slurm gave this job a GPU, but Ray sees none. Check `nvidia-smi`, or use --profile cpu.")
     hint = "" if cluster.local else " To wait for GPU nodes instead, use --profile gpu --set autoscale=true."
@@ -37,11 +34,9 @@ def spec_for(request: SearchRequest, cluster: "Cluster", say: Say) -> SearchSpec
 
 
 def adapted(options: Options, cluster: "Cluster") -> Options:
-    """With what is known of this cluster: that it can add GPUs, and how much host memory a worker on a card holds."""
+    """With the host memory that a worker on a card was found to hold."""
     changes: dict[str, object] = {}
     if packing.request_for(options).gpus:
-        if not cluster.has_gpus and cluster.can_add_gpus:
-            changes["autoscale"] = True
         measured = max((report.worker_gb for report in cluster.reports.values()), default=0)
         if options.memory_per_trial_gb == Options().memory_per_trial_gb < measured:
             largest = max(member.room.memory_gb for member in cluster.reports)

@@ -26,7 +26,7 @@ from tuner.history import starts
 from tuner.history.corpus import store_corpus, summarise_questions
 from tuner.history.record import RECORD, Origin, SearchRecord
 from tuner.spec.checks import representatives
-from tuner.spec.search_file import BUNDLED, SearchFile
+from tuner.spec.search_file import BUNDLED, GPU_PROFILES, SearchFile
 from tuner.spec.search_spec import SearchSpec
 from tuner.storage.folder import Folder, LocalFolder, reach_folder
 from tuner.storage.lease import LEASE
@@ -36,7 +36,7 @@ DEFAULTS = {
     "smoke": Defaults("practice", "none"),
     "practice": Defaults("practice", "none"),
     "cpu": Defaults(),
-    "gpu": Defaults(vectors="glove.840B.300d", stand_ins=False),
+    **dict.fromkeys(GPU_PROFILES, Defaults(vectors="glove.840B.300d", stand_ins=False)),
 }
 UNFINISHED = ".creating"  # marks a folder whose search never began, and which may be used again
 _LIBRARIES = ("qa-tuner", "torch", "ray", "optuna", "mlflow", "spacy", "numpy", "pyarrow", "transformers")

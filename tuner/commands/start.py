@@ -10,6 +10,7 @@ from tuner.commands import dry_run, hardware, new_folder, resume_checks
 from tuner.commands.driver import Driver
 from tuner.commands.request import SearchRequest
 from tuner.commands.resume import resume
+from tuner.history import upgrade
 from tuner.history.journal import Journal
 from tuner.history.record import RECORD, SearchRecord
 from tuner.spec.search_file import amend_spec
@@ -62,7 +63,7 @@ def refuse_another_search(record: SearchRecord, request: SearchRequest, where: s
     stored = {"SPACE": spec.name, "--profile": profile, "--vectors": origin.vectors and Path(origin.vectors).name}
     asked = {
         "SPACE": request.file.name,
-        "--profile": request.profile or profile,
+        "--profile": profile if request.profile in (None, upgrade.profile_today(record)) else request.profile,
         "--vectors": Path(vectors).name if vectors else stored["--vectors"],
     }
     now = new_folder.origin_of(spec, request.file, origin.overrides, data, vectors)

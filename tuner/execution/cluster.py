@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,12 +55,6 @@ class Cluster:
     @property
     def has_gpus(self) -> bool:
         return any(node.gpus for node in self.nodes())
-
-    @cached_property
-    def can_add_gpus(self) -> bool:
-        """Whether Ray's autoscaler, as under KubeRay, knows of a kind of node that has a GPU."""
-        limits = None if self.local else ray._private.state.state.get_max_resources_from_cluster_config()
-        return bool(limits and limits.get("GPU"))
 
     def head_answers(self) -> bool:
         """Ray's own calls cannot tell: without a head they block for a minute, and then end the process."""

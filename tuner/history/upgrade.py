@@ -97,5 +97,15 @@ def as_stored(read: SearchSpec, record: SearchRecord) -> SearchSpec:
     return read.replaced(shared=_without_nulls(read.shared), references=references, tune={})
 
 
+def profile_today(record: SearchRecord) -> str:
+    """A bundled search's earlier `gpu` profile is now `paper`. It had no time budget, and scored every epoch."""
+    spec, origin = record.spec, record.origin
+    if spec.profile != "gpu" or origin.search_file or origin.without_file:
+        return spec.profile
+    as_then = {"time_budget": None, "eval_every": 130_000}
+    signs = (getattr(spec.options, name) == then for name, then in as_then.items() if name not in origin.overrides)
+    return "paper" if any(signs) else "gpu"
+
+
 def _without_nulls(settings: Settings) -> Settings:
     return {name: value for name, value in settings.items() if value is not None}

@@ -38,7 +38,7 @@ class Asha(Plan):
                 return _create(state, own, tuned, spec.config(own), target=spec.budget, reference=name)
         if promotion := stages.catch_up(state, references.values(), in_time) or _promotion(state, in_time, False):
             return promotion
-        if len(state.trials) + len(waiting) < spec.options.trials and (in_time(None) or not state.trials):
+        if len(state.trials) + len(waiting) < spec.options.trials and (in_time("another") or not state.trials):
             if promotion := cover.before_next_trial(state, in_time):
                 return promotion
             from tuner.plans.proposals import propose  # Optuna is slow to import, and views never need it

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from qa.config.settings import Settings
 from tuner.history.events import Created, Promoted
@@ -11,7 +11,9 @@ from tuner.history.trial import Trial
 from tuner.spec.search_spec import SearchSpec
 
 Step = Created | Promoted
-InTime = Callable[[Trial | None], bool]  # whether this trial, or a new one, could still finish within the time budget
+# Whether this trial could still finish within the time budget. None is a new run. "another" is one more sampled trial,
+# which must also leave the time for the finishers and the race.
+InTime = Callable[[Trial | Literal["another"] | None], bool]
 
 
 class Tuning(NamedTuple):
@@ -79,5 +81,5 @@ class Plan(ABC):
         return bool(state.kept) or (not state.unfinished and self.next_step(state, always) is None)
 
 
-def always(trial: Trial | None) -> bool:
+def always(trial: object) -> bool:
     return True

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from qa.config.schema import TrainConfig
 from tuner import plans
@@ -116,10 +116,16 @@ class Dispatcher:
                 return self.state.all_trials[step.trial]
         return None
 
-    def _in_time(self, trial: Trial | None) -> bool:
-        if self.deadline == math.inf or (needed := progress.seconds_to_finish(self.state, trial)) is None:
+    def _in_time(self, trial: Trial | Literal["another"] | None) -> bool:
+        if self.deadline == math.inf:
             return True
-        return time.monotonic() + TIME_MARGIN * needed < self.deadline
+        if trial == "another":
+            slots = sum(node.slots(self._request_for(None)) for node in self.nodes())
+            slots = max(1, min(slots, self.state.spec.options.max_concurrent or slots))
+            needed = progress.seconds_to_conclude(self.state, slots)
+        else:
+            needed = progress.seconds_to_finish(self.state, trial)
+        return needed is None or time.monotonic() + TIME_MARGIN * needed < self.deadline
 
     @property
     def out_of_time(self) -> bool:

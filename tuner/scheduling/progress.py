@@ -1,5 +1,6 @@
 """How much work a search is, how far it has come, and roughly how long it still needs."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -125,6 +126,21 @@ def seconds_to_finish(state: SearchState, trial: Trial | None) -> float | None:
     left = work(state.spec, state.record.questions, state.spec.budget)
     left -= _done(state, trial, trial.examples) if trial else 0
     return left / statistics.harmonic_mean(speeds) if speeds else None
+
+
+def seconds_to_conclude(state: SearchState, slots: int) -> float | None:
+    """For one more trial, the unfinished runs, the finishers that are due, and the race. None until a speed is known.
+
+    A search that is still too small to be useful keeps nothing back for those.
+    """
+    spec, one_run = state.spec, seconds_to_finish(state, None)
+    if one_run is None or len(state.trials) < plans.plan_of(spec).size(spec).useful:
+        return one_run
+    sampled = [trial for trial in state.trials if not trial.reference]
+    due = min(len(sampled), spec.options.finishers) - sum(trial.target == spec.budget for trial in sampled)
+    begun = sum(_work_of(state, run, run.target) - _done(state, run, run.examples) for run in state.unfinished.values())
+    runs = 1 + max(0, due) + begun / work(spec, state.record.questions, spec.budget)
+    return one_run * (max(1, runs / slots) + math.ceil(spec.options.race / slots))
 
 
 def estimate(state: SearchState, running: Mapping[int, Progress], slots: int) -> tuple[float, float | None]:

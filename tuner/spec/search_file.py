@@ -19,7 +19,8 @@ from tuner.spec.search_spec import NO_TUNING, OPTIMIZER_KEYS, SearchSpec
 from tuner.spec.space import MODEL_KEYS, Parameter, definitions, in_sampling_order, parse_parameter, parse_tuned
 
 PRACTICE = "practice"  # the profile that is laid over `cpu` when the data is generated
-PROFILES = ("smoke", "cpu", "gpu", PRACTICE)
+GPU_PROFILES = ("gpu", "paper")
+PROFILES = ("smoke", "cpu", *GPU_PROFILES, PRACTICE)
 INPUTS = ("data", "vectors")
 STAND_IN_BUDGET = 10_000  # for `epochs`, until the corpus is known
 _NULLED = object()  # a null that was laid over a value, until the model is known that says whether it is one itself
@@ -55,7 +56,7 @@ class SearchFile:
             raise unknown("profile", profile, PROFILES)
         profiles = self.content.get("profiles") or {}
         if not isinstance(profiles, dict) or not all(isinstance(layer, dict | None) for layer in profiles.values()):
-            raise UserError(f"{self.path or self.name}: profiles must map smoke, cpu, gpu or practice to settings.")
+            raise UserError(f"{self.path or self.name}: profiles must map names such as cpu and gpu to settings.")
         for name in profiles.keys() - set(PROFILES):
             raise unknown("profile", str(name), PROFILES)
         top = {key: value for key, value in self.content.items() if key != "profiles"}
@@ -247,7 +248,7 @@ def _settled(settings: Settings, models: list[str]) -> Settings:
 
 def read_spec(file: SearchFile, profile: str, overrides: Mapping[str, Any], questions: int | None = None) -> SearchSpec:
     """The search that a file describes under one profile, not yet checked for sense."""
-    draft = _Draft(options={"gpus_per_trial": "auto"} if profile == "gpu" else {})
+    draft = _Draft(options={"gpus_per_trial": "auto"} if profile in GPU_PROFILES else {})
     for layer in (*file.layers(profile), overrides):
         draft.overlay(layer)
     return draft.build(file.name, profile, PRESETS, questions)

@@ -14,6 +14,7 @@ from tuner.evidence.best_values import with_values
 from tuner.evidence.findings import Findings
 from tuner.history.corpus import inputs_of
 from tuner.history.trial import Trial
+from tuner.history.upgrade import profile_today
 from tuner.spec.scale import RATE
 from tuner.spec.search_file import INPUTS
 from tuner.spec.search_spec import NO_TUNING, SearchSpec
@@ -34,11 +35,13 @@ def search_command(findings: Findings) -> str:
     overrides = {name: value for name, value in record.origin.overrides.items() if name not in ("time_budget", *INPUTS)}
     now, then = state.spec.options.model_dump(include={"trials", "seeds", "audit"}), record.spec.options.model_dump()
     overrides |= {name: value for name, value in now.items() if value != then[name]}
+    if profile_today(record) == "gpu" or (then["time_budget"] and "time_budget" not in record.origin.overrides):
+        overrides["time_budget"] = None  # or its file's would apply
     if record.spec.is_untuned:  # its file may not say so, if it began before tuning was the default
         overrides["tune"] = NO_TUNING
     elif RATE in record.spec.shared and not record.origin.search_file:  # a bundled file may have fixed it only then
         overrides[RATE] = record.spec.shared[RATE]
-    words = ["tuner.search", record.origin.search_file or record.spec.name, "--profile", record.spec.profile]
+    words = ["tuner.search", record.origin.search_file or record.spec.name, "--profile", profile_today(record)]
     return _command(words, findings, overrides)
 
 

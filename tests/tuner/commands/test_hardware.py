@@ -10,19 +10,25 @@ from tests.support import inline
 from tests.support.commands import assert_refused, call
 from tests.support.searches import spec_of, write_search
 from tuner import cli
-from tuner.commands import hardware
-from tuner.commands.request import SearchRequest
+from tuner.commands import hardware, new_folder, resume_checks
+from tuner.commands.request import SearchRequest, load_spec, open_space
+from tuner.commands.start import refuse_another_search
+from tuner.evidence.findings import Findings
 from tuner.execution.inspection import Member
+from tuner.history.journal import Journal
+from tuner.history.record import Origin
 from tuner.scheduling.packing import Node
 from tuner.spec.options import Options
+from tuner.storage.folder import open_folder
+from tuner.views.reproduce import search_command
 from tuner.views.tracking_uri import explain
 from tuner.worker.node_check import NodeReport
 
 
-def cluster(local=True, can_add_gpus=False, gpus=0, worker_gb=0.0):
+def cluster(local=True, gpus=0, worker_gb=0.0):
     member = Member("key", "host", "ip", Node(8, gpus, 64))
     found = {"nodes": lambda: [member.room], "reports": {member: NodeReport(worker_gb=worker_gb)}}
-    return SimpleNamespace(local=local, can_add_gpus=can_add_gpus, has_gpus=bool(gpus), **found)
+    return SimpleNamespace(local=local, has_gpus=bool(gpus), **found)
 
 
 def test_without_a_gpu_in_sight_the_cpu_is_announced_waited_out_or_refused(monkeypatch):
@@ -30,11 +36,11 @@ def test_without_a_gpu_in_sight_the_cpu_is_announced_waited_out_or_refused(monke
     assert hardware.spec_for(request, cluster(), said.append).profile == "cpu"
     assert said == ["Ray sees no GPU, so trials will train on the CPU."]
 
-    scaled_to_zero = cluster(local=False, can_add_gpus=True)
-    spec = hardware.spec_for(request, scaled_to_zero, said.append)
-    options = hardware.adapted(spec.options, scaled_to_zero)
-    assert (spec.profile, options.autoscale) == ("gpu", True)
-    assert "Trials wait until one joins" in hardware.notices(options, spec.options, scaled_to_zero)[0]
+    scaled_to_zero = cluster(local=False)
+    assert hardware.spec_for(request, scaled_to_zero, said.append).profile == "cpu"
+    assert "use --profile gpu --set autoscale=true" in said[-1]
+    waiting = Options(gpus_per_trial="auto", autoscale=True)
+    assert "Trials wait until one joins" in hardware.notices(waiting, waiting, scaled_to_zero)[0]
 
     monkeypatch.setenv("SLURM_GPUS_ON_NODE", "1")
     with pytest.raises(UserError, match="Slurm gave this job a GPU"):
@@ -62,6 +68,27 @@ def test_resume_refuses_a_folder_that_holds_another_search(name, changes, more, 
     folder = inline.create(tmp_path / "run", corpus)
     file = write_search(tmp_path / f"{name}.yaml", inline.SEARCH | changes)
     assert_refused(call(cli.main, ["search", file, "--output", folder, "--resume", *more], capsys), message)
+
+
+@pytest.mark.parametrize("overrides", [{}, {"time_budget": "8h"}])
+def test_a_stored_gpu_search_of_30_epochs_goes_on_as_it_began_and_is_repeated_as_paper(overrides, corpus, tmp_path):
+    then = load_spec(open_space("qanet_size_tradeoff"), "paper", overrides).replaced(profile="gpu")
+    new_folder.create(folder := open_folder(tmp_path), then, corpus, [], Origin(overrides=overrides))
+    state = Journal(folder).state
+    for profile in (None, "gpu", "paper"):
+        request = SearchRequest("qanet_size_tradeoff", profile, None, None, overrides, resume=True)
+        refuse_another_search(state.record, request, "here")
+    assert resume_checks.requested(state, overrides) == (then.options, None)
+    assert "--profile paper" in search_command(Findings(folder, state, False))
+
+
+def test_the_hours_search_is_repeated_with_its_trials_and_without_its_hour(corpus, tmp_path):
+    spec = load_spec(open_space("qanet_size_tradeoff"), "gpu", {"trials": 33})
+    new_folder.create(folder := open_folder(tmp_path), spec, corpus, [], Origin(overrides={"trials": 33}))
+    command = search_command(Findings(folder, Journal(folder).state, False))
+    assert "--profile gpu" in command
+    assert command.endswith("--set trials=33 --set time_budget=null")
+    assert load_spec(open_space("qanet_size_tradeoff"), "gpu", {"time_budget": None}).options.seconds is None
 
 
 def test_trials_are_timed_together_only_until_sharing_stops_paying():

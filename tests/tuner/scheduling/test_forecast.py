@@ -8,9 +8,10 @@ import pytest
 from qa import UserError
 from qa.data.corpus import Miniature
 from tests.support import inline
-from tests.support.searches import BASE, play, scores, spec_of
+from tests.support.searches import BASE, play, record_of, scores, spec_of
 from tuner.evidence.decision import decide
-from tuner.scheduling import forecast
+from tuner.history.state import SearchState
+from tuner.scheduling import forecast, progress
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Node, Request
 from tuner.spec.search_file import amend_spec
@@ -77,6 +78,21 @@ def test_a_search_that_runs_short_of_time_begins_nothing_new_and_still_has_a_cho
     calls = iter([True] * 2)
     state = play(BASE, lambda trial, stop: scores(trial.id), in_time=lambda trial: next(calls, False))
     assert [trial.target for trial in state.trials] == [900, 100]
+
+
+def test_one_more_trial_must_leave_the_time_for_the_finishers_and_the_race():
+    document = BASE | {"budget": 90_000, "trials": 30, "rungs": 2, "finishers": 5, "race": 6}
+    asked = []
+
+    def in_time(trial):
+        asked.append(progress.seconds_to_conclude(state, slots=2) if trial == "another" else None)
+        return trial != "another" or len(state.trials) < 8
+
+    state = SearchState(record_of(document))
+    play(document, lambda trial, stop: scores(trial.id), state=state, in_time=in_time)
+    needed = [round(each / 907, 1) for each in asked if each]  # in whole runs
+    assert needed[:3] == [1, 1, 4.5]  # with three trials: (one more + two finishers) / 2 slots, and 3 rounds of racing
+    assert (len(state.trials), len(state.reached[90_000]), len(state.race)) == (8, 5, 6)
 
 
 def test_time_is_up_only_once_there_is_a_choice(corpus, tmp_path):

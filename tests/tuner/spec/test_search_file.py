@@ -26,11 +26,18 @@ def test_every_bundled_space_is_valid(name, profile):
     spec = load_spec(open_space(name), profile, needed)
     assert spec.total_trials >= 4
     assert "?" in question_of(bundled()[name])
-    assert (spec.options.gpus_per_trial != 0) == (profile == "gpu")
+    assert (spec.options.gpus_per_trial != 0) == (profile in ("gpu", "paper"))
+    assert spec.options.time_budget == ("1h" if profile == "gpu" else None)
 
 
-def test_the_gpu_trade_off_search_has_the_papers_sizes_and_references():
-    spec = load_spec(open_space("qanet_size_tradeoff"), "gpu", {})
+def test_the_hours_search_has_every_axis_of_the_papers_and_tunes_the_rate():
+    hour, paper = (load_spec(open_space("qanet_size_tradeoff"), each, {}, 130_000) for each in ("gpu", "paper"))
+    assert (hour.space, list(hour.tune), hour.budget) == (paper.space, ["optimizer.lr"], 260_000)
+    assert (hour.config({}).optimizer.name, hour.config({}).crop) == ("muon", 63)
+
+
+def test_the_paper_profile_has_the_papers_sizes_and_references():
+    spec = load_spec(open_space("qanet_size_tradeoff"), "paper", {})
     assert list(spec.space) == [
         "model.width",
         "model.heads",
@@ -44,8 +51,8 @@ def test_the_gpu_trade_off_search_has_the_papers_sizes_and_references():
     assert (models["bidaf_char_fusion"].width, spec.config({}).model.width, spec.budget) == (100, 128, 3_900_000)
 
 
-def test_iyers_references_take_less_than_half_of_the_gpu_search():
-    spec = load_spec(open_space("qanet_size_tradeoff"), "gpu", {})
+def test_iyers_references_take_less_than_half_of_the_paper_profile():
+    spec = load_spec(open_space("qanet_size_tradeoff"), "paper", {})
 
     def flops(own):
         return model_cost(spec.config(own).model, Inputs(10, 300))[metrics.FLOPS]
