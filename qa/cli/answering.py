@@ -84,7 +84,7 @@ def calibrate(
     if threshold and reader._rules.threshold is None:
         say("Each of these questions has an answer, so the model will never abstain.")
     if threshold:
-        change = "With the refitted threshold, F1 on these questions goes from {f1_before:.2f} to {f1:.2f}."
+        change = "With the refitted threshold, F1 on these questions goes from {f1_before:.1f} to {f1:.1f}."
         say(f"{change.format(**scores)} Always abstaining scores {scores['always_abstain_f1']:.2f}.")
     fitted = f"{output or model} is now calibrated on {scores['total']:,} questions of {file}."
     say(f"{fitted} To check that, evaluate it on other questions.")

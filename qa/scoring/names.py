@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from qa.scoring import metrics
 
 F1, EM, SPAN_F1, NLL, ABSTAINS = "F1", "EM", "span F1", "NLL", "abstains %"
-ESTIMATED_F1 = "estimated F1"  # of a configuration, from all runs together
+ESTIMATED_F1, ESTIMATED_NLL = "estimated F1", "estimated NLL"  # of a configuration, from all runs together
 UNFITTED_F1, UNFITTED_EM = "unfitted F1", "unfitted EM"  # without the threshold, as papers give them
 SPEED, SHARED_SPEED = "speed (examples/s)", "shared speed (examples/s)"
 
@@ -24,8 +24,8 @@ KEYS = JUDGED | UNFITTED
 
 
 def form(name: str) -> str:
-    """A score has the same digits everywhere, so that one figure never looks like two."""
-    return {NLL: ".3f", ABSTAINS: ".0f"}.get(name, ".1f")
+    """The same digits in every view, so that one figure never looks like two. A confirmation's tables have more."""
+    return {NLL: ".3f", ESTIMATED_NLL: ".3f", ABSTAINS: ".0f"}.get(name, ".1f")
 
 
 def cells(measured: Mapping[str, float], names: Iterable[str] = JUDGED) -> dict[str, str]:

@@ -132,7 +132,7 @@ class Model(NetworkReader):
         if html:
             summary = "F1 is {f1:.1f} (95% interval {f1_low:.1f} to {f1_high:.1f}), on {total:,} questions of {name}."
             answered = Answered(self._name, found, threshold)
-            html.write(page(answered, questions, summary.format(**scores, name=Path(file).name)))
+            html.write(page([answered], questions, summary.format(**scores, name=Path(file).name)))
         scores["always_abstain_f1"] = metrics.abstain_floor(found.gold, found.scoring)
         scores["left_out"] = len(examples) - len(unseen)
         return scores | calibration.scores(found, threshold, self._rules.calibration)

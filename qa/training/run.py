@@ -16,7 +16,7 @@ from qa.config.settings import refuse_changes
 from qa.data.corpus import Corpus
 from qa.data.partition import sample_of
 from qa.pretrained.start import assets_of, check_vocabulary, revision_in, start_folder
-from qa.scoring import calibration, metrics
+from qa.scoring import calibration, metrics, names
 from qa.scoring.predictions import cross_fit
 from qa.stored import trained_on
 from qa.stored.model_files import model_files
@@ -199,12 +199,10 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         for name, data in files.items():
             write_atomically(folder / name, data)
     floor = corpus.info.splits["dev"].abstain_floor
-    say(f"All {len(corpus.dev):,} dev questions: {_summary(scores)}. Always abstaining scores {floor:.2f}.")
+    judged = scores | cross_fit(found, corpus.dev.passage_of, corpus.info.abstains).metrics
+    say(f"All {len(corpus.dev):,} dev questions: {names.line(judged)}. Always abstaining scores {floor:.1f}.")
     if corpus.info.abstains:
-        fitted = found.scores(threshold)
-        say(f"With a no-answer threshold fitted on them: EM {fitted['exact']:.2f}  F1 {fitted['f1']:.2f}")
-        fair = cross_fit(found, corpus.dev.passage_of, abstains=True).metrics[metrics.FITTED_F1]
-        say(f"With each paragraph's threshold fitted on other paragraphs: F1 {fair:.2f}")
+        say(f"Without its no-answer threshold, as papers give them: {names.line(scores, names.UNFITTED)}")
     else:
         say(f"Every training question has an answer, so this model will never abstain. {REFIT}")
     if not confidence:
@@ -212,13 +210,13 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
     if corpus.test:
         tested = trainer.predict(corpus.test).scores(threshold if corpus.info.abstains else None)
         say(
-            f"All {len(corpus.test):,} test questions, as the stored model answers them: EM {tested['exact']:.2f}  "
-            f"F1 {tested['f1']:.2f}. Always abstaining scores {corpus.info.splits['test'].abstain_floor:.2f}."
+            f"All {len(corpus.test):,} test questions, as the stored model answers them: F1 {tested['f1']:.1f}  "
+            f"EM {tested['exact']:.1f}. Always abstaining scores {corpus.info.splits['test'].abstain_floor:.1f}."
         )
     say(f"Peak memory {scores[metrics.PEAK_MEMORY]:,.0f} MB. The model is in {output}.")
     return scores
 
 
 def _summary(scores: dict[str, float]) -> str:
-    names = {"EM": metrics.EM, "F1": metrics.F1, "span F1": metrics.SPAN_F1, "AvNA": metrics.AVNA, "NLL": metrics.NLL}
-    return "  ".join(f"{label} {scores[name]:.2f}" for label, name in names.items() if name in scores)
+    """A model has no threshold until its training ends."""
+    return names.line(scores, [*names.UNFITTED, names.SPAN_F1, names.NLL])

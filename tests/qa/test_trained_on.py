@@ -80,7 +80,7 @@ def test_they_pass_through_start_from_and_leave_its_dev_and_test(qa_command, see
     assert (dev["left_out"], test["left_out"]) == (22, 10)
     assert read_model_info(tmp_path / "new").metrics[metrics.NLL] == pytest.approx(dev["nll"])
     assert (
-        f"All 30 test questions, as the stored model answers them: EM {test['exact']:.2f}  F1 {test['f1']:.2f}" in said
+        f"All 30 test questions, as the stored model answers them: F1 {test['f1']:.1f}  EM {test['exact']:.1f}" in said
     )
     write_dataset(tmp_path / "data", fresh, seen)
     assert "None of the 30 dev questions can be scored" in qa_command(*TUNE, "--overwrite").err

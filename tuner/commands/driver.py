@@ -63,7 +63,7 @@ class Driver:
         self, journal: Journal, lease: Lease, began: float, requested: Options, options: Options, **asked: Any
     ) -> None:
         """`began` is when the command did, by `time.monotonic`. What is `asked` goes into the `Started` event."""
-        self.journal, cluster = journal, self._cluster
+        self.journal, self.findings, cluster = journal, Findings(self.folder, journal.state), self._cluster
         options = hardware.adapted(options, cluster)
         started = Started(
             options=options,
@@ -130,18 +130,19 @@ class Driver:
             folder.write(f"logs/ray-{journal.position[0]}.log", self._cluster.log.read_bytes())
         stopped = self.signal or self.problem
         ended = Ended(state="interrupted" if stopped else "finished" if decide(state).trial else "failed")
+        findings = Findings(folder, state.after(ended))
         try:
-            self._warnings += write_models(Findings(folder, state.after(ended)))
+            self._warnings += write_models(findings)
         except UserError as error:
             self._warnings.append(f"The chosen model was not stored: {error}")
         folder.write_table(results.RESULTS, results.results_table(state, live=False))
         journal.append(ended)
+        self.findings = findings
         journal.write_snapshot()
 
     def _close(self) -> None:
         """The summary, the report, MLflow's last update, and what to do next."""
         folder, state, say = self.folder, self.journal.state, self.display.say
-        self.findings = Findings(folder, state)
         if not state.confirming:
             say(*(completed(line, str(folder)) for line in summary(state, live=False)))
         if not self.signal and not self.problem:  # whoever is stopping a search does not want to wait
@@ -149,7 +150,7 @@ class Driver:
 
             try:
                 say(*decision_lines(self.findings))
-                write_report(folder, state, live=False)
+                write_report(self.findings)
                 say("", f"Report: {folder}/{results.REPORT}")
             except (UserError, OSError) as error:
                 cause = unwritable(folder, error) if isinstance(error, OSError) else error

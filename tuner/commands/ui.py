@@ -10,6 +10,7 @@ from contextlib import nullcontext, suppress
 
 from qa.system.console import warn
 from qa.system.errors import UserError
+from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal
 from tuner.storage import lease
 from tuner.storage.folder import reach_folder
@@ -74,6 +75,6 @@ def _renew_report(journal: Journal) -> None:
         from tuner.views.report.page import write_report
 
         try:
-            write_report(journal.folder, journal.state, live=False)
+            write_report(Findings(journal.folder, journal.state))
         except (UserError, OSError) as error:
             warn(f"warning: MLflow is given no report, since none could be written in {journal.folder}: {error}")

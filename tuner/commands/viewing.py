@@ -38,8 +38,8 @@ def report(place: str) -> list[str]:
     found = opened(place)
     from tuner.views.report.page import write_report  # slow to import
 
-    lines = decision_lines(write_report(found.folder, found.state, found.live))
-    return [*lines[1:], "", f"Report: {found.folder}/{results.REPORT}"]
+    write_report(found)
+    return [*decision_lines(found)[1:], "", f"Report: {found.folder}/{results.REPORT}"]
 
 
 def compare(places: Sequence[str], page: Path, overwrite: bool) -> list[str]:

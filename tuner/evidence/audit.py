@@ -66,7 +66,7 @@ def _audited(state: SearchState) -> list[str]:
     lines += [
         f"{each.name} did not finish its audit." for each in state.trials if each.audited_from and each not in finishers
     ]
-    return lines or ["No stopped trial has been run to the end; `resume --set audit=2` does that for two."]
+    return lines or ["For a direct check, `resume --set audit=2` trains two of the best stopped trials to the end."]
 
 
 def layer_dropout_warning(state: SearchState) -> list[str]:
@@ -74,8 +74,8 @@ def layer_dropout_warning(state: SearchState) -> list[str]:
     if len(rates) < 2 or state.spec.rungs[0] >= LAYER_DROPOUT_PAYS:
         return []
     return [
-        f"Layer dropout pays late: in Iyer's runs, after {LAYER_DROPOUT_PAYS:,} examples. "
-        f"This search ranks it from {state.spec.rungs[0]:,} on, which may be too early."
+        f"Iyer's paper reports that layer dropout paid only after {LAYER_DROPOUT_PAYS:,} examples. "
+        f"This search did not test that, and ranks it from {state.spec.rungs[0]:,} on, which may be too early."
     ]
 
 

@@ -190,6 +190,7 @@ class SearchState:
             case events.Promoted():
                 trial.audited_from = trial.target if event.audit else None
                 trial.covered_from = trial.target if event.cover else None
+                trial.promotions[trial.target] = event
                 trial.target = event.target
                 self._schedule(trial)
             case events.AttemptStarted():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from qa.config.schema import TrainConfig
 from qa.config.settings import Settings
 from qa.scoring import metrics
-from tuner.history.events import AttemptStarted, Evaluated, Failure, Phase, Proposer, Timed
+from tuner.history.events import AttemptStarted, Evaluated, Failure, Phase, Promoted, Proposer, Timed
 from tuner.spec import labels
 
 
@@ -44,6 +44,7 @@ class Trial:
     costs: dict[str, float] = field(default_factory=dict)  # those that were measured before training
     audited_from: int | None = None  # the rung at which the rule had stopped it
     covered_from: int | None = None  # the same, if it went on to cover a part of the space
+    promotions: dict[int, Promoted] = field(default_factory=dict)  # by the rung that it left
     periods: list[AttemptPeriod] = field(default_factory=list)
     results: dict[int, Evaluated] = field(default_factory=dict)  # by stop, in order
     losses: list[Loss] = field(default_factory=list)  # in training, between evaluations

@@ -15,7 +15,11 @@ from tuner.views import answer
 from tuner.views.best_model import stored_model
 from tuner.views.tracking_uri import sqlite_file
 
-EXAMPLE = {"context": "The ship Vel carried rope. It sank in 1802.", "question": "When did Vel sink?"}
+# In SQuAD's own style, so that even a briefly trained model is sure enough to answer.
+EXAMPLE = {
+    "context": "The town lies on the coast. The university was founded in 1802.",
+    "question": "When was the university founded?",
+}
 _FRAGMENT = re.compile(r"`(?:(?:python -m )?tuner )?(resume|confirm|report|status|(?=--set))\s?((?:--[\w =]+)?)`")
 
 

@@ -3,7 +3,8 @@
 import math
 from statistics import fmean
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
+from qa.system.errors import UserError
 from tuner.evidence import ranking
 from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.comparison import Comparison
@@ -13,29 +14,31 @@ from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
 from tuner.evidence.readings import further_sides
 from tuner.evidence.standings import CONTENDERS, Candidate
+from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.spec.options import MAX_RACE
 from tuner.views import tuning
+from tuner.views.best_model import run_for, stored_model
+from tuner.views.table import doubt
 
 _MODELS = {"qanet": "QANet", "bidaf": "BiDAF", "transformer": "transformer"}
 
 
 def searched_noun(state: SearchState) -> str:
     """What the trials other than references are, such as QANet."""
-    names = {trial.config.model.name for trial in state.trials if trial.reference is None}
-    if not names and not state.spec.space:
+    models = {trial.config.model.name for trial in state.trials if trial.reference is None}
+    if not models and not state.spec.space:
         return "model"
-    return _MODELS.get(names.pop(), "searched model") if len(names) == 1 else "searched model"
+    return _MODELS.get(models.pop(), "searched model") if len(models) == 1 else "searched model"
 
 
 def score_of(state: SearchState, candidate: Candidate) -> str:
-    return _score(state, candidate.f1.mean, candidate.abstain_rate, candidate.cost)
-
-
-def _score(state: SearchState, f1: float, abstain_rate: float, cost: float) -> str:
-    return f"{f1:.1f} F1, abstaining on {abstain_rate:.0f}% of questions, at {state.spec.objective.cost.words(cost)}"
+    return (
+        f"an {names.ESTIMATED_F1} of {candidate.f1.mean:.1f}, abstaining on {candidate.abstain_rate:.0f}% of "
+        f"questions, at {state.spec.objective.cost.words(candidate.cost)}"
+    )
 
 
 def best_guess(state: SearchState) -> str | None:
@@ -44,7 +47,7 @@ def best_guess(state: SearchState) -> str | None:
 
 
 def lines(findings: Findings) -> list[str]:
-    """Which model to train, or why there is none to recommend. The reasons follow that first sentence."""
+    """The choice, or why there is none to recommend. The reasons follow that first sentence."""
     state = findings.state
     if reason := _not_ready(findings):
         return [f"No recommendation: {reason}.", *filter(None, [None if state.concluded else best_guess(state)])]
@@ -53,6 +56,53 @@ def lines(findings: Findings) -> list[str]:
         found.append("The search has changed since it was confirmed, so this answer has not been.")
     if state.record.corpus.generated:
         found.append("The data is generated, so this says nothing about real questions.")
+    return found
+
+
+def in_full(findings: Findings) -> list[str]:
+    """With what the score means, and where the trained model is. This reads the choice's answers."""
+    first, *rest = lines(findings)
+    return [first, *([_explained(findings)] if findings.recommended else []), *rest, *_stored(findings)]
+
+
+def _explained(findings: Findings) -> str:
+    state, choice = findings.state, findings.judged.choice
+    assert choice is not None
+    text = "F1 measures how far a model's answers overlap with the right ones."
+    if choice.trial.config.train and findings.comparison:
+        text += f" This is the mean over {len(choice.runs)} fresh seeds."
+    elif choice.trial.config.train:
+        text += " This is what a new run should score."
+    floor = findings.comparison.floor if findings.comparison else state.record.questions["selection"].floor
+    if state.record.corpus.abstains:
+        text += (
+            f" The choice abstains on {choice.abstain_rate:.0f}% of the questions, while "
+            f"{floor:.0f}% have none. {_declined(findings)}"
+        )
+    return f"{text.rstrip()} It costs {state.spec.objective.cost.words(choice.cost)}."
+
+
+def _declined(findings: Findings) -> str:
+    if findings.comparison:
+        runs = [(run.held_out, run.threshold) for run in findings.comparison.choice.runs]
+    else:
+        run = decide(findings.state).run
+        assert run is not None
+        try:
+            found = load_predictions(findings.folder, run.id, "dev", findings.corpus.dev)
+        except UserError as error:  # no choice rests on these
+            return f"How many answerable questions it declines is not known: {error}"
+        runs = [(found, run.results[findings.state.spec.budget].threshold)]
+    declined = [not yes for each, at in runs for yes, gold in zip(each.answered(at), each.gold, strict=True) if gold]
+    return f"It declines {fmean(declined):.0%} of the questions that do have an answer." if declined else ""
+
+
+def _stored(findings: Findings) -> list[str]:
+    if not (place := stored_model(findings)) or not (run := run_for(findings, place)):
+        return []
+    found = [f"{place}/ holds {run.name} as a trained model: the run of trial {run.id}, on seed {run.config.seed}."]
+    if ranking.only_abstains(run.results[findings.state.spec.budget]):
+        found.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
     return found
 
 
@@ -85,7 +135,8 @@ def of_search(state: SearchState) -> list[str]:
     tuned = tuning.lines(state, values_of(best_values(state, choice.trial)), checked)
     if decision.verdict == "none":
         return [*_no_recommendation(trained, floor, choice.trial, decision.criterion == "nll", compared), *tuned]
-    score = f"{trained if choice.trial.config.train else 'without any training,'} it scores {score_of(state, choice)}"
+    basis = trained if choice.trial.config.train else "without any training"
+    opening = _opening(choice.trial, names.ESTIMATED_F1, choice.f1.mean, basis, floor)
     if decision.rival is None or decision.lead is None or math.isinf(decision.lead.high):
         seeds = "one seed" if len(choice.runs) == 1 else f"{len(choice.runs)} seeds"
         sureness = f"Verdict: leading. This is a guess that rests on {seeds}, and on the questions that chose it."
@@ -96,7 +147,7 @@ def of_search(state: SearchState) -> list[str]:
         sureness = _sureness(state, decision, basis) + tuning.untuned(compared) + _settling(state, decision)
     lost = [_lost(each.trial, each.lost, "race") for each in decision.standings.ranked if each.lost]
     return [
-        _advice(choice.trial, score, floor),
+        opening,
         sureness,
         *tuned,
         *_sizes(state, decision),
@@ -116,10 +167,8 @@ def _of_confirmation(findings: Findings, comparison: Comparison) -> list[str]:
             *_no_recommendation(scored, comparison.floor, choice.trial, comparison.metric == "NLL", compared),
             *notes,
         ]
-    scored += f" and {len(choice.runs)} fresh seeds" if choice.trial.config.train else ""
-    score = f"{scored} it scores {_score(state, choice.mean('F1'), choice.abstain_rate, choice.cost)}"
     sureness = _sureness(state, comparison, "There, its") + tuning.untuned(compared)
-    return [_advice(choice.trial, score, comparison.floor), sureness, *notes]
+    return [_opening(choice.trial, names.F1, choice.mean(names.F1), scored, comparison.floor), sureness, *notes]
 
 
 def held_out(comparison: Comparison) -> str:
@@ -127,9 +176,9 @@ def held_out(comparison: Comparison) -> str:
     return f"{len(comparison.paragraphs):,} {comparison.questions} (look {comparison.look} at them)"
 
 
-def _advice(trial: Trial, score: str, floor: float) -> str:
-    advice = f"Train {trial.label}" if trial.config.train else f"Use {trial.label} as it is"
-    return f"{advice}: {score}. Always abstaining scores {floor:.1f}."
+def _opening(trial: Trial, name: str, f1: float, basis: str, floor: float) -> str:
+    sentence = f"The choice is {trial.label}, with an {name} of {f1:.1f} out of 100 {basis}."
+    return f"{sentence} Always abstaining scores {floor:.1f}." if floor else sentence
 
 
 def _no_recommendation(basis: str, floor: float, first: Trial, by_nll: bool, compared: list[Trial]) -> list[str]:
@@ -244,11 +293,11 @@ def _effect_sentence(state: SearchState, f1: Effect, others: list[Effect]) -> st
     between = f"between {f1.change.low:+.1f} and {f1.change.high:+.1f} F1{tuning.effects_basis(state, f1.setting)}"
     if f1.change.clear:
         return f"{change}: {'adds' if f1.change.mean > 0 else 'costs'} {abs(f1.change.mean):.1f} F1, {between}."
-    sentence = f"{change}: no clear effect, {between}"
+    sentence = f"{change}: {doubt(f1.change, names.F1, state.spec.objective.margin)}, anywhere {between}"
     for each in others:
         if each.metric == metrics.NLL and each.after == f1.after and each.change.clear:
             direction = "improves" if each.change.mean < 0 else "worsens"
-            sentence += f", but it {direction} the dev loss ({interval_text(each.change, 'NLL')})"
+            sentence += f", but it {direction} NLL, the dev loss ({interval_text(each.change, names.NLL)})"
     return f"{sentence}."
 
 

@@ -4,6 +4,7 @@ from itertools import combinations
 
 from qa.config.settings import Settings
 from qa.data.split import Split
+from qa.scoring import names
 from qa.system.files import stable_hash
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.ranking import share_tokeniser
@@ -11,7 +12,7 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.spec.scale import RATE
-from tuner.views.table import Table, alone_cells, cost_cells, interval_cells, spread
+from tuner.views.table import Table, alone_cells, cost_cells, doubt, interval_cells, spread
 
 LOOK = "look"  # it is a column, so that it stays with the scores when a table is copied into a paper
 _PAPERS_DEV = "b3ce8c329d10803e"  # of the ids of the 6,078 questions that both reports use
@@ -28,15 +29,17 @@ def scores(comparison: Comparison, all_of_dev: bool) -> Table:
     for contender in comparison.ranked:
         runs = [(run.dev if all_of_dev else run.held_out, run.threshold) for run in contender.runs]
         fitted = [found.scores(threshold) for found, threshold in runs]
-        unfitted = [found.scores(None if threshold is None else 0.0) for found, threshold in runs]
-        cells = {"F1": (fitted, "f1"), "EM": (fitted, "exact"), "F1 unfitted": (unfitted, "f1")}
-        cells |= {"EM unfitted": (unfitted, "exact"), "span F1": (fitted, "span_f1"), "NLL": (fitted, "nll")}
+        cells = {names.F1: (fitted, "f1"), names.EM: (fitted, "exact")}
+        if all_of_dev:  # to set beside published scores
+            unfitted = [found.scores(None if threshold is None else 0.0) for found, threshold in runs]
+            cells |= {names.UNFITTED_F1: (unfitted, "f1"), names.UNFITTED_EM: (unfitted, "exact")}
+        cells |= {names.SPAN_F1: (fitted, "span_f1"), names.NLL: (fitted, "nll")}
         row = {"model": contender.trial.name, "seeds": str(len(runs))}
         for heading, (results, key) in cells.items():
             form = ".3f" if key == "nll" else ".2f"
             row[heading] = spread([each[key] for each in results], form) if key in results[0] else ""
         rows.append(row | {LOOK: str(comparison.look)})
-    return Table.of(rows, list(rows[0]))
+    return Table.of(rows)
 
 
 def _rate_and_tuned(state: SearchState, trial: Trial) -> Settings:
@@ -55,7 +58,7 @@ def costs(state: SearchState, comparison: Comparison) -> Table:
         | alone_cells(each.alone)
         for each in comparison.ranked
     ]
-    return Table.of(rows, list(dict.fromkeys(name for row in rows for name in row)))
+    return Table.of(rows)
 
 
 def differences(comparison: Comparison) -> Table:
@@ -64,18 +67,22 @@ def differences(comparison: Comparison) -> Table:
         for metric in ("F1", "EM", "NLL") if share_tokeniser([a.trial, b.trial]) else ("F1", "EM"):
             interval = comparison.between(a, b, metric)
             better = a if (interval.mean > 0) == (metric != "NLL") else b
+            unclear = doubt(interval, metric, comparison.objective.margin)
             rows.append(
                 {"model": a.trial.name, "against": b.trial.name, "metric": metric}
                 | interval_cells(interval, metric)
-                | {"verdict": f"{better.trial.name} is better" if interval.clear else "no clear difference"}
+                | {"verdict": f"{better.trial.name} is better" if interval.clear else unclear}
                 | {LOOK: str(comparison.look)}
             )
-    return Table(rows, list(rows[0]) if rows else [])
+    return Table.of(rows)
 
 
 def published(dev: Split) -> Table:
     """The reports' scores, if these are the very questions that they were scored on."""
     if stable_hash(sorted(dev.ids))[:16] != _PAPERS_DEV:
         return Table([], [])
-    rows = [{"preset": name, "by": by, "F1": f"{f1:.2f}", "EM": f"{em:.2f}"} for name, by, em, f1 in _PUBLISHED]
-    return Table(rows, list(rows[0]))
+    rows = [
+        {"preset": name, "by": by, names.UNFITTED_F1: f"{f1:.2f}", names.UNFITTED_EM: f"{em:.2f}"}
+        for name, by, em, f1 in _PUBLISHED
+    ]
+    return Table.of(rows)

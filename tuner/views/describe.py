@@ -18,6 +18,7 @@ from tuner.spec.space import Parameter
 from tuner.views import tuning
 from tuner.views.answer import searched_noun
 
+QUESTION = "Which reading-comprehension model is worth training?"
 PAPER_BUDGET = 3_900_000  # 30 epochs of SQuAD 2.0
 RUNS = {  # what a run of each phase is called
     "search": "trial",
@@ -142,11 +143,9 @@ def status_line(state: SearchState, live: bool) -> str:
 
 
 def failures(state: SearchState) -> list[str]:
-    """Of the trials first, and then of the runs that tuning and the readings added."""
-    failed = [run for run in (*state.trials, *state.tuning, *state.readings) if run.failure]
-    return [
-        f"{run.name if run.phase == 'search' else name_of(state, run)} {run.failure}: {run.message}" for run in failed
-    ]
+    """Of the trials first, and then of all other runs."""
+    failed = sorted((run for run in state.all_trials if run.failure), key=lambda run: run.phase != "search")
+    return [f"{name_of(state, run)} {run.failure}: {run.message}" for run in failed]
 
 
 def effort(state: SearchState) -> str:

@@ -9,11 +9,11 @@ from tuner.history.events import Started
 from tuner.history.models import BEST, CONFIRMED
 from tuner.history.state import SearchState
 from tuner.storage.folder import Folder
-from tuner.views.results import FIGURES, REPORT, RESULTS, TABLES
+from tuner.views.results import FIGURES, LISTING, REPORT, RESULTS, TABLES
 
 EARLIER = "earlier"
 _STILL_USED = (f"{BEST}/", f"{predictions.DIRECTORY}/", RESULTS)  # until the search replaces them, so they are copied
-_OUTDATED = (f"{CONFIRMED}/", f"{TABLES}/", f"{FIGURES}/", REPORT)
+_OUTDATED = (f"{CONFIRMED}/", f"{TABLES}/", f"{FIGURES}/", REPORT, LISTING)
 
 
 def make_way(folder: Folder, state: SearchState, started: Started) -> list[str]:

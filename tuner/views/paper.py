@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from tuner import plans
 from tuner.evidence import ranking
 from tuner.evidence.best_values import best_values
@@ -20,7 +20,7 @@ from tuner.spec import labels
 from tuner.spec.scale import RATE
 from tuner.views import describe, tested, tuning
 from tuner.views.table import Table, duration, spread
-from tuner.views.trial_tables import ESTIMATE, FITTED_F1, front_members, identity_cells, setting_columns
+from tuner.views.trial_tables import front_members, identity_cells, setting_columns
 
 _HEADINGS = {"shared": "shared", "tuned": "tuned", "equal_cost": "equal cost"}
 UNTUNED, HELD_OUT = "untuned", "held-out"
@@ -48,7 +48,7 @@ def table(state: SearchState, tests: Sequence[Tested] = ()) -> Table:
             changes[_tested_change(each.test)][HELD_OUT] = cell
     effects = [{"name": name} | cells for name, cells in changes.items()]
     shown = dict.fromkeys([*setting_columns(state).values(), *settings.values()])
-    columns = ["name", *shown, "seeds", spec.objective.cost.unit, FITTED_F1, ESTIMATE]
+    columns = ["name", *shown, "seeds", spec.objective.cost.unit, names.F1, names.ESTIMATED_F1]
     return Table.of([*rows.values(), *effects], [*columns, UNTUNED, *_HEADINGS.values(), HELD_OUT])
 
 
@@ -97,9 +97,9 @@ def _row(state: SearchState, member: Candidate, settings: dict[str, str]) -> dic
         elif name in own:
             row[heading] = labels.value(own[name]) + (" (fixed)" if state.spec.tune else "")
     if not state.spec.grid:
-        return identity_cells(state, trial) | row | {ESTIMATE: _cell(member.f1, ".1f")}
+        return identity_cells(state, trial) | row | {names.ESTIMATED_F1: _cell(member.f1, ".1f")}
     return row | {
-        FITTED_F1: spread([run.results[state.spec.budget].metrics[metrics.FITTED_F1] for run in member.runs], ".1f")
+        names.F1: spread([run.results[state.spec.budget].metrics[metrics.FITTED_F1] for run in member.runs], ".1f")
     }
 
 
@@ -114,10 +114,10 @@ def notes(state: SearchState) -> list[str]:
     """How to read the table, and why a reading is missing from it."""
     spec, found = state.spec, readings(state)
     members = [each.trial for each in _members(state)]
-    lines = ["Fitted F1 is the mean ± SD over seeds." if spec.grid else "Estimated F1 has its 95% interval beside it."]
+    lines = ["F1 is the mean ± SD over seeds." if spec.grid else "Estimated F1 has its 95% interval beside it."]
     if found:
         first = tuning.configuration(found[0].first.candidate.trial)
-        lines.append(f"Each reading is a configuration's fitted F1 minus that of {first}, with its 95% interval.")
+        lines.append(f"Each reading is a configuration's F1 minus that of {first}, with its 95% interval.")
     if found and spec.tune:
         lines.append(
             f"Tuned is the headline: each side has its own {tuning.nouns(spec.tune)}. Under shared, both have that of "
@@ -127,7 +127,7 @@ def notes(state: SearchState) -> list[str]:
             lines += _of_one(state, {each.name: each for each in found if each.other.candidate is other})
     if _has_effects(state):
         basis = tuning.effects_basis(state)
-        lines.append(f"A row that names a change gives its effect on fitted F1 and its 95% interval{basis}.")
+        lines.append(f"A row that names a change gives its effect on F1 and its 95% interval{basis}.")
     if spec.tune and len(compared(spec)) < 2:
         lines.append("Shared and equal-cost readings need a grid with several references, or over one setting.")
     if any((change := each.change(state)) and math.isinf(change.high) for each in found):

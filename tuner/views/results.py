@@ -18,7 +18,7 @@ from tuner.storage.folder import Folder
 from tuner.views import tested
 from tuner.views.best_model import stored_model
 
-RESULTS, REPORT, TABLES, FIGURES = "results.parquet", "report.html", "tables", "figures"
+RESULTS, REPORT, LISTING, TABLES, FIGURES = "results.parquet", "report.html", "answers.html", "tables", "figures"
 
 
 def edition(folder: Folder, state: SearchState) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from qa.scoring import names
 from tuner.evidence.across import Difference, Search, differences
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import Candidate
@@ -13,7 +14,6 @@ from tuner.spec.objective import COSTS, DEFAULT_COST, Cost
 from tuner.spec.scale import RATE
 from tuner.views import advice, answer, describe, tuning
 from tuner.views.table import Table
-from tuner.views.trial_tables import ABSTAINS, ESTIMATE
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class SideBySide:
         rows = [
             {"name": search.name, "budget": f"{search.state.spec.budget:,}", "model": each.trial.label}
             | {"lr": _rate(search, each.trial)}
-            | {ESTIMATE: f"{each.f1.mean:.1f}", ABSTAINS: f"{each.abstain_rate:.0f}"}
+            | {names.ESTIMATED_F1: f"{each.f1.mean:.1f}", names.ABSTAINS: f"{each.abstain_rate:.0f}"}
             | {self.cost.unit: self.cost.number(self.cost_of(search, each)), "runs": str(len(each.runs))}
             for search in self.searches
             for each in [*self.front(search), *self.references(search)]
         ]
-        return Table(rows, list(rows[0]))
+        return Table.of(rows)
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -80,7 +80,7 @@ def _sentence(found: Difference) -> str:
     verdict = ("ahead of" if change.mean > 0 else "behind") if change.clear else "not clearly different from"
     sentence = (
         f"The {found.role} of {second.name}, {theirs.label}, is {verdict} "
-        f"that of {first.name}, {ours.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} fitted F1 on "
+        f"that of {first.name}, {ours.label}: {found.scores[1]:.1f} against {found.scores[0]:.1f} F1 on "
         f"the same {found.questions:,} questions ({answer.interval_text(change, 'F1')})."
     )
     fixed = [

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from tuner.evidence.intervals import Interval
 from tuner.history.events import Timed
 from tuner.spec.objective import Objective
@@ -17,15 +17,7 @@ Row = Mapping[str, str]
 _FIGURE = re.compile(r"[+-]?(\d[\d,./%± e+-]*(to [\d.-]+)?|inf)")
 # The columns of names that users give. They are text, even if they look like numbers.
 NAMES = ("name", "model", "against")
-
-SCORES = {
-    "fitted F1": (metrics.FITTED_F1, ".2f"),
-    "abstains %": (metrics.FITTED_ABSTAIN_RATE, ".0f"),
-    "F1": (metrics.F1, ".2f"),
-    "EM": (metrics.EM, ".2f"),
-    "span F1": (metrics.SPAN_F1, ".2f"),
-    "NLL": (metrics.NLL, ".3f"),
-}
+SMALL, UNKNOWN = "shown to be small", "not known"
 
 
 class Table(NamedTuple):
@@ -33,8 +25,9 @@ class Table(NamedTuple):
     columns: Sequence[str]
 
     @classmethod
-    def of(cls, rows: Sequence[Row], columns: Sequence[str]) -> "Table":
-        """Without the empty columns."""
+    def of(cls, rows: Sequence[Row], columns: Sequence[str] = ()) -> "Table":
+        """These columns, or else all, without the empty ones."""
+        columns = columns or [*dict.fromkeys(name for row in rows for name in row)]
         return cls(rows, [name for name in columns if any(row.get(name) for row in rows)])
 
     def is_numeric(self, column: str) -> bool:
@@ -50,8 +43,10 @@ def spread(values: Sequence[float], form: str) -> str:
     return f"{mean} ± {format(statistics.stdev(values), form)}" if len(values) > 1 else mean
 
 
-def score_cells(measured: Mapping[str, float]) -> dict[str, str]:
-    return {label: format(measured[name], form) for label, (name, form) in SCORES.items() if name in measured}
+def doubt(interval: Interval, metric: str, margin: float) -> str:
+    """What an interval that includes zero shows. The margin is one of F1, and serves for EM too."""
+    is_small = metric != names.NLL and -margin <= interval.low and interval.high <= margin
+    return SMALL if is_small else UNKNOWN
 
 
 def interval_cells(interval: Interval, heading: str) -> dict[str, str]:

@@ -4,13 +4,14 @@ import math
 import shlex
 from typing import Any
 
+from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.tested import POWER, Tested, detectable
 from tuner.history.events import EffectTest, Side
 from tuner.history.state import SearchState
 from tuner.spec import labels
 from tuner.spec.scale import RATE
-from tuner.views.table import Table
+from tuner.views.table import UNKNOWN, Table, doubt
 
 
 def announcement(state: SearchState, tests: list[EffectTest]) -> list[str]:
@@ -22,6 +23,11 @@ def announcement(state: SearchState, tests: list[EffectTest]) -> list[str]:
             lines.append(
                 f"{test.seeds} seeds can detect a difference of about {least:.1f} F1: one so large comes out clear "
                 f"{POWER:.0%} of the time. More seeds, with --seeds, detect a smaller one."
+            )
+        elif not decide(state).standings.above_floor:
+            lines.append(
+                "No model is clearly above the F1 of always abstaining, so the search cannot say what difference "
+                "these seeds can detect."
             )
         else:
             lines.append("The noise in F1 is not yet known, so nor is the difference that these seeds can detect.")
@@ -86,8 +92,12 @@ def _figures(tested: Tested) -> list[str]:
 
 
 def _verdict(tested: Tested) -> str:
-    if not (change := tested.change) or not change.clear:
-        return "no clear difference"
+    change, comparison = tested.change, tested.comparison
+    assert change is not None
+    assert comparison is not None
+    if not change.clear:
+        unclear = doubt(change, tested.metric, comparison.objective.margin)
+        return f"which is better is {unclear}" if unclear == UNKNOWN else f"the gap is {unclear}"
     better = tested.test.other if (change.mean > 0) == (tested.metric != "NLL") else tested.test.first
     return f"{better.label} is better"
 
@@ -102,7 +112,7 @@ def table(findings: Findings) -> Table:
         for each in findings.tested
         if each.change
     ]
-    return Table.of(rows, list(rows[0]) if rows else [])
+    return Table.of(rows)
 
 
 def as_json(findings: Findings) -> list[dict[str, Any]]:

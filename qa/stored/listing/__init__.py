@@ -1,10 +1,9 @@
-"""Models' answers, question by question, to browse and filter. `qa evaluate` and a search's report both show this."""
+"""Models' answers, question by question, to browse and filter. `qa evaluate` and a search both write this page."""
 
 import base64
 import hashlib
 import html
 import json
-import math
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -13,11 +12,26 @@ from qa.data.split import Split
 from qa.scoring.predictions import Predictions
 from qa.system.files import stable_hash
 
+OUTCOMES = ("right", "right to abstain", "partly right", "wrong span", "wrong to abstain", "wrong to answer")
+
 
 class Answered(NamedTuple):
     name: str
     found: Predictions
     threshold: float | None
+
+    def outcomes(self) -> list[str]:
+        """One of OUTCOMES for each question."""
+        answered, f1 = self.found.answered(self.threshold), self.found.matches(self.threshold)[:, 1]
+        return [*map(_outcome, self.found.gold, answered, f1)]
+
+
+def _outcome(gold: list[str], answered: bool, f1: float) -> str:
+    if f1 == 1:
+        return "right" if answered else "right to abstain"
+    if not answered:
+        return "wrong to abstain"
+    return "wrong to answer" if not gold else "partly right" if f1 else "wrong span"
 
 
 def source(name: str) -> str:
@@ -34,24 +48,30 @@ def as_script_data(value: Any) -> str:
     return json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")
 
 
-def section(models: Sequence[Answered], split: Split, most_bytes: float = math.inf) -> str:
-    """HTML for `listing.js` to fill. The models answered the same questions, of which as many are listed as fit."""
+def _data(models: Sequence[Answered], split: Split) -> dict[str, Any]:
+    """What `listing.js` lists. The models answered the same questions."""
     rows, texts = {key: row for row, key in enumerate(split.ids)}, split.questions["text"].to_pylist()
-    replies = [(list(found.answers(threshold).values()), found.matches(threshold)) for _, found, threshold in models]
-    ids, size = models[0].found.ids, 0
+    replies = [
+        zip(each.found.answers(each.threshold).values(), each.outcomes(), _f1(each), strict=True) for each in models
+    ]
     passages: dict[str, int] = {}
     questions = []
-    for place in sorted(range(len(ids)), key=lambda place: stable_hash(ids[place])):  # so the first are a fair sample
-        row = rows[ids[place]]
-        context = split.contexts[split.passage_of[row]]
-        given = [[answers[place], round(100 * matches[place, 1])] for answers, matches in replies]
-        entry = [ids[place], texts[row], list(dict.fromkeys(split.answers[row])), _gold_span(split, row), given]
-        added = len(as_script_data([entry, "" if context in passages else context]))
-        if size + added <= most_bytes:
-            size += added
-            questions.append([passages.setdefault(context, len(passages)), *entry])
-    data = {"models": [each.name for each in models], "passages": [*passages], "questions": questions, "of": len(ids)}
-    return f'{source("listing.html")}<script id="answers-data" type="application/json">{as_script_data(data)}</script>'
+    for key, *given in sorted(zip(models[0].found.ids, *replies, strict=True), key=lambda each: stable_hash(each[0])):
+        row = rows[key]
+        passage = passages.setdefault(split.contexts[split.passage_of[row]], len(passages))
+        questions.append(
+            [passage, key, texts[row], [*dict.fromkeys(split.answers[row])], _gold_span(split, row), given]
+        )
+    return {
+        "models": [each.name for each in models],
+        "outcomes": OUTCOMES,
+        "passages": [*passages],
+        "questions": questions,
+    }
+
+
+def _f1(model: Answered) -> list[int]:
+    return [round(100 * f1) for f1 in model.found.matches(model.threshold)[:, 1]]
 
 
 def _gold_span(split: Split, row: int) -> list[int] | None:
@@ -62,9 +82,9 @@ def _gold_span(split: Split, row: int) -> list[int] | None:
     return [len(context[:at].encode("utf-16-le")) // 2 for at in span]
 
 
-def page(model: Answered, split: Split, summary: str) -> bytes:
-    """One model's listing as a file that needs no other."""
-    script, title = source("listing.js"), html.escape(f"The answers of {model.name}")
+def page(models: Sequence[Answered], split: Split, summary: str) -> bytes:
+    """A file that needs no other."""
+    script, title = source("listing.js"), html.escape(f"The answers of {', '.join(each.name for each in models)}")
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest(script)}'"
     return f"""<!doctype html>
 <html lang="en">
@@ -75,7 +95,8 @@ def page(model: Answered, split: Split, summary: str) -> bytes:
 <style>{source("base.css")}</style>
 <h1>{title}</h1>
 <p>{html.escape(summary)}</p>
-{section([model], split)}
+{source("listing.html")}
+<script id="answers-data" type="application/json">{as_script_data(_data(models, split))}</script>
 <script>{script}</script>
 </html>
 """.encode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-// Lists and filters the answers that `section` in __init__.py stores. Users' text goes into the page as text alone.
+// Lists and filters the answers that `page` in __init__.py stores. Users' text goes into the page as text alone.
 "use strict";
 
 (() => {
@@ -8,7 +8,6 @@
   const questions = data.questions.map(([passage, id, question, gold, span, given]) => ({ passage, id, question, gold, span, given }));
   const PAGE = 10; // questions shown at first
   const AROUND = 220; // characters of the passage on each side of the answer
-  const OUTCOMES = ["right", "right to abstain", "partly right", "wrong span", "wrong to abstain", "wrong to answer"];
   let most = PAGE;
 
   function element(tag, className, ...children) {
@@ -17,20 +16,31 @@
     return made;
   }
 
-  function outcome({ gold, given }, model) {
-    const [answer, f1] = given[model];
-    if (f1 === 100) return answer ? "right" : "right to abstain";
-    if (!gold.length) return "wrong to answer";
-    return !answer ? "wrong to abstain" : f1 ? "partly right" : "wrong span";
+  // Only the text of a model's answer is stored, so this finds it: as whole words, unless the passage has none such.
+  function placesOf(answer, text) {
+    const literal = answer.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const find = (pattern) => [...text.matchAll(new RegExp(pattern, "gu"))].map(({ index }) => [index, index + answer.length]);
+    const whole = find(`(?<![\\p{L}\\p{N}])${literal}(?![\\p{L}\\p{N}])`);
+    return whole.length ? whole : find(literal);
   }
 
   function passage({ passage, span, given }, model) {
-    const text = data.passages[passage];
-    const [start, end] = span ?? Array(2).fill(Math.max(0, text.indexOf(given[model][0])));
-    const stretch = (from, to) => [
-      from > 0 ? "… " : "", text.slice(from, start), span ? element("mark", "", text.slice(start, end)) : "",
-      text.slice(end, to), to < text.length ? " … " : "",
-    ];
+    const [text, [answer, outcome]] = [data.passages[passage], given[model]];
+    const wrong = answer && outcome !== "right" ? placesOf(answer, text) : [];
+    const distance = ([start]) => Math.abs(start - (span?.[0] ?? 0));
+    const needed = [...span ?? [], ...wrong.toSorted((a, b) => distance(a) - distance(b))[0] ?? []];
+    const [start, end] = needed.length ? [Math.min(...needed), Math.max(...needed)] : [0, 0];
+
+    function stretch(from, to) {
+      const cuts = [...new Set([from, to, ...span ?? [], ...wrong.flat()])].filter((at) => from <= at && at <= to).sort((a, b) => a - b);
+      const pieces = cuts.slice(0, -1).map((at, n) => {
+        const holds = (place) => place && place[0] <= at && at < place[1];
+        const piece = wrong.some(holds) ? element("u", "", text.slice(at, cuts[n + 1])) : text.slice(at, cuts[n + 1]);
+        return holds(span) ? element("mark", "", piece) : piece;
+      });
+      return [from > 0 ? "… " : "", ...pieces, to < text.length ? " … " : ""];
+    }
+
     const [from, to] = [text.lastIndexOf(" ", start - AROUND) + 1, text.indexOf(" ", end + AROUND)];
     const part = [start > AROUND ? from : 0, to < 0 ? end + 2 * AROUND : to];
     const shown = element("p", "quiet", ...stretch(...part));
@@ -41,15 +51,16 @@
   }
 
   function card(each, model) {
-    const answers = each.given.map(([answer, f1], n) => element(
-      "p", "", `${data.models[n]}: `, element("i", "", answer || "(no answer)"),
-      element("span", "quiet", ` · ${outcome(each, n)}${f1 % 100 ? `, ${f1} F1` : ""}`),
+    const quoted = (answer) => (answer ? element("q", "", answer) : element("i", "", "no answer"));
+    const gold = each.gold.length ? each.gold.flatMap((answer) => [" or ", quoted(answer)]).slice(1) : [quoted("")];
+    const answers = each.given.map(([answer, outcome, f1], n) => element(
+      "p", "", `${data.models[n]}: `, quoted(answer), element("span", "quiet", ` · ${outcome}${f1 % 100 ? `, ${f1} F1` : ""}`),
     ));
     return element(
-      "div", outcome(each, model).startsWith("right") ? "example right" : "example",
+      "div", each.given[model][1].startsWith("right") ? "example right" : "example",
       element("p", "", element("b", "", each.question), element("span", "quiet", ` ${each.id}`)),
       passage(each, model),
-      element("p", "", "Expected: ", element("i", "", each.gold.join(" / ") || "(no answer)")),
+      element("p", "gold", each.gold.length > 1 ? "Any one of these is right: " : "Right: ", ...gold),
       ...answers,
     );
   }
@@ -59,14 +70,13 @@
     const words = form.words.value.toLowerCase().split(/\s+/).filter(Boolean);
     const found = questions.filter((each) => {
       const text = [each.id, each.question, ...each.gold, ...each.given.map(([answer]) => answer)].join(" ").toLowerCase();
-      const is = outcome(each, model);
+      const is = each.given[model][1];
       return (!wanted || is === wanted || (wanted === "wrong" && !is.startsWith("right")))
         && (!rival || each.given[rival][0] !== each.given[model][0])
         && words.every((word) => text.includes(word));
     });
-    const [matching, listed, asked] = [found.length, questions.length, data.of].map((count) => count.toLocaleString("en"));
-    status.textContent = `${matching} of ${listed} questions match. They are shuffled, and the expected answer is marked.`
-      + (questions.length < data.of ? ` To keep this page small, it has only a sample of the ${asked} questions.` : "");
+    const [matching, listed] = [found.length, questions.length].map((count) => count.toLocaleString("en"));
+    status.textContent = `${matching} of ${listed} questions match. They are shuffled.`;
     list.replaceChildren(...found.slice(0, most).map((each) => card(each, model)));
     more.hidden = found.length <= most;
   }
@@ -74,7 +84,7 @@
   const models = () => data.models.map((name, n) => new Option(name, n));
   form.model.append(...models());
   form.rival.append(new Option("(no other model)", ""), ...models());
-  form.outcome.append(new Option("any", ""), new Option("not wholly right", "wrong"), ...OUTCOMES.map((name) => new Option(name)));
+  form.outcome.append(new Option("any", ""), new Option("not wholly right", "wrong"), ...data.outcomes.map((name) => new Option(name)));
   form.model.parentElement.hidden = form.rival.parentElement.hidden = data.models.length < 2;
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => { most = PAGE; show(); });

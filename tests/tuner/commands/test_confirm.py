@@ -63,7 +63,8 @@ def test_contenders_and_references_run_on_fresh_seeds_and_are_scored_on_held_out
     kept = [checkpoint_name(state.first_confirmed(source).id, 288).partition("/")[2] for source in sorted(finished)]
     assert sorted(folder.list("checkpoints")) == sorted(checkpoints + kept)
 
-    comparison = write_report(folder, state, live=False).comparison
+    write_report(findings := Findings(folder, state))
+    comparison = findings.comparison
     selection = {corpus.dev.ids[row] for row in question_sets(corpus, state.spec.options)["selection"]}
     for contender in comparison.contenders:
         assert contender.speed > 0

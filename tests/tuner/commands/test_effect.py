@@ -170,3 +170,6 @@ def test_the_difference_that_is_called_detectable_is_found_four_times_in_five():
     state.record = state.record.model_copy(update={"corpus": dev})
     assert math.isinf(detectable(state, test, 1))
     assert "not yet known" in tested.announcement(state, [test])[1]
+
+    state = ended(document, lambda trial, stop: scores(1, rng.normal(20, 1)))
+    assert "No model is clearly above" in tested.announcement(state, [test])[1]

@@ -15,6 +15,7 @@ from tests.support.searches import spec_of
 from tuner import cli
 from tuner.commands import resume_checks
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal
 from tuner.spec.search_file import amend_spec
 from tuner.spec.space import parse_parameter
@@ -82,7 +83,7 @@ def test_twice_the_budget_costs_the_added_examples_and_one_decay(folder, corpus,
     assert all(320 < examples <= 320 + 64 for examples in trained.values())
     assert [result.questions for result in went_on[1].results.values()] == ["sample", "selection", "selection"]
     assert inline.store_models(folder, state) is None
-    write_report(folder, state, live=False)
+    write_report(Findings(folder, state))
     assert b"The budget rises from 320 to 640" in folder.read("report.html")
     assert "set-aside" not in inline.run(folder).journal.folder.list()
 
@@ -127,7 +128,8 @@ def test_a_larger_budget_races_again_and_sets_a_confirmation_aside(folder):
     assert ([run.target for run in state.race], state.confirmation) == ([320, 320, 640, 640], None)
     assert {run["outcome"] for run in status(folder.path)["race"]} == {"completed"}
     state = inline.confirm(folder, 2)
-    assert write_report(folder, state, live=False).comparison.contenders
+    write_report(findings := Findings(folder, state))
+    assert findings.comparison.contenders
     assert {run.config.budget for runs in state.repeats.values() for run in runs} == {640}
 
 

@@ -96,7 +96,7 @@ class User:
 
 
 def answer_in(text):
-    return re.search(r"(?:^|<h1>)((?:Train|No recommendation:) .*?)(?:</h1>|$)", text, re.MULTILINE)[1]
+    return re.search(r'(?:^|"lead">)((?:The choice is|No recommendation:) .*?)(?:</p>|$)', text, re.MULTILINE)[1]
 
 
 def assert_all_agree(user, store):
@@ -107,7 +107,9 @@ def assert_all_agree(user, store):
 
     shown = user.run("status", user.folder)
     [sentence] = {answer_in(text) for text in (user.said, shown, user.report())}
-    assert sentence.startswith("No recommendation" if result.verdict == "none" else f"Train trial-{result.winner} (")
+    assert sentence.startswith(
+        "No recommendation" if result.verdict == "none" else f"The choice is trial-{result.winner} ("
+    )
     assert (f"(look {decision['looks']} at them)" in sentence) == decision["confirmed"]
 
     run = json.loads((model / "run.json").read_text())
@@ -116,7 +118,7 @@ def assert_all_agree(user, store):
     assert json.loads((model / "model.json").read_text())["examples"] == budget
 
     [command] = re.findall(r"python -m qa predict .*", user.said)
-    assert command in user.report()
+    assert command.replace(shlex.quote(str(model)), f"SEARCH_FOLDER/{model.name}") in user.report()
     assert shlex.split(command)[4] == str(model)
     assert call(qa.cli.main, shlex.split(command)[3:], user.capsys).code == 0
 

@@ -49,7 +49,7 @@ def test_a_reference_that_is_ahead_is_clear_and_the_best_and_smallest_qanets_are
         32,
     ]
     assert [trial.point["model.width"] for trial in decision.front] == [64, 32, 16, 8]
-    assert "abstaining on 74% of questions" in answer.of_search(state)[0]
+    assert "abstaining on 74% of questions" in answer.score_of(state, decision.choice)
     assert f"The best QANet is {decision.best_searched.trial.label}" in said
     assert f"The smallest QANet within 1 F1 of it is {decision.smallest_searched.trial.label}" in said
 
@@ -131,7 +131,7 @@ def test_each_effect_names_its_budget_and_may_change_sign_between_rungs(tmp_path
     assert heads["low"] < 0 < heads["high"]
     first, second = answer.effect_lines(state)
     assert first.startswith("width from 8 to 64: adds ")
-    assert second.startswith("heads from 1 to 4: no clear effect, between -")
+    assert second.startswith("heads from 1 to 4: shown to be small, anywhere between -")
 
 
 def test_a_grid_does_not_take_a_shared_seeds_luck_for_an_effect():

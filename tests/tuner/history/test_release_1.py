@@ -69,7 +69,7 @@ def test_finished_trials_get_fitted_scores_from_their_stored_answers(copy):
 def test_a_confirmed_search_keeps_its_comparison_and_can_be_given_more_seeds(copy):
     folder = copy("confirmed")
     stored = folder.read("tables/held_out.csv").decode().splitlines()
-    findings = write_report(folder, Journal(folder).state, live=False)
+    write_report(findings := Findings(folder, Journal(folder).state))
     assert [each.trial.name for each in findings.comparison.ranked] == [row.split(",")[0] for row in stored[1:]]
     assert findings.confirmed
     assert {len(runs) for runs in inline.confirm(folder, 3).repeats.values()} == {3}

@@ -228,7 +228,7 @@ def test_searched_presets_share_a_fixed_rate_unless_it_has_a_condition():
 def test_an_earlier_releases_references_stay_as_they_began_and_an_added_one_does_not(tmp_path):
     path = shutil.copytree(ROOT / "tests/fixtures/v2/search", tmp_path / "search")
     state = Journal(open_folder(path)).state
-    assert reproduce.search_command(Findings(open_folder(path), state, False)).endswith(str(path))
+    assert reproduce.search_command(Findings(open_folder(path), state, False)).endswith(reproduce.PLACE)
     state = grown(state, {"references.paper": "bidaf"})
     found = configs(state.spec)
     assert found["bidaf"].optimizer == state.trials[0].config.optimizer

@@ -10,6 +10,7 @@ from tests.support.browser import chromium
 from tests.support.searches import spec_of
 from tuner.commands.new_folder import origin_of
 from tuner.commands.request import open_space
+from tuner.evidence.findings import Findings
 from tuner.history.journal import Journal
 from tuner.views.answer import lines
 from tuner.views.report.page import write_report
@@ -45,7 +46,7 @@ def searches(corpus, tmp_path_factory):
     found = {}
     for kind, folder in folders.items():
         state, live = Journal(folder).state, kind == "running"
-        findings = write_report(folder, state, live)
+        write_report(findings := Findings(folder, state, live))
         sentence, *notes = lines(findings)
         answer = SimpleNamespace(trial=findings.recommended, sentence=sentence, notes=notes)
         report = (folder.path / "report.html").as_uri()

@@ -1,4 +1,4 @@
-"""Browsing answers, in the report and in `qa evaluate --listing`, with markup in the users' text."""
+"""Browsing answers, of a search and of `qa evaluate --listing`, with markup in the users' text."""
 
 import json
 from dataclasses import replace
@@ -19,10 +19,13 @@ from tests.support.browser import page_of
 from tests.support.commands import assert_refused, call
 from tests.support.data import ROOT, write_dataset
 from tests.tuner.views.test_report_in_a_browser import assert_readable
+from tuner.evidence.findings import Findings
 from tuner.history.predictions import load_predictions
 from tuner.views.report.page import write_report
 
 MARKUP = "😀 </script><img src=x onerror=alert(1)> <b>&amp; <!--"
+
+MARKED = "(cards, tag) => cards.map(card => [...card.querySelectorAll(tag)].map(each => each.textContent).join(''))"
 
 
 @pytest.fixture(scope="module")
@@ -53,24 +56,23 @@ def assert_text_stays_text(page):
     assert_readable(page)
 
 
-def test_the_report_filters_the_contenders_answers(browser, data, tmp_path):
+def test_a_search_lists_its_contenders_answers_on_a_page_of_their_own(browser, data, tmp_path):
     corpus = prepare(data, "none", CorpusConfig())[0]
     grid = {"model": inline.TRIVIAL, "plan": "grid", "budget": 64, "held_out": 0}
     folder = inline.create(tmp_path, corpus, grid | {"references": {"<i>a": {}, "b": {"model.size": 3}}})
     state = inline.finish(folder)
     for trial, threshold in zip(state.trials, (99.0, -99.0), strict=True):  # fitted, both might always abstain
         trial.results[64] = trial.results[64].model_copy(update={"threshold": threshold})
-    write_report(folder, state, live=False)
+    write_report(Findings(folder, state))
     found = [load_predictions(folder, trial.id, "dev", corpus.dev) for trial in state.trials]
     a, b = (each.answers(trial.latest.threshold) for each, trial in zip(found, state.trials, strict=True))
     gold = dict(zip(corpus.dev.ids, corpus.dev.answers, strict=True))
     with page_of(browser) as page:
-        page.goto((tmp_path / "report.html").as_uri())
+        page.goto((tmp_path / "answers.html").as_uri())
         assert page.locator("#answers .example").count() == 10
         assert listed(page) == gold.keys()
-        assert sorted(page.locator("#answers mark").all_inner_texts()) == sorted(
-            each[0] for each in gold.values() if each
-        )
+        marked = page.eval_on_selector_all(".example", MARKED, "mark")
+        assert sorted(filter(None, marked)) == sorted(each[0] for each in gold.values() if each)
         assert_text_stays_text(page)
         page.select_option("[name=model]", label="<i>a")
         page.select_option("[name=rival]", label="b")
@@ -81,6 +83,9 @@ def test_the_report_filters_the_contenders_answers(browser, data, tmp_path):
         page.select_option("[name=outcome]", "")
         page.fill("[name=words]", f"<IMG {corpus.dev.ids[-1]}")
         assert listed(page) == {corpus.dev.ids[-1]}
+        page.goto("about:blank")
+        page.go_back()
+        assert (page.input_value("[name=words]"), page.locator(".example").count()) == ("", 10)
 
 
 def test_evaluate_gives_intervals_and_the_same_listing(browser, data, tmp_path, capsys):
@@ -96,12 +101,21 @@ def test_evaluate_gives_intervals_and_the_same_listing(browser, data, tmp_path, 
         assert_text_stays_text(page)
 
 
-def test_a_long_listing_is_cut_to_a_sample(corpus):
-    dev, zeros = corpus.dev, np.zeros(len(corpus.dev))
-    model = listing.Answered("a", Predictions(dev.ids, dev.answers, dev.ids, zeros, zeros, True), None)
-    data = listing.section([model], dev, 5000).partition('json">')[2].removesuffix("</script>")
-    assert len(data) < 5100
-    assert 0 < len(json.loads(data)["questions"]) < json.loads(data)["of"] == len(dev)
+def test_a_wrong_answer_is_marked_inside_the_excerpt_and_right_ones_are_alternatives(browser, tmp_path):
+    context = f"😀 Old Town is small. {'It has many streets. ' * 40}A cart (red) left. {'Then it rained. ' * 40}"
+    golds = (Answer("Old Town", 2), Answer("Town", 6))
+    examples = [replace(practice.generate("dev")[0], id=key, context=context, answers=golds) for key in "abc"]
+    dev = prepare(write_dataset(tmp_path / "data", examples, examples), "none", CorpusConfig())[0].dev
+    spans = dict(zip(dev.ids, ["cart (red)", "Town is", "Old Town"], strict=True))
+    model = listing.Answered("m", Predictions(dev.ids, dev.answers, [*spans.values()], *np.ones((2, 3)), True), None)
+    assert model.outcomes() == ["wrong span", "partly right", "right"]
+    (tmp_path / "answers.html").write_bytes(listing.page([model], dev, ""))
+    with page_of(browser) as page:
+        page.goto((tmp_path / "answers.html").as_uri())
+        assert sorted(page.eval_on_selector_all(".example", MARKED, "u")) == ["", "Town is", "cart (red)"]
+        assert page.eval_on_selector_all(".example", MARKED, "mark") == ["Old Town"] * 3
+        assert page.locator(".example button").count() == 3  # none shows its whole passage
+        assert set(page.locator(".gold").all_inner_texts()) == {"Any one of these is right: Old Town or Town"}
 
 
 def test_compared_searches_share_one_chart(browser, searches, tmp_path, capsys):

@@ -16,6 +16,7 @@ from tests.support import inline, learnable
 from tests.support.servers import free_ports, kill_tree, mlflow_server
 from tests.support.tracking import assert_mirrored, client_of, offered, runs, shown
 from tuner.evidence.decision import decide
+from tuner.evidence.findings import Findings
 from tuner.storage.folder import open_folder
 from tuner.views.report.page import write_report
 from tuner.views.tracking.process import MirrorProcess
@@ -36,7 +37,7 @@ def original(blank_store, tmp_path_factory):
     search = inline.create(project / "runs/a", corpus, learnable.SEARCH)
     inline.store_models(search, inline.finish(search))
     inline.store_models(search, state := inline.confirm(search, 2))
-    write_report(search, state, live=False)
+    write_report(Findings(search, state))
     return project, shown(shutil.copy(blank_store, project / "mlflow.db"), search.path)
 
 

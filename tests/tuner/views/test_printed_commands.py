@@ -17,11 +17,14 @@ from tests.support import learnable
 from tests.support.commands import call, wait_for
 from tuner.evidence.findings import Findings
 from tuner.views import advice
+from tuner.views.reproduce import PLACE
 from tuner.views.terminal.summary import next_lines
 
 
-def in_report(page):
-    return [html.unescape(each) for each in re.findall(r'class="command">(.*?)</', page.partition("<dialog>")[0])]
+def in_report(page, folder):
+    """With the folder's path in its place, as the page asks."""
+    found = re.findall(r'class="command">(.*?)</', page.partition("<dialog>")[0])
+    return [html.unescape(each).replace(PLACE, shlex.quote(str(folder))) for each in found]
 
 
 def in_terminal(text):
@@ -33,7 +36,9 @@ def test_every_command_names_its_folder_and_those_that_need_no_ray_run(searches,
     ran = set()
     for search in searches.values():
         page = search.folder.read("report.html").decode()
-        commands = in_report(page) + in_terminal("\n".join(next_lines(Findings(search.folder, search.state))))
+        commands = in_report(page, search.folder.path) + in_terminal(
+            "\n".join(next_lines(Findings(search.folder, search.state)))
+        )
         assert "python -m" not in re.sub(r'class="command">.*?</', "", page.partition("<dialog>")[0])
         for _, _, program, verb, *rest in map(shlex.split, set(commands)):
             assert program != "tuner" or rest[0] == str(search.folder.path)
@@ -62,9 +67,9 @@ def test_every_printed_command_runs_in_a_shell(shell, store, capsys):
     folder, kept = shell.folder / "it's mine", shell.control / "kept"
     out = shell.run("-m", "tuner.search", file, "--data", data, "--vectors", "none", "--output", folder).out
     out += call(tuner.cli.main, ["status", folder], capsys).out
-    commands = dict.fromkeys(in_terminal(out) + in_report((folder / "report.html").read_text()))
+    commands = dict.fromkeys(in_terminal(out) + in_report((folder / "report.html").read_text(), folder))
     verbs = {shlex.split(command)[3] for command in commands}
-    assert verbs >= {"train", "predict", "confirm", "resume", "ui", str(file)}
+    assert verbs >= {"train", "predict", "confirm", "resume", "ui", str(folder)}
     shutil.copytree(folder, kept)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for command in commands:

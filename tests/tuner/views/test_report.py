@@ -26,21 +26,22 @@ from tuner import cli
 from tuner.evidence import ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
+from tuner.evidence.intervals import Interval
 from tuner.history.events import Ended
 from tuner.history.journal import Journal
-from tuner.views import advice, answer, reproduce
-from tuner.views.report import export
+from tuner.views import advice, answer, reasons, reproduce, trial_tables
+from tuner.views.report import document, export
 from tuner.views.report.page import write_report
-from tuner.views.table import Table
+from tuner.views.table import Table, doubt
 from tuner.views.trial_tables import ordered
 
 ODD = "=<script>alert(1)</script> $x_1$ 50% & \\input{a} |{{7*7}}| 東京"
 
 
 def opening(folder, live=False):
-    found = write_report(folder, Journal(folder).state, live)
-    sentence = html.unescape(re.sub("<.*?>", "`", re.search("<h1>(.*)</h1>", folder.read("report.html").decode())[1]))
-    assert sentence == advice.completed(answer.lines(found)[0], folder.uri)
+    write_report(found := Findings(folder, Journal(folder).state, live))
+    sentence = html.unescape(re.sub("<.*?>", "`", re.search('"lead">(.*)</p>', folder.read("report.html").decode())[1]))
+    assert sentence == advice.completed(answer.lines(found)[0], reproduce.PLACE)
     return found.recommended, sentence
 
 
@@ -72,8 +73,8 @@ def test_a_choice_above_the_floor_is_recommended_with_its_doubt_and_a_command_th
     state.apply(Ended(state="finished"))
     findings = Findings(None, state)
     trial, (sentence, *notes) = findings.recommended, answer.lines(findings)
-    assert sentence.startswith(f"Train {trial.name} (lr=")
-    assert f"{60 + trial.id}.0 F1" in sentence
+    assert sentence.startswith(f"The choice is {trial.name} (lr=")
+    assert f"estimated F1 of {60 + trial.id}.0 out of 100" in sentence
     assert "one seed" in notes[0]
     words = shlex.split(reproduce.train_command(findings, trial))
     assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == trial.config
@@ -83,7 +84,7 @@ def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed():
     grid = {"plan": "grid", "budget": 900, "seeds": 2, "references": {"lucky": {}, "steady": {"batch_size": 8}}}
     state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]))
     state.apply(Ended(state="finished"))
-    assert answer.of_search(state)[0].startswith("Train steady (batch_size=8): ")
+    assert answer.of_search(state)[0].startswith("The choice is steady (batch_size=8), ")
     assert decide(state).trial.reference == "steady"  # which is what best/, the API and MLflow read
 
 
@@ -100,6 +101,51 @@ def test_no_view_puts_a_stopped_trial_above_one_that_finished(young):
     assert rest[-len(stopped) :] == stopped
 
 
+def test_each_trial_has_the_reason_that_the_journal_gives():
+    """Each new trial is the worst so far, so only the first earn their way."""
+    search = BASE | {"trials": 9, "rungs": 2, "eta": 3, "finishers": 5, "audit": 1}
+    state = play(search, lambda trial, stop: scores(2, f1=80 - trial.id))
+    why = reasons.of_trials(state)
+    assert [why[number] for number in range(3)] == [f"rank {place} of 9" for place in (1, 2, 3)]
+    for trial in state.trials[3:]:
+        rank = f"rank {trial.id + 1} of 9"
+        cause = "to cover the settings" if trial.covered_from else "to check the stopping"
+        assert why[trial.id] == (f"{cause}; {rank}" if trial.target == 900 else f"{rank}; outside the top 3")
+    assert reasons.of_rungs(state)[0] == (
+        "After 300 examples, 6 of 9 trials went on: 3 for a high rank, 2 to cover the settings and 1 to check the "
+        "stopping."
+    )
+    overtaken = play(search, lambda trial, stop: scores(2, f1=70 + trial.id))
+    assert reasons.of_trials(overtaken)[2] == "ranked high at the time; now rank 7 of 9"
+
+
+@pytest.mark.parametrize(("f1", "column", "sign"), [(70, "estimated F1", -1), (0, "estimated NLL", 1)])
+def test_the_leaderboard_shows_the_column_that_orders_it(f1, column, sign):
+    state = play(BASE | {"finishers": 4}, lambda trial, stop: scores(2 + trial.id % 4 / 10, f1=f1 + trial.id % 3))
+    rows, columns = trial_tables.leaderboard(state, live=False)
+    shown = [sign * float(row[column]) for row in rows if column in row]
+    assert (column in columns, len(shown) >= 4, shown) == (True, True, sorted(shown))
+
+
+def test_a_difference_is_shown_to_be_small_only_if_its_whole_interval_is():
+    intervals = [Interval(0, -0.9, 0.9), Interval(0, -0.9, 1.1), Interval(0, -1.1, 0.9)]
+    assert [doubt(each, "F1", 1) for each in intervals] == ["shown to be small", "not known", "not known"]
+    assert doubt(intervals[0], "NLL", 1) == "not known"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("a (start_from=/home/ann/models/best width=8)", "a (start_from=…/best width=8)"),
+        ("No such file: '/home/Ann Lee/it's/x.txt' in /srv/data", "No such file: '…/x.txt' in …/data"),
+        ("--data /srv/ann/squad/ --set a=/b/c file:///home/ann/runs", "--data …/squad/ --set a=…/c file://…/runs"),
+        ("s3://bucket/a/b, org/model, tables/a.csv, 1 / 2 and </b>", None),
+    ],
+)
+def test_a_page_shows_only_the_last_part_of_an_absolute_path(text, shown):
+    assert document.pathless(text) == (shown or text)
+
+
 def test_names_questions_and_contexts_stay_text(tmp_path):
     odd = [
         replace(each, question=f"{each.question} {ODD}", context=f"{each.context} {ODD}")
@@ -109,12 +155,13 @@ def test_names_questions_and_contexts_stay_text(tmp_path):
     grid = {"model": inline.TRIVIAL, "plan": "grid", "budget": 64, "eval_every": 32, "seeds": 2}
     folder = inline.create(tmp_path / "search", corpus, grid | {"references": {ODD: {}, "_<b>": {"model.size": 3}}})
     inline.finish(folder)
-    write_report(folder, inline.confirm(folder, 2), live=False)
+    write_report(Findings(folder, inline.confirm(folder, 2)))
     page = folder.read("report.html").decode()
-    assert "<script>alert" not in page
-    assert "_<b>" not in page
+    for text in (page, folder.read("answers.html").decode()):
+        assert "<script>alert" not in text
+        assert "_<b>" not in text
     assert page.count(html.escape(ODD)) > 5
-    assert "Published" not in page
+    assert "What the papers report" not in page
     for name in ("ablation", "variants", "held_out", "dev", "costs", "differences"):
         assert f"'{ODD}" in [
             cell for row in csv.reader(io.StringIO(folder.read(f"tables/{name}.csv").decode())) for cell in row

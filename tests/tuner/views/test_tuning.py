@@ -15,6 +15,7 @@ from tests.support.browser import page_of
 from tests.support.searches import play, record_of
 from tests.support.tracking import client_of, shown
 from tests.tuner.plans.test_tuning import GRID, OPTIMIZERS, PEAKS, SIZES, by_optimizer, by_width, peaked
+from tests.tuner.views.test_report_in_a_browser import assert_fit_for_a_stranger, assert_readable
 from tuner.commands.viewing import compare
 from tuner.evidence.best_values import best_values, with_values
 from tuner.evidence.decision import decide
@@ -170,7 +171,7 @@ def with_a_peak(trial, rng):
 def stored(corpus, tmp_path_factory):
     document = GRID | {"seeds": 2, "references": {made_up.ODD: {}, "narrow": {"model.width": 8}}}
     folder, state = made_up.search(tmp_path_factory.mktemp("tuned") / "search", corpus, document, with_a_peak)
-    write_report(folder, state, live=False)
+    write_report(Findings(folder, state))
     return folder, state
 
 
@@ -183,6 +184,8 @@ def test_the_report_has_the_table_the_method_and_a_chart_whose_marks_lead_to_the
     assert folder.read("figures/tuning.pdf").startswith(b"%PDF")
     with page_of(browser) as page:
         page.goto((folder.path / "report.html").as_uri())
+        assert_readable(page)
+        assert_fit_for_a_stranger(page, folder, state)
         for run in (state.tuning[0], state.readings[0]):
             page.evaluate(f"openTrial({run.id})")
             assert page.locator("dialog h3").text_content() == describe.name_of(state, run)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from tuner.evidence import ranking
 from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import decide
@@ -14,8 +14,9 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
 from tuner.views import answer, describe, tuning
-from tuner.views.report.marks import COLOURS, GREY, INK, Chart, Series, cell, log_ticks
-from tuner.views.trial_tables import FITTED_F1, ordered
+from tuner.views.report.marks import COLOURS, GREY, INK, Chart, Guide, Series, cell, log_ticks
+from tuner.views.table import SMALL, UNKNOWN, doubt
+from tuner.views.trial_tables import ordered
 
 LOWER_NLL = "NLL (lower is better)"
 MAX_NAMED = 8
@@ -75,17 +76,17 @@ def front(state: SearchState, recommended: Trial | None) -> Chart | None:
     return Chart(
         f"Quality against cost, after {standings.rung:,} examples",
         cost.phrase,
-        f"estimated {LOWER_NLL}" if by_nll else "estimated F1",
+        f"estimated {LOWER_NLL}" if by_nll else names.ESTIMATED_F1,
         series,
         tab=f"After {standings.rung:,} examples",
         log_ticks=log_ticks([each.cost / cost.scale for each in standings.ranked]),
-        level=None if by_nll else _floor(state, standings.rung),
+        marked=[] if by_nll else _floor(state, standings.rung),
     )
 
 
-def _floor(state: SearchState, rung: int) -> tuple[float, str] | None:
+def _floor(state: SearchState, rung: int) -> list[Guide]:
     floor = state.record.questions[state.spec.questions_at(rung)].floor
-    return (floor, "always abstaining") if floor else None
+    return [Guide("y", floor, floor, "always abstaining")] if floor else []
 
 
 def other_rungs(state: SearchState) -> list[Chart]:
@@ -97,7 +98,7 @@ def other_rungs(state: SearchState) -> list[Chart]:
 def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
     cost = state.spec.objective.cost
     by_nll = ranking.criterion(state, trials, rung) == "nll" and metrics.NLL in trials[0].results[rung].metrics
-    metric, heading = (metrics.NLL, LOWER_NLL) if by_nll else (metrics.FITTED_F1, FITTED_F1)
+    score, heading = (names.NLL, LOWER_NLL) if by_nll else (names.F1, names.F1)
     searched = [each for each in trials if not each.reference]
     kinds = {
         ("references", "diamond", COLOURS[1]): [each for each in trials if each.reference],
@@ -107,11 +108,11 @@ def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
     series = [
         Series(
             [state.cost(trial) / cost.scale for trial in group],
-            [trial.results[rung].metrics[metric] for trial in group],
+            [trial.results[rung].metrics[names.KEYS[score]] for trial in group],
             colour,
             name,
             marker=marker,
-            tips=[f"{trial.label}\n{heading}: {trial.results[rung].metrics[metric]:.3f}" for trial in group],
+            tips=[f"{trial.label}\n{names.line(trial.results[rung].metrics, [score])}" for trial in group],
             trials=[trial.id for trial in group],
         )
         for (name, marker, colour), group in kinds.items()
@@ -123,8 +124,9 @@ def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
         heading,
         series,
         tab=f"After {rung:,} examples",
+        kind="single",
         log_ticks=log_ticks([state.cost(trial) / cost.scale for trial in trials]),
-        level=None if by_nll else _floor(state, rung),
+        marked=[] if by_nll else _floor(state, rung),
     )
 
 
@@ -143,11 +145,11 @@ def effects(state: SearchState) -> list[Chart]:
         if own := [each for each in shown if (each.metric == metrics.NLL) == (unit == "NLL")]:
             rungs = {each.examples for each in own}
             rows = [_change(each, max(rungs)) for each in own]
-            series = _intervals(rows, [each.change for each in own], unit, "effect")
-            band = margin if unit == "F1" else 0.0
+            series = _intervals(rows, [each.change for each in own], unit, margin)
+            band = [Guide("x", -margin, margin, "too small to matter")] if unit == "F1" else []
             axis = f"change in {unit}, after {max(rungs):,} examples"
             title = f"What each setting does{tuning.effects_basis(state)}".replace(", ", ",\n", 1)
-            charts.append(Chart(title, axis, "", series, f"On {unit}", rows, uprights=[0], band=band))
+            charts.append(Chart(title, axis, "", series, f"On {unit}", unit, rows, uprights=[0], marked=band))
     return charts
 
 
@@ -157,18 +159,18 @@ def _change(effect: Effect, usual: int) -> str:
 
 
 def _intervals(
-    rows: list[str], found: list[Interval], unit: str, noun: str, trials: Sequence[int] = ()
+    rows: list[str], found: list[Interval], unit: str, margin: float, trials: Sequence[int] = ()
 ) -> list[Series]:
-    series = []
-    for clear, name, colour in ((True, f"a clear {noun}", COLOURS[0]), (False, f"no clear {noun}", GREY)):
-        if places := [place for place, each in enumerate(found) if each.clear == clear]:
+    series, shown = [], ["clear" if each.clear else doubt(each, unit, margin) for each in found]
+    for name, colour in {"clear": COLOURS[0], SMALL: COLOURS[2], UNKNOWN: GREY}.items():
+        if places := [place for place, each in enumerate(shown) if each == name]:
             series.append(
                 Series(
                     [found[place].mean for place in places],
                     places,
                     colour,
                     name,
-                    marker="dot" if clear else "ring",
+                    marker="ring" if name == UNKNOWN else "dot",
                     errors=[found[place].high - found[place].mean for place in places],
                     tips=[f"{rows[place]}\n{answer.interval_text(found[place], unit)}" for place in places],
                     trials=[trials[place] for place in places] if trials else (),
@@ -183,7 +185,7 @@ def differences(comparison: Comparison) -> Chart | None:
     if not others:
         return None
     rows, gaps = [each.trial.name for each in others], [comparison.between(each, choice, metric) for each in others]
-    series = _intervals(rows, gaps, metric, "difference", [each.trial.id for each in others])
+    series = _intervals(rows, gaps, metric, comparison.objective.margin, [each.trial.id for each in others])
     title = f"Differences on the held-out questions (look {comparison.look} at them)"
     return Chart(title, f"{metric} minus that of {choice.trial.name}", "", series, rows=rows, uprights=[0])
 

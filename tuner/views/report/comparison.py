@@ -1,5 +1,6 @@
 """The page of `tuner compare`."""
 
+from qa.scoring import names
 from tuner.evidence.across import Search
 from tuner.evidence.standings import Candidate
 from tuner.views import answer
@@ -33,4 +34,4 @@ def _fronts(compared: SideBySide) -> Chart:
         if models
     ]
     ticks = log_ticks([cost for each in series for cost in each.x])
-    return Chart("The searches' fronts", compared.cost.phrase, "estimated F1", series, log_ticks=ticks)
+    return Chart("The searches' fronts", compared.cost.phrase, names.ESTIMATED_F1, series, log_ticks=ticks)

@@ -2,24 +2,21 @@
 
 import math
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.views.describe import name_of
 from tuner.views.report.answer_charts import LOWER_NLL, colours
-from tuner.views.report.marks import GREY, INK, Chart, Series
-from tuner.views.trial_tables import FITTED_F1, ordered
+from tuner.views.report.marks import GREY, INK, Chart, Guide, Series
+from tuner.views.trial_tables import ordered
 
 MAX_POINTS = 40_000  # in one chart, which bounds the page's size however many trials there are
 
 
 def curves(state: SearchState) -> list[Chart]:
     trials, colour = [trial for trial in ordered(state) if trial.latest or trial.losses], colours(state)
-    kinds = {
-        metrics.TRAIN_LOSS: "training loss",
-        metrics.FITTED_F1: FITTED_F1,
-        metrics.NLL: "NLL",
-        metrics.SPAN_F1: "span F1",
+    kinds = {metrics.TRAIN_LOSS: "training loss"} | {
+        names.KEYS[name]: name for name in (names.F1, names.NLL, names.SPAN_F1)
     }
     charts = []
     for metric, heading in kinds.items():
@@ -39,8 +36,9 @@ def curves(state: SearchState) -> list[Chart]:
         if series and (metric == metrics.TRAIN_LOSS or len(state.spec.stops) > 1):
             series += _floor(state) if metric == metrics.FITTED_F1 else []
             y_title = LOWER_NLL if metric == metrics.NLL else heading
-            rungs = state.spec.rungs[:-1]
-            charts.append(Chart("Learning curves", "examples seen", y_title, series, heading, uprights=rungs))
+            kind, marked = _crops(trials) if metric == metrics.TRAIN_LOSS else _sample(state)
+            look: dict = {"uprights": state.spec.rungs[:-1], "marked": marked}
+            charts.append(Chart("Learning curves", "examples seen", y_title, series, heading, kind, **look))
     return charts
 
 
@@ -56,7 +54,32 @@ def _thinned(points: list[tuple[int, float]], most: int) -> list[tuple[int, floa
     return points[(len(points) - 1) % step :: step]
 
 
+def _crops(trials: list[Trial]) -> tuple[str, list[Guide]]:
+    """Where the trials that got so far went from crops to whole passages."""
+    ends = {end for each in trials if 0 < (end := each.config.crops_end(each.config.budget or 0)) < each.examples}
+    return "cropped" if ends else "loss", [Guide("x", end, end, "crops end") for end in sorted(ends)]
+
+
+def _sample(state: SearchState) -> tuple[str, list[Guide]]:
+    until = state.spec.sampled_until
+    if not until or state.record.questions["sample"].count == state.record.questions["selection"].count:
+        return "", []
+    return "sampled", [Guide("x", 0, until, "a sample of the questions")]
+
+
 def _floor(state: SearchState) -> list[Series]:
-    """The sample of the lower rungs has a floor of its own."""
-    floors = [state.record.questions[state.spec.questions_at(stop)].floor for stop in state.spec.stops]
-    return [Series(state.spec.stops, floors, INK, "always abstaining", marker=None, line="dash")] if any(floors) else []
+    """The sample of the lower rungs has a floor of its own, so each set of questions has a level line."""
+    until, questions = state.spec.sampled_until or 0, state.record.questions
+    spans = {"selection": (until, state.spec.budget), "sample": (0, until)}
+    return [
+        Series(
+            span,
+            [questions[name].floor] * 2,
+            INK,
+            "always abstaining" if name == "selection" else "",
+            marker=None,
+            line="dash",
+        )
+        for name, span in spans.items()
+        if questions[name].floor and span[0] < span[1]
+    ]

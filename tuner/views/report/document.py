@@ -5,6 +5,7 @@ The charts are Plotly's JSON, which `page.js` draws. The page gives them their c
 
 import html
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
@@ -22,6 +23,10 @@ from tuner.views.report.marks import GREY, INK, Chart, Guide, Series, shortened
 Charts = Mapping[str, Sequence[Chart]]  # those that share a place on the page, by that place's name
 _LONGEST = 28
 _UNSET: tuple = (None, [], "")
+# The folders of an absolute path, whose names may have a few spaces.
+_FOLDERS = re.compile(
+    r"(?:(?<=file://)|(?<=sqlite:///)|(?<![^\s'\"`=(\[,]))/(?:[^\s/]+(?: \w[^\s/=]*){0,3}/)+(?=[^\s/])"
+)
 
 
 def render(template: str, charts: Charts, labels: Mapping[int, str] | None = None, **facts: Any) -> bytes:
@@ -29,7 +34,6 @@ def render(template: str, charts: Charts, labels: Mapping[int, str] | None = Non
     sources = [files("plotly") / "package_data/plotly.min.js"] if charts else []
     sources.append(files(__package__) / "page.js")
     scripts = [source.read_text("utf-8") for source in sources]
-    scripts += [listing.source("listing.js")] if facts.get("listing") else []
     data = {
         "charts": {name: [*map(_figure, group)] for name, group in charts.items()},
         "tips": {number: _tip(label) for number, label in (labels or {}).items()},
@@ -38,7 +42,7 @@ def render(template: str, charts: Charts, labels: Mapping[int, str] | None = Non
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: pathless(printable(value)) if type(value) is str else value,
     )
     environment.filters["parts"] = advice.parts
     environment.globals |= {"export": export, "glossary": glossary}
@@ -51,6 +55,11 @@ def render(template: str, charts: Charts, labels: Mapping[int, str] | None = Non
         **facts,
     )
     return page.encode(errors="backslashreplace")
+
+
+def pathless(text: str) -> str:
+    """A page is sent to others, so it does not tell where its author keeps things."""
+    return _FOLDERS.sub("…/", text)
 
 
 def _figure(chart: Chart) -> dict[str, Any]:
@@ -70,12 +79,12 @@ def _figure(chart: Chart) -> dict[str, Any]:
 
 def _tip(text: str) -> str:
     """In lines that fit a phone."""
-    return _text("\n".join(textwrap.fill(line, 40) for line in text.split("\n")))
+    return _text("\n".join(textwrap.fill(line, 40) for line in pathless(text).split("\n")))
 
 
 def _text(text: str, longest: int = 1000) -> str:
     """Plotly reads some HTML tags in text, links among them."""
-    return html.escape(shortened(text, longest), quote=False).replace("\n", "<br>")
+    return html.escape(shortened(pathless(text), longest), quote=False).replace("\n", "<br>")
 
 
 def _numbers(values: Iterable[float]) -> list[float | None]:
@@ -120,6 +129,12 @@ def _shape(guide: Guide) -> dict[str, Any]:
     place = {f"{along}0": guide.low, f"{along}1": guide.high, f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
     if guide.low < guide.high:
         return place | {"type": "rect", "layer": "below", "fillcolor": GREY, "opacity": 0.18, "line": {"width": 0}}
-    label = {"text": _text(guide.name), "textposition": "end", "yanchor": "bottom"}
+    label = {
+        "text": _text(guide.name),
+        "textposition": "end",
+        "textangle": 0,
+        "xanchor": "right",
+        "yanchor": "bottom" if along == "y" else "top",
+    }
     line = {"color": GREY, "width": 1, "dash": "dash" if guide.name else "solid"}
     return place | {"type": "line", "layer": "below", "line": line, "label": label}

@@ -84,7 +84,7 @@ def _plot(part: SubFigure, chart: Chart) -> None:
         axes.margins(0.13, 0.08)
     _label(axes, drawn)
     named = {_caption(f"{name}: {detail}" if detail else name, 90): key for key, name, detail in keys if name}
-    across = 1 if any(each.detail for each in drawn) else 2 if chart.band else 5
+    across = 1 if any(each.detail for each in drawn) else 2 if chart.rows else 5
     part.legend(named.values(), named, loc="outside lower center", ncols=across, fontsize=8)
 
 

@@ -68,11 +68,11 @@ class Chart:
     y_title: str
     series: list[Series]
     tab: str = ""  # its name among charts that share a place on the page
+    kind: str = ""  # tells the page which caption it needs
     rows: Sequence[str] = ()  # names for y = 0, 1, ..., from the top
     log_ticks: Sequence[float] = ()  # if so, x is logarithmic
     uprights: Sequence[float] = ()  # values of x that get a line
-    level: tuple[float, str] | None = None  # a value of y that gets a line, and its name
-    band: float = 0.0  # x is shaded within this distance of zero
+    marked: Sequence[Guide] = ()  # lines and strips that have a name
     columns: Sequence[str] = ()  # names for x = 0, 1, ...
 
     @property
@@ -82,12 +82,7 @@ class Chart:
 
     @property
     def guides(self) -> list[Guide]:
-        guides = [Guide("x", x, x) for x in self.uprights]
-        if self.band:
-            guides.append(Guide("x", -self.band, self.band, "too small to matter"))
-        if self.level:
-            guides.append(Guide("y", self.level[0], *self.level))
-        return guides
+        return [*(Guide("x", x, x) for x in self.uprights), *self.marked]
 
 
 def cell(row: int, column: int, value: float, scale: tuple[float, float], trial: int) -> Series:

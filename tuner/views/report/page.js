@@ -31,23 +31,32 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("abbr")) tell("", [[target.textContent, target.title]]);
 });
 
-// A search's folder may have been renamed since its report was written. The report is still in that folder, and has not
-// just been sent to someone, if the folder's figures lie beside it. Then the commands follow.
+// The contents. A script follows their links, since MLflow's frame would open each in a new window.
 
-function follow(place) {
-  const [before, now] = [place.textContent, decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "")];
-  if (location.protocol !== "file:" || !before.startsWith("/") || before === now) return;
-  const inQuotes = (path) => path.replaceAll("'", `'"'"'`);
-  const isBare = (path) => /^[\w@%+=:,./-]+$/.test(path);
-  const written = new RegExp(`(?<=[ '])${inQuotes(before).replace(/[^\w/]/g, "\\$&")}(?=[/' ]|$)`, "g");
-  const moved = (_, at, command) => (command[at - 1] === "'" || isBare(now) ? inQuotes(now) : `'${inQuotes(now)}'`);
-  Object.assign(new Image(), { src: "figures/answer.png" }).addEventListener("load", () => {
-    place.textContent = now;
-    for (const command of all(".command")) command.textContent = command.textContent.replace(written, moved);
+document.querySelector("nav")?.append(...all("h2").map((heading, n) => {
+  const onclick = (event) => {
+    event.preventDefault();
+    heading.nextElementSibling.open = true;
+    heading.scrollIntoView();
+  };
+  return Object.assign(make("a", heading.textContent), { href: `#${heading.id ||= `part-${n}`}`, onclick });
+}));
+
+// The page does not hold its folder's path. It is still in that folder, and has not been sent to someone, if the
+// folder's figures lie beside it. Then its own address completes the commands.
+
+function complete(note) {
+  if (location.protocol !== "file:") return;
+  const folder = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "");
+  const quoted = /^[\w@%+=:,./-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", `'"'"'`)}'`;
+  Object.assign(new Image(), { src: note.dataset.beside }).addEventListener("load", () => {
+    for (const each of all(".command")) each.textContent = each.textContent.split(` ${note.dataset.place}`).join(` ${quoted}`);
+    for (const link of all("#listing")) link.href = link.textContent;
+    note.hidden = true;
   });
 }
 
-all("#place").forEach(follow);
+all("[data-beside]").forEach(complete);
 
 // Charts.
 
@@ -63,7 +72,9 @@ function draw(name, tab = drawn[name] ?? 0) {
   const traces = data.filter((trace) => !("curveOf" in trace) || shown.has(trace.curveOf));
   for (const trace of traces) {
     trace.showlegend = "name" in trace;
-    if (trace.mode?.includes("text")) Object.assign(trace, { textposition: "bottom right", cliponaxis: false });
+    if (trace.mode?.includes("text")) {
+      Object.assign(trace, { textposition: trace.marker.symbol === "circle" ? "bottom right" : "top left", cliponaxis: false });
+    }
     if ("curveOf" in trace) {
       const hovertemplate = "%{meta}<br>%{y:.3f} after %{x:,} examples<extra></extra>";
       Object.assign(trace, { meta: tips[trace.curveOf], hoverinfo: undefined, hovertemplate });
@@ -72,12 +83,14 @@ function draw(name, tab = drawn[name] ?? 0) {
   const names = traces.filter((trace) => trace.showlegend).map((trace) => trace.name.length);
   const across = Math.max(1, Math.floor(plot.clientWidth / (60 + 7 * Math.max(0, ...names))));
   const axis = { automargin: true, gridcolor: colour("--rule"), zeroline: false, fixedrange: plot.clientWidth < 450 };
+  const line = new RegExp(`\\S.{0,${Math.max(12, Math.floor(plot.clientWidth / 8) - 18)}}(?= |$)|\\S+`, "g");
+  const title = layout.xaxis.title.text?.match(line) ?? []; // Plotly would cut one that is wider than the chart
   Plotly.react(plot, traces, {
     ...layout,
-    xaxis: { ...axis, ...layout.xaxis },
+    xaxis: { ...axis, ...layout.xaxis, title: { text: title.join("<br>"), standoff: 6 } },
     yaxis: { ...axis, ...layout.yaxis },
     width: plot.clientWidth,
-    height: height + 20 * Math.ceil(names.length / across),
+    height: height + 20 * (Math.ceil(names.length / across) + title.length - 1),
     margin: { l: 10, r: traces.some((trace) => trace.mode?.includes("text")) ? 44 : 14, t: 14, b: 10 },
     font: { family: "system-ui, sans-serif", size: 12, color: colour("--ink") },
     legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", xref: "container", x: 0, maxheight: 0.5 },
@@ -88,6 +101,7 @@ function draw(name, tab = drawn[name] ?? 0) {
     plot_bgcolor: "rgba(0,0,0,0)",
   }, { displayModeBar: false });
   all(`#${name} .tabs button`).forEach((button, n) => button.setAttribute("aria-pressed", n === tab));
+  all(`#${name} figcaption > span`).forEach((caption, n) => { caption.hidden = n !== tab; });
 }
 
 function setUp(name) {
@@ -114,24 +128,43 @@ function fit(table) {
   table.classList.add("cards");
 }
 
-// A word such as width=16 or trial-1 must match a whole cell, or it would find width=160 and trial-10 too.
-const matches = (cells, word) => cells.some((cell) => (/\d/.test(word) ? cell.split("=").at(-1) === word || cell === word : cell.includes(word)));
+// A row matches if it meets every group of terms. Trials' names are one group, and so are the values of one setting.
+// A term with a digit must match a whole cell, or width=16 would find width=160, and trial-1 trial-10.
+
+const short = (key) => key.replace(/\.name$/, "").split(".").at(-1).replaceAll(" ", "_");
+const same = (cell, value) => cell === value || (cell !== "" && Number(cell.replaceAll(",", "")) === Number(value.replaceAll(",", "")));
+const nameOf = (cells) => cells[0].split(" on seed ")[0];
+
+function matcher(query, headings, names) {
+  const terms = query.toLowerCase().replace(/\btrial[\s-]*(?=\d)/g, "trial-").replace(/\s*=\s*/g, "=").split(/\s+|,(?!\d{3}\b)/);
+  const groups = new Map();
+  for (const term of terms.filter(Boolean)) {
+    const [, key, value] = term.match(/^(.+?)=(.*)$/) ?? [];
+    const column = headings.includes(key) ? headings.indexOf(key) : headings.map(short).indexOf(key && short(key));
+    const [group, test] = names.has(term) || /^trial-\d+$/.test(term) ? [0, (cells) => nameOf(cells) === term]
+      : column >= 0 ? [column, (cells) => !value || same(cells[column], value)]
+      : [term, (cells) => cells.some((cell) => (/\d/.test(term) ? same(cell, term) : cell.includes(term)))];
+    groups.set(group, [...groups.get(group) ?? [], test]);
+  }
+  return (cells) => [...groups.values()].every((tests) => tests.some((test) => test(cells)));
+}
 
 function page(table) {
   const filter = table.id === "trials" ? document.getElementById("filter") : null;
-  const headings = headingsOf(table).map((heading) => heading.replaceAll(" ", "_"));
+  const headings = headingsOf(table).map((heading) => heading.toLowerCase());
   const rows = all("tbody tr", table);
-  const cells = rows.map((row) => [...row.cells].map((cell, n) => `${headings[n]}=${textOf(cell)}`.toLowerCase()));
+  const cells = rows.map((row) => [...row.cells].map((cell) => textOf(cell).toLowerCase()));
   const [count, more] = [make("span"), make("button", "Show more")];
   const foot = Object.assign(make("p"), { className: "quiet" });
   let most = PAGE;
 
   function show() {
-    const words = filter?.value.toLowerCase().split(/\s+/).filter(Boolean) ?? [];
-    const found = rows.filter((_, n) => words.every((word) => matches(cells[n], word)));
+    const query = filter?.value.trim() ?? "";
+    const matches = matcher(query, headings, new Set(cells.map(nameOf)));
+    const found = rows.filter((_, n) => matches(cells[n]));
     const shown = new Set(found.slice(0, most));
     for (const row of rows) row.hidden = !shown.has(row);
-    count.textContent = `Showing ${shown.size} of ${found.length.toLocaleString("en")}${words.length ? " that match" : ""}. `;
+    count.textContent = `Showing ${shown.size} of ${found.length.toLocaleString("en")}${query ? " that match" : ""}. `;
     more.hidden = shown.size === found.length;
     foot.hidden = shown.size === rows.length;
     fit(table);

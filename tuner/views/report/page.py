@@ -1,22 +1,19 @@
-"""Writing `report.html`, one page that needs no other file, and the tables and figures beside it."""
+"""Writing `report.html`, one page that needs no other file, and the answers, tables and figures beside it."""
 
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from markupsafe import Markup
-
+from qa.scoring import names
 from qa.stored import listing
 from qa.system.console import printable, warn
-from qa.system.errors import UserError
 from tuner.evidence import audit, ranking
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.history.models import CONFIRMED
-from tuner.history.predictions import load_predictions
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.storage.folder import Folder
+from tuner.storage.folder import LocalFolder
 from tuner.views import (
     advice,
     answer,
@@ -24,18 +21,18 @@ from tuner.views import (
     describe,
     earlier,
     paper,
+    reasons,
     reproduce,
     stages,
     tested,
     trial_tables,
     tuning,
 )
-from tuner.views.best_model import stored_model
 from tuner.views.report import answer_charts, answers, drawing, export, hardware, tuning_charts
 from tuner.views.report.curves import curves
 from tuner.views.report.document import Charts, render
 from tuner.views.report.marks import Chart
-from tuner.views.results import FIGURES, REPORT, TABLES, edition
+from tuner.views.results import FIGURES, LISTING, REPORT, TABLES, edition
 from tuner.views.table import Table
 
 _OF_A_CONFIRMATION = [
@@ -43,12 +40,11 @@ _OF_A_CONFIRMATION = [
     f"{FIGURES}/intervals.pdf",
     *(f"{TABLES}/{name}.{suffix}" for name in ("held_out", "costs", "dev", "differences") for suffix in export.FORMATS),
 ]
-MAX_ANSWERING, MAX_LISTING_BYTES = 4, 2_000_000
 
 
-def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
-    findings = Findings(folder, state, live)
-    if not findings.comparison and not live:
+def write_report(findings: Findings) -> None:
+    folder, state = findings.folder, findings.state
+    if not findings.comparison and not findings.live:
         earlier.set_aside(folder, state.confirmed_in, _OF_A_CONFIRMATION)
     tables, charts = _exported(findings), _charts(findings)
     for name, table in tables.items():
@@ -64,10 +60,9 @@ def write_report(folder: Folder, state: SearchState, live: bool) -> Findings:
     for name, shown in figures.items():
         for suffix, data in drawing.files_of(shown, ["png", "pdf"] if name == "answer" else ["pdf"]).items():
             folder.write(f"{FIGURES}/{name}.{suffix}", data)
-    facts = _facts(folder, findings) | _runs(findings) | _answers(folder, findings) | {"method": method, "notes": notes}
+    facts = _facts(findings) | _runs(findings) | _answers(findings) | {"method": method, "notes": notes}
     labels = {trial.id: trial.label for trial in state.trials}
     folder.write(REPORT, render("page.html", charts, labels, tables=tables, figures=figures, **facts))
-    return findings
 
 
 def _exported(findings: Findings) -> dict[str, Table]:
@@ -106,21 +101,23 @@ def _figures(charts: Charts) -> Charts:
     return ({"answer": whole} if whole else {}) | figures
 
 
-def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
+def _facts(findings: Findings) -> dict[str, Any]:
     state, dev, decision = findings.state, findings.corpus.dev, decide(findings.state)
+    folder, place = findings.folder, reproduce.place_of(findings.folder)
     on_all_of_dev = findings.comparison or (decision.trial and state.record.questions["selection"].count == len(dev))
     return {
         "state": state,
-        "place": folder.uri,
+        "question": describe.QUESTION,
+        "place": place,
+        "is_local": isinstance(folder, LocalFolder),
         "status": describe.status_line(state, findings.live),
         "edition": edition(folder, state),
-        "answer": answer.lines(findings),
+        "answer": answer.in_full(findings),
         "recommended": findings.recommended,
-        "stored": stored_model(findings),
         "earlier": sorted(folder.list(earlier.EARLIER)),
         "stages": stages.history(state),
         "training": _training(findings),
-        "steps": advice.next_steps(findings, folder.uri),
+        "steps": advice.next_steps(findings, place),
         "comparison": findings.comparison,
         "tested": tested.lines(findings),
         "before_confirming": answer.of_search(state) if findings.comparison else [],
@@ -137,9 +134,9 @@ def _facts(folder: Folder, findings: Findings) -> dict[str, Any]:
         "effect_lines": answer.effect_lines(state),
         "why_stopped": tuning.WHY_STOPPED,
         "tunes_by_loss": ranking.tunes_by_loss(state, state.spec.tuning_stops[-1]),
-        "failures": [
-            f"{describe.name_of(state, run)} {run.failure}: {run.message}" for run in state.all_trials if run.failure
-        ],
+        "failures": describe.failures(state),
+        "went_on": reasons.of_rungs(state),
+        "legend": trial_tables.legend(state),
         "audit": audit.findings(state),
         "layer_dropout": audit.layer_dropout_warning(state),
         "saved": audit.examples_saved(state),
@@ -155,10 +152,10 @@ def _splits(state: SearchState) -> Table:
         {"split": name, "questions": f"{each.questions:,}", "unanswerable": f"{each.unanswerable:,}"}
         | {"passages": f"{each.passages:,}", "median tokens": f"{each.median_tokens:,}"}
         | {"tokens known %": f"{each.vector_coverage:.1f}", "offsets repaired": f"{each.repaired:,}"}
-        | {"floor": f"{each.abstain_floor:.2f}", "F1 of the right spans": f"{each.ceiling_f1:.2f}"}
+        | {"floor": f"{each.abstain_floor:.1f}", "F1 of the right spans": f"{each.ceiling_f1:.1f}"}
         for name, each in state.record.corpus.splits.items()
     ]
-    return Table(rows, list(rows[0]))
+    return Table.of(rows)
 
 
 def _training(findings: Findings) -> dict[str, str]:
@@ -175,12 +172,12 @@ def _training(findings: Findings) -> dict[str, str]:
 def _runs(findings: Findings) -> dict[str, Any]:
     """Every run has a row, which its marks lead to. A row shows some columns, and the rest when it is opened."""
     state, settings = findings.state, trial_tables.setting_columns(findings.state).values()
-    scores = [*trial_tables.JUDGED, trial_tables.SPEED]
-    further = [*settings, "from", "seed", "F1", "EM", state.spec.objective.cost.unit, trial_tables.SHARED_SPEED]
+    scores = [*names.JUDGED, names.SPEED]
+    further = [*settings, "from", "seed", "floor", names.SPAN_F1, state.spec.objective.cost.unit, names.SHARED_SPEED]
 
     def listed(trials: list[Trial], columns: list[str]) -> dict[str, Any]:
         rows = trial_tables.rows_of(state, trials, findings.live)
-        if trials and trials[0].phase == "tune":
+        if trials is not state.trials:  # only the leaderboard is in order of merit
             rows = {run.id: rows[run.id] for run in trial_tables.by_value(trials)}
         more = [name for name in further if name not in columns]
         return {"found": Table.of([*rows.values()], [*columns, *more]), "ids": list(rows), "more": more}
@@ -201,23 +198,13 @@ def _runs(findings: Findings) -> dict[str, Any]:
     }
 
 
-def _answers(folder: Folder, findings: Findings) -> dict[str, Any]:
-    state, dev, chosen = findings.state, findings.corpus.dev, findings.choice
-    standings = decide(state).standings
-    ranked = dict.fromkeys([*standings.contenders(), *standings.ranked])
-    trials = sorted((each.trial for each in ranked), key=lambda trial: trial is not chosen)
-    models, lost = [], []
-    for trial in trials[:MAX_ANSWERING]:
-        threshold = trial.results[state.spec.budget].threshold if state.record.corpus.abstains else None
-        try:
-            models.append(listing.Answered(trial.name, load_predictions(folder, trial.id, "dev", dev), threshold))
-        except UserError as error:  # no choice rests on these
-            lost.append(f"The report leaves out the answers of {trial.name}: {error}")
-            warn(f"warning: {lost[-1]}")
-    return {
-        "lost_answers": lost,
-        "answering": models[0].name if models else None,
-        "thresholds": answers.thresholds(models),
-        "breakdowns": answers.breakdowns(models, dev) if models else [],
-        "listing": Markup(listing.section(models, dev, MAX_LISTING_BYTES)) if models else None,
-    }
+def _answers(findings: Findings) -> dict[str, Any]:
+    """The questions themselves go to a page of their own, so that the report can be sent to anyone."""
+    (models, lost), dev = answers.of_contenders(findings), findings.corpus.dev
+    for line in lost:
+        warn(f"warning: {line}")
+    if models:
+        summary = f"These are the dev questions that the search {findings.state.spec.name} chose by."
+        findings.folder.write(LISTING, listing.page(models, dev, summary))
+    breakdowns = answers.breakdowns(models, dev) if models else []
+    return {"lost_answers": lost, "outcomes": answers.counts(models), "breakdowns": breakdowns, "listing": LISTING}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from tuner.evidence.best_values import best_values
 from tuner.evidence.decision import decide
 from tuner.evidence.tuning import Sweep, sweeps
@@ -15,9 +15,9 @@ from tuner.spec import labels
 from tuner.views import describe, tuning
 from tuner.views.report.answer_charts import LOWER_NLL
 from tuner.views.report.marks import COLOURS, GREY, INK, Chart, Series, log_ticks
-from tuner.views.trial_tables import FITTED_F1
 
-_HEADINGS = {metrics.FITTED_F1: FITTED_F1, metrics.NLL: LOWER_NLL}
+_SAMPLED = "sampled trials"
+_HEADINGS = {metrics.FITTED_F1: names.F1, metrics.NLL: LOWER_NLL}
 
 
 def charts(state: SearchState) -> list[Chart]:
@@ -75,7 +75,7 @@ def _sampled(state: SearchState, setting: str) -> list[Chart]:
             name = f"{trial.name}, fitted"
             series.append(Series(values, scores, colour, name, labels.assignments(trial.point), None, "solid"))
             peaks.append((trial.label, best_values(state, trial)[setting].value, top))
-    return [_chart(state, setting, metric, [*series, _stars(peaks, "fitted peak")], runs, "sampled trials")]
+    return [_chart(state, setting, metric, [*series, _stars(peaks, "fitted peak")], runs, _SAMPLED)]
 
 
 def _marks(
@@ -108,4 +108,5 @@ def _chart(state: SearchState, setting: str, metric: str, series: list[Series], 
     shown, noun = [each for each in (*series, marks) if each.x], tuning.noun(setting)
     ticks = log_ticks([value for each in shown for value in each.x]) if shown else []
     tab = f"{'NLL' if metric == metrics.NLL else 'F1'} by {labels.short(setting)}: {whose}"
-    return Chart(f"Score against {noun}", noun, _HEADINGS[metric], shown, tab, log_ticks=ticks)
+    kind = "sampled" if whose == _SAMPLED else "swept"
+    return Chart(f"Score against {noun}", noun, _HEADINGS[metric], shown, tab, kind, log_ticks=ticks)

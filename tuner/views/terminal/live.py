@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from qa.system.console import printable
 from tuner.evidence import ranking
 from tuner.history import events
@@ -17,12 +17,12 @@ from tuner.scheduling import packing, progress
 from tuner.scheduling.dispatch import Dispatcher
 from tuner.spec import labels
 from tuner.views import answer, describe, tuning
-from tuner.views.table import SCORES, duration, score_cells, table
-from tuner.views.trial_tables import SHARED_SPEED, identity_cells, setting_columns
+from tuner.views.table import duration, table
+from tuner.views.trial_tables import identity_cells, setting_columns
 
 REDRAW_SECONDS, PLAIN_SECONDS, UNPLACED_SECONDS = 1.0, 30.0, 45.0
 _BAR = 20
-_CRITERIA = {"f1": "F1", "nll": "NLL", "span_f1": "span F1"}
+_CRITERIA = {"f1": names.F1, "nll": names.NLL, "span_f1": names.SPAN_F1}
 
 
 class Display:
@@ -110,10 +110,12 @@ def _rows(dispatcher: Dispatcher, limit: int) -> list[str]:
         row = {
             "outcome": "scoring" if now and now.evaluating else state.outcome(trial, live=True),
             "examples": f"{examples:,}" + (f"/{trial.target:,}" if trial.unfinished else ""),
-            SHARED_SPEED: f"{speed:,.0f}" if speed else "",
+            names.SHARED_SPEED: f"{speed:,.0f}" if speed else "",
         }
-        rows.append(row | identity_cells(state, trial) | score_cells(measured))
-    return table(rows, ["trial", "outcome", "examples", *SCORES, SHARED_SPEED, *setting_columns(state).values()])
+        rows.append(row | identity_cells(state, trial) | names.cells(measured))
+    return table(
+        rows, ["trial", "outcome", "examples", *names.JUDGED, names.SHARED_SPEED, *setting_columns(state).values()]
+    )
 
 
 def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bool]:
@@ -135,7 +137,7 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
         case events.Promoted() if trial.phase == "tune":
             return f"{name} goes on to {event.target:,} examples, as the best value so far or next to it", False
         case events.Promoted() if event.cover:
-            return f"{name} goes on to {event.target:,} examples, because no finisher is like it", False
+            return f"{name} goes on to {event.target:,} examples, to cover the settings", False
         case events.Promoted() if event.audit:
             return f"{name} was stopped, and goes on to {event.target:,} examples for the audit", False
         case events.Promoted() if trial.reference or state.spec.grid:
@@ -143,7 +145,7 @@ def _event_line(state: SearchState, event: events.Event) -> tuple[str | None, bo
         case events.Promoted():
             return f"{name} goes on to {event.target:,} examples (ranked on {_CRITERIA[event.criterion]})", False
         case events.Evaluated():
-            scores = "  ".join(f"{label} {value}" for label, value in score_cells(event.metrics).items())
+            scores = names.line(event.metrics)
             if not trial.config.train:
                 return f"{name}, without training: {scores}", False
             return (

@@ -1,14 +1,14 @@
 """What a terminal shows of a search that has ended: its trials, its answer, and what to do next."""
 
-from tuner.evidence import audit, ranking
+from qa.scoring import names
+from tuner.evidence import audit
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.readings import readings
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
-from tuner.views import advice, answer, confirmation, describe, glossary, paper, stages, tested, trial_tables, tuning
-from tuner.views.best_model import run_for, stored_model
-from tuner.views.table import SCORES, alone_cells, score_cells, table
+from tuner.views import advice, answer, confirmation, describe, paper, reasons, stages, tested, trial_tables, tuning
+from tuner.views.table import alone_cells, table
 from tuner.views.trial_tables import MAX_ROWS, identity_cells, setting_columns, tuned_columns
 
 
@@ -44,13 +44,8 @@ def _leaderboard(state: SearchState, live: bool) -> list[str]:
     lines = table(*trial_tables.leaderboard(state, live))
     if len(state.trials) > MAX_ROWS:
         lines.append(f"... and {len(state.trials) - MAX_ROWS} more; `status --json` lists them all.")
-    spec, questions = state.spec, state.record.questions
-    scored = f"Scores are on {questions['selection'].count:,} dev questions"
-    if spec.sampled_until:
-        scored += f"; up to {spec.sampled_until:,} examples, on a fixed sample of {questions['sample'].count:,}"
-    legend = "The floor is the F1 of always abstaining. "
-    legend += "Fitted F1 uses a no-answer threshold that was fitted on other paragraphs."
-    return [*lines, f"{scored}.", legend, f"Speed is {glossary.SPEED}"]
+    floor = "The floor is the F1 of always abstaining."
+    return [*lines, *trial_tables.legend(state), floor, *reasons.of_rungs(state)]
 
 
 def _further(state: SearchState, runs: list[Trial], live: bool, title: str) -> list[str]:
@@ -58,7 +53,7 @@ def _further(state: SearchState, runs: list[Trial], live: bool, title: str) -> l
     rows = trial_tables.rows_of(state, shown, live)
     named = [rows[run.id] | {"run": rows[run.id]["trial"]} for run in shown]
     more = [f"... and {len(runs) - MAX_ROWS} more; `status --json` lists them all."] if len(runs) > MAX_ROWS else []
-    return [title, *table(named, ["run", "outcome", "examples", "floor", *trial_tables.JUDGED]), *more] if runs else []
+    return [title, *table(named, ["run", "outcome", "examples", "floor", *names.JUDGED]), *more] if runs else []
 
 
 def _means(state: SearchState) -> list[str]:
@@ -96,13 +91,15 @@ def _race(state: SearchState, live: bool) -> list[str]:
     rows = [
         identity_cells(state, run)
         | {"trial": run.name, "seed": str(run.config.seed), "outcome": state.outcome(run, live)}
-        | score_cells(state.measured(run))
+        | names.cells(state.measured(run))
         for run in sorted(state.race, key=lambda run: run.source or 0)
         if run.target == state.spec.budget
     ]
     title = "The race, in which the contenders were trained again on fresh seeds:"
     return (
-        [title, *table(rows[:MAX_ROWS], ["trial", *tuned_columns(state), "seed", "outcome", *SCORES])] if rows else []
+        [title, *table(rows[:MAX_ROWS], ["trial", *tuned_columns(state), "seed", "outcome", *names.JUDGED])]
+        if rows
+        else []
     )
 
 
@@ -137,18 +134,9 @@ def decision_lines(findings: Findings) -> list[str]:
         sections.append([title, *table(*confirmation.scores(comparison, all_of_dev=False))])
         sections.append(table(*confirmation.costs(findings.state, comparison)))
         sections.append(table([row for row in rows if row["metric"] in ("F1", "NLL")], columns))
-    sections.append([*answer.lines(findings), *_model(findings)])
+    sections.append(answer.in_full(findings))
     sections.append(tested.lines(findings))
     return [advice.completed(line, str(findings.folder)) for section in sections if section for line in ["", *section]]
-
-
-def _model(findings: Findings) -> list[str]:
-    if not (place := stored_model(findings)) or not (run := run_for(findings, place)):
-        return []
-    lines = [f"{place}/ holds {run.name} as a trained model: the run of trial {run.id}, on seed {run.config.seed}."]
-    if ranking.only_abstains(run.results[findings.state.spec.budget]):
-        lines.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
-    return lines
 
 
 def next_lines(findings: Findings) -> list[str]:
