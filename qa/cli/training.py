@@ -1,5 +1,7 @@
 """The commands that prepare data and train on it."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -67,8 +69,8 @@ def train(
     begun = None if overwrite else read_record(output)
     corpus = corpus_to_train(config, data, vectors, begun.sources if begun else {})
     say("\n".join([corpus.info.headline, *warnings(corpus, as_begun(config, begun))]))
-    from qa.system.device import dedicate_process
-    from qa.training import run
+    from qa.system.device import dedicate_process, default_device
+    from qa.training import graphs, run
     from qa.training.trainer import DivergedError
 
     dedicate_process(threads, config.precision)
@@ -76,6 +78,12 @@ def train(
         run.train(config, corpus, output, say, overwrite)
     except DivergedError as error:
         console.fail(f"Training diverged. {error} Try a lower optimizer.lr.", 1)
+    except RuntimeError as error:
+        if not (why := graphs.reason_to_restart(error, config, default_device())):
+            raise
+        say(why)  # a new process resumes from the last checkpoint
+        again = [word for word in sys.argv[1:] if word != "--overwrite"]
+        os.execv(sys.executable, [sys.executable, "-m", "qa", *again, "--set", "graphs=false"])
 
 
 def corpus_to_train(config: TrainConfig, data: str | None, vectors: str | None, begun: dict[str, str]) -> Corpus:

@@ -280,6 +280,7 @@ class TrainConfig(Config):
     average_decay: Rate = 0.9999
     precision: Literal["auto", "fastest", "fp32", "bf16", "fp16"] = "auto"
     compile: bool = False
+    graphs: bool | Literal["auto"] = Field("auto", exclude=True)  # it changes only the speed, so it is never stored
     max_context: int = Field(400, ge=8)
     max_answer: PositiveInt | Literal["auto"] = 30
     crop: int | None = Field(None, ge=8)  # the tokens of a context that are trained on, until the budget's last fifth
@@ -297,6 +298,14 @@ class TrainConfig(Config):
             return parse(value)
         except ValueError:
             raise ValueError(f"max_answer is {value!r}: give a number of tokens from 1 up, or auto.") from None
+
+    @field_validator("graphs", mode="wrap")
+    @classmethod
+    def _check_graphs(cls, value: Any, parse: Callable[[Any], Any]) -> Any:
+        try:
+            return parse(value)
+        except ValueError:
+            raise ValueError(f"graphs is {value!r}: give auto, true or false.") from None
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -44,8 +45,11 @@ class ModelFamily(Protocol):
     def batch(self, tokens: Any, windows: Windows, device: torch.device) -> Any:
         """The network's input for these windows."""
 
+    def static_arrays(self, tokens: Any, windows: Windows) -> dict[str, np.ndarray]:
+        """What a GPU's training step is sent for these windows. Their shapes are few."""
+
     def assemble(self, tensors: Mapping[str, Tensor]) -> Any:
-        """The same, from the arrays that the encoding gives."""
+        """The network's input, from those arrays or from the encoding's."""
 
     def build(self) -> nn.Module:
         """The network with random weights, which follow from torch's seed."""

@@ -21,6 +21,7 @@ from qa.runtime import exported
 from qa.runtime.pieces import PieceEncoding, Pieces
 from qa.runtime.windows import Encoding, Tokenized, Windows
 from qa.scoring import metrics
+from qa.system.device import is_static
 from qa.system.files import json_bytes
 
 TYPICAL_PIECES = 175  # of a SQuAD question with its context
@@ -48,9 +49,14 @@ class TransformerFamily:
         return in_pieces(split, self._pieces)
 
     def batch(self, tokens: Tokenized, windows: Windows, device: torch.device) -> Tensors:
-        arrays = self._pieces.arrays(tokens, windows, BUCKETS.get(device.type, (1,))[0])
-        pieces = {name: each[:, : self._described.positions] for name, each in arrays.items()}  # a bucket may overshoot
+        arrays = self.static_arrays(tokens, windows) if is_static(device) else self._pieces.arrays(tokens, windows)
+        pieces = {name: each[:, : self._described.positions] for name, each in arrays.items()}
         return {name: to_device(np.ascontiguousarray(each), device) for name, each in pieces.items()}
+
+    def static_arrays(self, tokens: Tokenized, windows: Windows) -> dict[str, np.ndarray]:
+        arrays = self._pieces.arrays(tokens, windows, BUCKETS[0])
+        width = min(arrays["piece_ids"].shape[1], self._described.positions)  # a bucket may overshoot
+        return {name: np.pad(each, ((0, 0), (0, width)))[:, :width] for name, each in arrays.items()}
 
     def assemble(self, tensors: Tensors) -> Tensors:
         return tensors

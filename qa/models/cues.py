@@ -40,16 +40,17 @@ class Beginnings(nn.Module):
     """[U]: a number for each word, which it shares with the words that have the same first `letters`, in any case."""
 
     lower: Tensor
+    places: Tensor
 
     def __init__(self, letters: int) -> None:
         super().__init__()
         self.letters = letters
         lower = [ord(each.lower()[0]) for each in _CHARACTERS[:OWN_CHARACTERS]] + [*range(OWN_CHARACTERS, ALPHABET)]
         self.register_buffer("lower", torch.tensor(lower) % ALPHABET, persistent=False)
+        self.register_buffer("places", ALPHABET ** torch.arange(letters), persistent=False)
 
     def forward(self, characters: Tensor) -> Tensor:
-        places = ALPHABET ** torch.arange(self.letters, device=characters.device)
-        return (self.lower[characters[:, : self.letters]] * places).sum(1)
+        return (self.lower[characters[:, : self.letters]] * self.places).sum(1)
 
 
 class QuestionWords(nn.Module):

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from qa.system.device import is_static
+
 _LEVELS = 2**16
 
 
@@ -18,7 +20,7 @@ class Dropout(nn.Module):
 
     def forward(self, x: Tensor, onto: Tensor | None = None, scale: float = 1.0) -> Tensor:
         """dropout(x), or `onto` + `scale` · dropout(x) in one pass."""
-        if not self.training or not self.rate or x.device.type != "cpu":
+        if not self.training or not self.rate or is_static(x.device):
             x = F.dropout(x, self.rate) if self.training and self.rate else x
             return x if onto is None else onto.add(x, alpha=scale)
         cutoff = min(round(self.rate * _LEVELS), _LEVELS - 1)

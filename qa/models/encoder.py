@@ -14,9 +14,10 @@ from qa.config.schema import QANetConfig
 from qa.models.convolution import convolve
 from qa.models.dropout import Dropout
 from qa.models.own import own_part
+from qa.system.device import is_static
 
 
-@functools.lru_cache(maxsize=16)
+@functools.cache  # a CUDA graph goes on reading a table, so none is ever dropped
 def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
     """Vaswani et al.: sin(t / 10000^(2i/D)) in column 2i, and the cosine in column 2i + 1."""
     angles = torch.arange(length)[:, None] * 10_000 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
@@ -32,7 +33,7 @@ class PositionEncoding(nn.Module):
         _, length, width = x.shape
         if torch.jit.is_tracing():  # an export works them out for each length
             return x + self.scale * sinusoids.__wrapped__(length, int(width), x.device)
-        table = sinusoids(512 * (1 + length // 512), width, x.device)  # few sizes, so that the cache holds them all
+        table = sinusoids(512 * (1 + length // 512), width, x.device)  # few sizes, so that the cache stays small
         return x.add(table[:length].to(x.dtype) if x.is_cpu else table[:length], alpha=self.scale)
 
 
@@ -64,9 +65,13 @@ def _last_linear(width: int, residual: bool) -> nn.Linear:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    examples, heads, _, width = query.shape
+    if is_static(query.device) and width % 8:  # a GPU's fused kernels take no other width, and zeros change no score
+        query, key, value = (F.pad(each, (0, -width % 8)) for each in (query, key, value))
+        return F.scaled_dot_product_attention(query, key, value, mask, scale=width**-0.5)[..., :width]
     if query.device.type != "cpu" or query.dtype != torch.bfloat16:
         return F.scaled_dot_product_attention(query, key, value, mask)
-    examples, heads, _, width = query.shape  # in bf16, the fused kernel's gradient takes several times as long
+    # On a CPU in bf16, the fused kernel's gradient takes several times as long as that of this.
     query, key, value = (each.flatten(0, 1) for each in (query, key, value))
     hidden = mask.to(query.dtype).log().expand(-1, heads, -1, -1).flatten(0, 1)
     return (torch.baddbmm(hidden, query, key.mT, alpha=width**-0.5).softmax(-1) @ value).unflatten(0, (examples, heads))
@@ -114,10 +119,12 @@ class Sublayer(nn.Module):
         self.residual = config.residuals == "all" or config.residuals == part
 
     def forward(self, x: Tensor, mask: Tensor, skip_rate: float, draws: random.Random) -> Tensor:
-        if skip_rate and draws.random() < skip_rate:
+        gated = skip_rate and is_static(x.device)  # a graph cannot skip, so it does the work and discards it
+        if skip_rate and not gated and draws.random() < skip_rate:
             return x
         y = self.body(self.norm(x, mask) if self.has_own_norm else self.norm(x), mask)
-        return self.dropout(y, onto=x, scale=1 / (1 - skip_rate)) if self.residual else self.dropout(y)
+        y = self.dropout(y, onto=x, scale=1 / (1 - skip_rate)) if self.residual else self.dropout(y)
+        return torch.where(torch.rand((), device=x.device) < skip_rate, x, y) if gated else y
 
 
 def encoder_block(config: QANetConfig, convolutions: int) -> nn.ModuleList:
@@ -142,7 +149,7 @@ class Encoder(nn.Module):
         self.blocks = nn.ModuleList(distinct)
         self.steps = [step for index in range(blocks) for step in distinct[index % len(distinct)]]
         self.norm = nn.LayerNorm(config.width, elementwise_affine=False) if config.final_norm else nn.Identity()
-        self.draws = random.Random(0)  # on the host, so that skipping never waits for a GPU; the trainer seeds it
+        self.draws = random.Random(0)  # for a CPU's layer dropout; the trainer seeds it
 
         depths = [index for index, step in enumerate(self.steps) if isinstance(step, Sublayer)]
         self.skip_rates = {

@@ -96,9 +96,9 @@ class WordEncoding:
 
 
 def word_arrays(
-    tokens: WordTokens, lexicon: Lexicon, windows: Windows, buckets: tuple[int, int, int] = (1, 1, 1)
+    tokens: WordTokens, lexicon: Lexicon | None, windows: Windows, buckets: tuple[int, int, int] = (1, 1, 1)
 ) -> dict[str, np.ndarray]:
-    """Contexts, questions and distinct words are padded to multiples of their `buckets`."""
+    """Contexts, questions and distinct words are padded to multiples of their `buckets`. Vectors need a `lexicon`."""
     passages, questions = tokens.passage_tokens, tokens.question_tokens
     first = passages.offsets[tokens.passage_of[windows.question]] + windows.offset
     context = _pad(passages.values, first, windows.length, buckets[0])
@@ -111,7 +111,7 @@ def word_arrays(
     same = tokens.word_folded[context][:, :, None] == tokens.word_folded[question][:, None, :]  # [B, C, Q]
     return {
         "word_ids": rows,
-        "word_vectors": lexicon.vectors_of(rows),
+        **({} if lexicon is None else {"word_vectors": lexicon.vectors_of(rows)}),
         "word_characters": tokens.word_characters[distinct].astype(np.int64),
         "context_tokens": np.ascontiguousarray(indices[:, : context.shape[1]]),
         "context_mask": context != PADDING,

@@ -1,8 +1,10 @@
 """The hardware under a run: which device, at what precision, with how much memory."""
 
 import ctypes
+import gc
 import os
 import platform
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import torch
 from qa.system.measuring import peak_process_mb
 
 GPU_TOKENS = 25_000  # context tokens that keep a card busy
+STATIC = {"cuda", "meta"}  # see `is_static`
 
 _NO_MEMORY = (
     "out of memory",  # CUDA
@@ -29,6 +32,21 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def is_static(device: torch.device) -> bool:
+    """Whether a training step's operations must depend on the batch's shape alone, so that a graph can replay them.
+
+    A CPU has nothing to gain from that, and is faster if it pads nothing and skips what it can.
+    """
+    return device.type in STATIC
+
+
+def clock(device: torch.device) -> float:
+    """The time at which the device has done all that it was given."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
 
 
 def describe(device: torch.device) -> str:
@@ -96,6 +114,7 @@ def release_heap_gaps() -> None:
 def reset_peak_memory(device: torch.device) -> None:
     """Give back what an earlier run in this process left, and measure from here."""
     if device.type == "cuda":
+        gc.collect()  # a graph that was freed during a later capture would spoil it
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats(device)
     elif _GLIBC:
@@ -105,5 +124,5 @@ def reset_peak_memory(device: torch.device) -> None:
 
 
 def peak_memory_mb(device: torch.device) -> float:
-    """Tensors on a GPU; the whole process on a CPU."""
-    return torch.cuda.max_memory_allocated(device) / 2**20 if device.type == "cuda" else peak_process_mb()
+    """On a GPU, all that torch holds: a graph keeps its memory between replays. On a CPU, the whole process."""
+    return torch.cuda.max_memory_reserved(device) / 2**20 if device.type == "cuda" else peak_process_mb()

@@ -2,7 +2,6 @@
 
 import copy
 import statistics
-import time
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from qa.data.partition import sample_of
 from qa.families.evaluation import NetworkReader, predict
 from qa.runtime.windows import Windows
 from qa.scoring import metrics
-from qa.system.device import describe, peak_memory_mb, reset_peak_memory
+from qa.system.device import clock, describe, peak_memory_mb, reset_peak_memory
 from qa.system.measuring import answer_times
 from qa.training.trainer import Trainer
 
@@ -48,12 +47,12 @@ def warmed_up(trainer: Trainer, with_ending: bool = True) -> list[Windows]:
 
 
 def timed_rounds(trainer: Trainer, batches: list[Windows], seconds: float) -> float:
-    examples, began = 0, _now(trainer.device)
-    while not examples or _now(trainer.device) - began < seconds:
+    examples, began = 0, clock(trainer.device)
+    while not examples or clock(trainer.device) - began < seconds:
         for windows in batches:
             trainer.step(windows)
             examples += len(windows)
-    return examples / (_now(trainer.device) - began)
+    return examples / (clock(trainer.device) - began)
 
 
 def few_of(corpus: Corpus, questions: np.ndarray, most: int) -> np.ndarray:
@@ -65,9 +64,9 @@ def few_of(corpus: Corpus, questions: np.ndarray, most: int) -> np.ndarray:
 def inference_speed(trainer: Trainer, questions: np.ndarray) -> float:
     """Questions per second, from tokens to answer text."""
     trainer.predict(trainer.corpus.dev, questions)  # the first use of each shape
-    began = _now(trainer.device)
+    began = clock(trainer.device)
     trainer.predict(trainer.corpus.dev, questions)
-    return len(questions) / (_now(trainer.device) - began)
+    return len(questions) / (clock(trainer.device) - began)
 
 
 def latency_ms(trainer: Trainer) -> float:
@@ -102,9 +101,3 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
         "data": corpus.info.label,
         "vectors": corpus.info.vectors,
     }
-
-
-def _now(device: torch.device) -> float:
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
-    return time.perf_counter()

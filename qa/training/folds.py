@@ -44,6 +44,12 @@ class CrossValidated(Trainer):
         for fold in self.folds:
             fold.start_from(weights, file)
 
+    def try_graphs(self) -> str | None:
+        return next(filter(None, [super().try_graphs(), *(fold.try_graphs() for fold in self.folds)]), None)
+
+    def _seconds(self) -> float:
+        return super()._seconds() - sum(fold.runner.recording_seconds for fold in self.folds)
+
     def step(self, windows: Windows) -> None:
         super().step(windows)
         for fold in self.folds:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn, optim
 
 from qa.config.schema import DECAY_SHARE, OptimizerConfig
+from qa.system.device import is_static
 
 MOMENTUM = 0.95
 _ADAM_SIZE = 0.2  # the RMS of a typical Adam update, so that one learning rate serves both (Liu et al. 2025)
@@ -16,13 +17,16 @@ _NARROWEST = 8  # a narrower matrix is an output layer
 
 def build_optimizer(config: OptimizerConfig, model: nn.Module, in_bf16: bool = False) -> optim.Optimizer:
     parameters = [each for each in model.parameters() if each.requires_grad]
+    shared = config.model_dump(include={"lr", "eps", "weight_decay"}) | {"capturable": is_static(parameters[0].device)}
+    adam = shared | {"betas": (config.beta1, config.beta2)}
     if config.name == "adadelta":
-        return optim.Adadelta(parameters, config.lr, eps=config.eps, weight_decay=config.weight_decay, foreach=True)
-    adam = config.model_dump(include={"lr", "eps", "weight_decay"})
-    adam["betas"] = config.beta1, config.beta2
-    if config.name == "muon":
-        return Muon(model, parameters, in_bf16, **adam)
-    return (optim.Adam if config.name == "adam" else optim.AdamW)(parameters, fused=True, **adam)
+        optimizer: optim.Optimizer = optim.Adadelta(parameters, foreach=True, **shared)
+    elif config.name == "muon":
+        optimizer = Muon(model, parameters, in_bf16, **adam)
+    else:
+        optimizer = (optim.Adam if config.name == "adam" else optim.AdamW)(parameters, fused=True, **adam)
+    optimizer._warned_capturable_if_run_uncaptured = True  # plain steps come before any graph, and that is no mistake
+    return optimizer
 
 
 def learning_rate(config: OptimizerConfig, seen: int, batch: int, budget: int) -> float:
@@ -51,10 +55,17 @@ class WeightAverage:
         self._weights = [parameter.data for parameter in model.parameters()]
         self._buffers = list(zip(self.model.buffers(), model.buffers(), strict=True))
 
-    def update(self, step: int) -> None:
-        """The decay ramps up, or the average would be mostly the random start for a whole epoch."""
-        decay = min(self.decay, (1 + step) / (10 + step))
-        torch._foreach_lerp_(self._averages, self._weights, 1 - decay)
+    def share_at(self, step: int) -> float:
+        """Of the newest weights. The decay ramps up, or the average would be mostly the random start for an epoch."""
+        return 1 - min(self.decay, (1 + step) / (10 + step))
+
+    def update(self, share: float | Tensor) -> None:
+        if isinstance(share, Tensor):  # `_foreach_lerp_` would read it on the host
+            changes = torch._foreach_sub(self._weights, self._averages)
+            torch._foreach_mul_(changes, share)
+            torch._foreach_add_(self._averages, changes)
+        else:
+            torch._foreach_lerp_(self._averages, self._weights, share)
         for copied, buffer in self._buffers:
             copied.copy_(buffer)
 
@@ -81,26 +92,35 @@ class Muon(optim.AdamW):
         self._step_supports_amp_scaling = False  # so the scaler, not the fused kernel, skips a step that overflowed
         self._type = torch.bfloat16 if in_bf16 else torch.float32
         layers = [module for module in model.modules() if isinstance(module, nn.Linear | nn.RNNBase)]
-        self._by_shape: dict[torch.Size, list[nn.Parameter]] = {}
+        self._by_shape: dict[torch.Size, list[Tensor]] = {}
         for matrix in dict.fromkeys(each for layer in layers for each in layer.parameters()):
             if matrix.ndim == 2 and min(matrix.shape) >= _NARROWEST:
                 self._by_shape.setdefault(matrix.shape, []).append(matrix)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        lr, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
-        for shape, matrices in self._by_shape.items():
-            if used := [matrix for matrix in matrices if matrix.grad is not None]:
-                updates = orthogonalised(torch.stack([self._take_gradient(matrix) for matrix in used]).to(self._type))
-                for matrix, update in zip(used, updates, strict=True):
-                    matrix.mul_(1 - lr * decay).sub_(update, alpha=lr * _ADAM_SIZE * max(shape) ** 0.5)
-        return super().step(closure)
+        gradients = {each: each.grad for same in self._by_shape.values() for each in same if each.grad is not None}
+        for matrices in self._by_shape.values():
+            if used := [matrix for matrix in matrices if matrix in gradients]:
+                self._move(used, [gradients[matrix] for matrix in used])
+        for matrix in gradients:
+            matrix.grad = None  # so that AdamW passes over it
+        loss = super().step(closure)
+        for matrix, gradient in gradients.items():
+            matrix.grad = gradient
+        return loss
 
-    def _take_gradient(self, matrix: nn.Parameter) -> Tensor:
-        """Nesterov's look ahead. AdamW then finds no gradient here, and passes over the matrix."""
-        gradient, matrix.grad = matrix.grad, None
-        assert gradient is not None
-        state = self.state[matrix]
-        if not state:
-            state.update(step=torch.zeros((), device=matrix.device), momentum=torch.zeros_like(matrix))
-        return gradient.lerp(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
+    def _move(self, matrices: list[Tensor], gradients: list[Tensor]) -> None:
+        """Matrices of one shape, along Nesterov's look ahead."""
+        for matrix in matrices:
+            if not self.state[matrix]:
+                self.state[matrix].update(step=matrix.new_zeros(()), momentum=torch.zeros_like(matrix))
+        momenta = [self.state[matrix]["momentum"] for matrix in matrices]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        updates = orthogonalised(torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM)).to(self._type))
+        lr, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
+        size = lr * _ADAM_SIZE * max(matrices[0].shape) ** 0.5
+        if isinstance(size, Tensor):  # `alpha` would be read on the host
+            updates, size = (updates * size).contiguous(), 1
+        torch._foreach_mul_(matrices, 1 - lr * decay)
+        torch._foreach_sub_(matrices, updates.unbind(), alpha=size)

@@ -75,6 +75,8 @@ def train(
         for line in [*notices, *_opening(trainer)]:
             say(line)
         if config.train:
+            if why := trainer.try_graphs():
+                say(why)
             run = _Run(trainer, output, say)
             interval = max(trainer.budget // CURVE_POINTS, 8 * CURVE_QUESTIONS)
             points = range(interval, trainer.budget - interval // 2, interval)

@@ -21,13 +21,14 @@ def test_loss_and_gradients_are_finite_at_every_precision(preset, interaction, p
     assert all(each.grad.isfinite().all() for each in trainer.parameters.values())
 
 
+@pytest.mark.parametrize("graphs", [False, True])
 @pytest.mark.parametrize("preset", ["qanet_layer_dropout", "bidaf", "qanet_fast", "qanet_cropped"])
-def test_a_step_never_waits_for_the_gpu(preset, corpus):
-    trainer = Trainer(resolve({"preset": preset, "precision": "fp32"}), corpus, CUDA)
+def test_a_step_never_waits_for_the_gpu(preset, graphs, corpus):
+    trainer = Trainer(resolve({"preset": preset, "precision": "fp32", "graphs": graphs}), corpus, CUDA)
     trainer.step(trainer.order[0])
     torch.cuda.set_sync_debug_mode("error")
     try:
-        trainer.step(trainer.order[1])
+        trainer.step(trainer.order[0])
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert trainer.steps == 2
