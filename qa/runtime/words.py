@@ -105,20 +105,23 @@ def word_arrays(
     first, after = questions.offsets[windows.question], questions.offsets[windows.question + 1]
     question = _pad(questions.values, first, np.minimum(after - first, MAX_QUESTION), buckets[1])
 
-    distinct, indices = np.unique(np.concatenate([context, question], axis=1), return_inverse=True)
+    used, places = np.zeros(len(tokens.word_rows), bool), np.empty(len(tokens.word_rows), np.int64)
+    used[context] = used[question] = True  # several times as fast as sorting the tokens
+    distinct = np.flatnonzero(used)
+    places[distinct] = np.arange(len(distinct))
     distinct = np.concatenate([distinct, np.full(-len(distinct) % buckets[2], PADDING)])
-    indices, rows = indices.reshape(len(windows), -1), tokens.word_rows[distinct].astype(np.int64)
-    same = tokens.word_folded[context][:, :, None] == tokens.word_folded[question][:, None, :]  # [B, C, Q]
+    rows = tokens.word_rows[distinct].astype(np.int64)
+    same = tokens.word_folded[question][:, :, None] == tokens.word_folded[context][:, None, :]  # [B, Q, C]
     return {
         "word_ids": rows,
         **({} if lexicon is None else {"word_vectors": lexicon.vectors_of(rows)}),
-        "word_characters": tokens.word_characters[distinct].astype(np.int64),
-        "context_tokens": np.ascontiguousarray(indices[:, : context.shape[1]]),
+        "word_characters": tokens.word_characters.take(distinct, 0).astype(np.int64),
+        "context_tokens": places[context],
         "context_mask": context != PADDING,
-        "context_match": (same.any(2) & (context > NULL)).astype(np.float32),
-        "question_tokens": np.ascontiguousarray(indices[:, context.shape[1] :]),
+        "context_match": (same.any(1) & (context > NULL)).astype(np.float32),
+        "question_tokens": places[question],
         "question_mask": question != PADDING,
-        "question_match": (same.any(1) & (question > NULL)).astype(np.float32),
+        "question_match": (same.any(2) & (question > NULL)).astype(np.float32),
     }
 
 
@@ -127,7 +130,7 @@ def _pad(values: np.ndarray, first: np.ndarray, length: np.ndarray, bucket: int)
     width = 1 + max(1, length.max())
     steps = np.arange(width + -width % bucket - 1)
     real = steps < length[:, None]
-    rows = np.full((len(first), 1 + len(steps)), PADDING, np.int32)
+    rows = np.full((len(first), 1 + len(steps)), PADDING, np.int64)
     rows[:, 0] = NULL
     rows[:, 1:][real] = values[(first[:, None] + steps)[real]]
     return rows

@@ -18,7 +18,7 @@ _NARROWEST = 8  # a narrower matrix is an output layer
 def build_optimizer(config: OptimizerConfig, model: nn.Module, in_bf16: bool = False) -> optim.Optimizer:
     parameters = [each for each in model.parameters() if each.requires_grad]
     shared = config.model_dump(include={"lr", "eps", "weight_decay"}) | {"capturable": is_static(parameters[0].device)}
-    adam = shared | {"betas": (config.beta1, config.beta2)}
+    adam: dict[str, Any] = shared | {"betas": (config.beta1, config.beta2)}
     if config.name == "adadelta":
         optimizer: optim.Optimizer = optim.Adadelta(parameters, foreach=True, **shared)
     elif config.name == "muon":
