@@ -45,7 +45,7 @@ def search(
         from tuner.commands.dry_run import dry_run as foresee
         from tuner.commands.request import SearchRequest
 
-        foresee(SearchRequest(space, profile, data, vectors, api.overrides_of(settings, trials)), address)
+        foresee(SearchRequest(space, profile, data, vectors, api.overrides_of(settings, trials), dry_run=True), address)
         return
     api.run_search(
         space,

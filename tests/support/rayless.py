@@ -8,7 +8,7 @@ from tests.support import inline
 
 
 class _Cluster(SimpleNamespace):
-    local, has_gpus, reports, card_free_mb = True, False, {}, {}
+    local, has_gpus, reports, cards = True, False, {}, {}
 
     def nodes(self):
         return inline.ONE_CORE

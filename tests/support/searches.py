@@ -13,6 +13,7 @@ from tuner.commands.request import load_spec, open_space
 from tuner.history.events import AttemptEnded, Evaluated
 from tuner.history.record import QuestionSet, SearchRecord
 from tuner.history.state import SearchState
+from tuner.scheduling.packing import Card
 
 TRIVIAL = "tests.support.models:trivial"
 BASE = {"budget": 900, "trials": 9, "space": {"optimizer.lr": {"float": [1e-4, 1e-2], "log": True}}}
@@ -30,6 +31,10 @@ def spec_of(document, profile="cpu", overrides=None):
     document = {"tune": "none"} | document
     with tempfile.TemporaryDirectory() as folder:
         return load_spec(open_space(write_search(Path(folder, "search.yaml"), document)), profile, overrides or {})
+
+
+def card_of(free_mb=80_000, number=0, context_mb=600):
+    return Card(number, str(number), "made up", "9.0", free_mb, free_mb, context_mb, f"GPU-{number}")
 
 
 def record_of(document):

@@ -74,7 +74,7 @@ class Driver:
         )
         seconds = math.inf if options.seconds is None or started.confirm else options.seconds - forecast.ENDING_SECONDS
         observe = partial(self.display.event, journal.state)
-        dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, cluster.card_free_mb, began + seconds)
+        dispatcher = Dispatcher(journal, lease, cluster.nodes, observe, cluster.cards, began + seconds)
         self._warnings += dispatcher.retention.warnings
         if lost := len(journal.recovered):
             self._warnings.append(f"{lost:,} lost events of the journal were restored from its snapshot.")
@@ -98,11 +98,12 @@ class Driver:
         try:
             say(*describe.heading(state), describe.placement(cluster.nodes(), state.spec.options))
             say(*hardware.notices(state.spec.options, state.requested, cluster), f"Folder: {folder}", "")
-            if cluster.card_free_mb and not self.signal:
+            if cluster.cards and not self.signal:
                 with on_stop_signal(leave):  # nothing is training yet
                     corpus, trials = open_corpus(folder, state.record.corpus.fingerprint), progress.open_trials(state)
                     assets = partial(stored_assets, folder)
                     dispatcher.least_share = hardware.paying_share(state.spec, corpus, trials, cluster, say, assets)
+                    dispatcher.mps = cluster.mps.variables
             with self.display:
                 run_jobs(cluster, dispatcher, partial(self._tick, dispatcher), lambda: self.signal is not None)
             self.problem = dispatcher.problem

@@ -2,14 +2,14 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from qa.data.corpus import Corpus
 from qa.pretrained.start import Assets, assets_of
 from qa.system.errors import UserError
 from tuner.commands.request import SearchRequest
-from tuner.execution import environment
+from tuner.execution import environment, mps
 from tuner.scheduling import packing
 from tuner.scheduling.dispatch import STOP_SECONDS
 from tuner.spec.checks import spread_points
@@ -61,26 +61,64 @@ def notices(options: Options, requested: Options, cluster: "Cluster") -> list[st
 def paying_share(
     spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluster", say: Say, assets: Assets = assets_of
 ) -> float:
-    """Under `auto`, the smallest share of a card at which the card still gets more done. It is measured once."""
-    options, nodes = spec.options, cluster.nodes()
-    if options.gpus_per_trial != "auto" or not cluster.card_free_mb:
+    """Under `auto`, the smallest share of a card at which the card still gets more done.
+
+    With a fixed share, trials are timed together only to learn whether MPS pays.
+    """
+    is_auto = spec.options.gpus_per_trial == "auto"
+    if not is_auto and not (cluster.local and mps.may_start()):
         return 0.0
-    request = packing.request_for(options)
+    speeds = shared_speeds(spec, corpus, trials, cluster, say, assets)
+    return packing.paying_share(speeds) if is_auto and speeds else 0.0
+
+
+def shared_speeds(
+    spec: SearchSpec, corpus: Corpus, trials: int, cluster: "Cluster", say: Say, assets: Assets = assets_of
+) -> dict[int, float]:
+    """A card's total speed under 1, 2, 4 or more trials. It is measured once, and MPS is left running if it pays."""
+    options, nodes, request = spec.options, cluster.nodes(), packing.request_for(spec.options)
+    if not request.gpus or not cluster.cards or cluster.shared_speeds is not None:
+        return cluster.shared_speeds or {}
     share = max(request.gpus, packing.spread_share(nodes, options, trials))
     room = max(node.slots(request) / node.gpus for node in nodes if node.gpus)
-    most = int(min(1 / share, room, trials, options.max_concurrent or trials))
-    if cluster.paying_share is None and most > 1:
-        say(f"Timing up to {most} trials together on one card, to choose how many will share it.")
-        config = spec.config(next(iter([*spread_points(spec, 1), *spec.references.values()]), {}))
+    if (most := int(min(1 / share, room, trials, options.max_concurrent or trials))) < 2:
+        return {}
+    config = spec.config(next(iter([*spread_points(spec, 1), *spec.references.values()]), {}))
+    is_auto = options.gpus_per_trial == "auto"
+
+    def timed() -> dict[int, float]:
         speeds: dict[int, float] = {}
         try:
             with cluster.crew(most, request._replace(cpus=most * request.cpus, gpus=1.0), say) as workers:
                 for count, speed in workers.speeds(config, corpus, assets(config)):
                     speeds[count] = speed
                     say(f"  {count} together: {speed:,.0f} examples/s in all")
-                    if packing.paying_share(speeds) > 1 / count:
+                    if is_auto and packing.paying_share(speeds) > 1 / count:
                         break
         except UserError as error:  # such as a card that has no memory for more
             say(f"  The timing ended early: {error}")
-        cluster.paying_share = packing.paying_share(speeds) if speeds else 0.0
-    return cluster.paying_share or 0.0
+        return speeds
+
+    say(f"Timing up to {most} trials together on one card, to see how far sharing it pays.")
+    cluster.shared_speeds = plain = timed()
+    if not plain or not cluster.local or not mps.may_start():
+        return plain
+    say("Timing them under NVIDIA's MPS, which lets them use the card at once rather than in turns.")
+    try:
+        cluster.mps.start(cluster.cards)
+        together = timed()
+    except UserError as error:
+        say(f"  {error}")
+        together = {}
+    if together and _total(together, is_auto) > packing.WORTH_SHARING * _total(plain, is_auto):
+        say("That is faster, so the search keeps MPS running until it ends.")
+        cluster.shared_speeds = together
+    else:
+        say("That gains nothing, so the search goes without MPS.")
+        cluster.mps.stop()
+    return cluster.shared_speeds
+
+
+def _total(speeds: Mapping[int, float], is_auto: bool) -> float:
+    """With as many trials on the card as the search would put there."""
+    return speeds[round(1 / packing.paying_share(speeds)) if is_auto else max(speeds)]

@@ -66,14 +66,14 @@ def removed_if_unused(folder: Folder | None) -> Iterator[None]:
 
 
 def with_corpus(
-    request: SearchRequest, spec: SearchSpec, say: Callable[[str], None]
+    request: SearchRequest, spec: SearchSpec, say: Callable[[str], None], defaults: Defaults | None = None
 ) -> tuple[SearchSpec, Corpus, list[str]]:
     """The search as it runs on its corpus, that corpus, and notices of stand-ins and of what will spoil a result."""
     settings = validate(CorpusConfig, nest(spec.inherited | spec.shared).get("corpus", {}), "corpus.")
     data, vectors = request.inputs(spec.profile)
     new_starts(spec)  # before the corpus, which may take minutes
     configs = [*map(spec.config, representatives(spec))]
-    corpus, notices = prepare(data, vectors_for(configs, vectors), settings, DEFAULTS[spec.profile], say)
+    corpus, notices = prepare(data, vectors_for(configs, vectors), settings, defaults or DEFAULTS[spec.profile], say)
     corpus, left_out = trained_on.unseen(corpus, configs)
     notices += left_out
     spec = request.spec_on(spec, corpus.info)

@@ -23,6 +23,7 @@ from tuner.storage.folder import reach_folder
 
 Space = str | Path | Mapping[str, Any]
 Source = str | Path | None
+ASSUMED_SPEED = "assume_examples_per_s"
 
 
 def open_space(space: Space, overrides: Mapping[str, Any] | None = None) -> SearchFile:
@@ -75,6 +76,16 @@ def _without_inert(spec: SearchSpec) -> SearchSpec:
     return spec.model_copy(update={"inert": [name]})
 
 
+def _speed(value: Any, dry_run: bool) -> float | None:
+    if value is not None and not dry_run:
+        raise UserError(f"{ASSUMED_SPEED} is only for --dry-run. A search measures its speed.")
+    if value is not None and (type(value) not in (int, float) or not 1 <= value <= 1e9):
+        raise UserError(
+            f"{ASSUMED_SPEED} is {value!r}: give the examples that a card trains in a second, such as 5000."
+        )
+    return value
+
+
 class SearchRequest:
     def __init__(
         self,
@@ -84,10 +95,12 @@ class SearchRequest:
         vectors: Source,
         overrides: Mapping[str, Any],
         resume: bool = False,
+        dry_run: bool = False,
     ) -> None:
         """The default profile depends on what Ray sees. A mistake under both need not wait for that."""
         self.began = time.monotonic()
         self.file, self.profile, self.overrides = open_space(space, overrides), profile, _plain(overrides)
+        self.assumed_speed = _speed(self.overrides.pop(ASSUMED_SPEED, None), dry_run)
         given = SearchFile("--set", self.overrides).inputs("cpu")
         self._given = data or given.get("data"), vectors or given.get("vectors")
         self.specs: dict[str, SearchSpec] = {}

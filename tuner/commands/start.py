@@ -32,7 +32,7 @@ def start(request: SearchRequest, output: str | Path | None, address: str | None
                 spec, corpus, notices = new_folder.with_corpus(request, spec, display.say)
             if spec.options.seconds:
                 expected = dry_run.timed(spec, corpus, cluster, display)
-                fitted = dry_run.fitting(spec, expected, request.elapsed, request, display)
+                fitted = dry_run.fitting(spec, expected, request.elapsed, request, display, notices)
                 spec = amend_spec(spec, fitted)
         asked = request.overrides | fitted
         if "budget" in fitted:

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,10 +17,11 @@ from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus, Miniature
 from qa.pretrained.start import assets_of
 from qa.system.errors import UserError, summary_of
-from tuner.execution.inspection import REPORT_SECONDS, START_SECONDS, Inspection, Member, last_line
+from tuner.execution.inspection import REPORT_SECONDS, START_SECONDS, Inspection, Member, last_line, take_place
+from tuner.execution.mps import Daemons
 from tuner.scheduling import packing
 from tuner.scheduling.jobs import SpeedTest
-from tuner.scheduling.packing import Node, Request
+from tuner.scheduling.packing import Card, Node, Request
 from tuner.spec.options import Resources
 from tuner.storage.folder import Folder, marked
 from tuner.worker.node_check import NodeReport, check_node, versions
@@ -32,11 +33,11 @@ _CARD_SECONDS = 20.0  # of waiting for a free card
 
 
 class Cluster:
-    def __init__(self, scratch: Path, local: bool) -> None:
-        self.scratch, self.local = scratch, local
+    def __init__(self, scratch: Path, local: bool, mps: Daemons) -> None:
+        self.scratch, self.local, self.mps = scratch, local, mps
         self.log = scratch / LOG
         self.reports: dict[Member, NodeReport] = {}  # of the nodes that were checked before any trial began
-        self.paying_share: float | None = None  # of a card, once it has been measured
+        self.shared_speeds: dict[int, float] | None = None  # a card's total under so many trials, once it is measured
         self._head = ray.get_runtime_context().gcs_address
         self._members: list[Member] = []
         self._listed = -_NODES_SECONDS
@@ -64,9 +65,9 @@ class Cluster:
         return False
 
     @property
-    def card_free_mb(self) -> dict[str, float]:
+    def cards(self) -> dict[str, Card]:
         """By each card's place."""
-        return {member.place(card.id): card.free_mb for member, found in self.reports.items() for card in found.cards}
+        return {member.place(card.id): card for member, found in self.reports.items() for card in found.cards}
 
     def check_nodes(self, folder: Folder | None, resources: Resources) -> None:
         """Refuse unless every node that can take a trial starts workers, reaches the folder and drives its cards."""
@@ -142,7 +143,7 @@ class Cluster:
         with self.reserved(request, _CARD_SECONDS, say, member) as group:
             worker = ray.remote(num_cpus=0, num_gpus=request.gpus / size if request.gpus == 1 else 0)(_Worker)
             placed = worker.options(scheduling_strategy=PlacementGroupSchedulingStrategy(group))
-            yield Crew([placed.remote(card if request.gpus else None) for _ in range(size)])
+            yield Crew([placed.remote(card if request.gpus else None, self.mps.variables) for _ in range(size)])
 
     def time_configs(
         self, corpus: Corpus, seconds: float, configs: Sequence[TrainConfig], request: Request
@@ -185,9 +186,10 @@ def _time_steps(config: TrainConfig, corpus: Corpus, request: Request, assets: d
 
 
 class _Worker:
-    def __init__(self, card: int | None) -> None:
+    def __init__(self, card: int | None, mps: Mapping[str, Mapping[str, str]]) -> None:
         from tuner.worker.measuring import Bench  # imports torch, which the driver does without
 
+        take_place(bool(mps), mps)
         self.bench = Bench(card)
 
     def call(self, method: str, *arguments: object) -> Any:

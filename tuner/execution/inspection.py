@@ -1,8 +1,9 @@
 """Asking one node whether it can run a search, without waiting for its answer."""
 
+import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,13 @@ class Member(NamedTuple):
 
 def place_of(node_key: str, card: object) -> str:
     return f"{node_key[:8]}/{'cpu' if card is None else f'gpu{card}'}"
+
+
+def take_place(has_card: bool, mps: Mapping[str, Mapping[str, str]]) -> str:
+    """This worker's place. Call it before CUDA is first used: if the place has an MPS daemon, the worker joins it."""
+    place = place_of(ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()[0] if has_card else None)
+    os.environ.update(mps.get(place, {}))
+    return place
 
 
 def _check(check: Callable[[], NodeReport]) -> NodeReport:

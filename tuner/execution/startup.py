@@ -25,6 +25,7 @@ from qa.system.errors import UserError, summary_of
 from tuner.execution import guardian, watchdog
 from tuner.execution.cluster import LOG, Cluster
 from tuner.execution.environment import JOB_CONFIG, allotted_cpus, allotted_memory, scratch_folder, variables
+from tuner.execution.mps import Daemons
 from tuner.execution.signals import leave, shielded_children, stranded
 
 JOIN_SECONDS = 100.0
@@ -44,14 +45,16 @@ def open_cluster(address: str | None, code: Sequence[Path]) -> Iterator[Cluster]
         stack.enter_context(redirect_stderr(log))
         stack.enter_context(patch.object(logging.getLogger("ray"), "handlers", [logging.StreamHandler(log)]))
         others, cluster = psutil.Process().children(), None
-        stack.callback(lambda: _shut_down(others, cluster))
+        mps = Daemons(scratch.parent)
+        stack.callback(mps.stop)  # after the workers, which a daemon would wait for
+        stack.callback(lambda: _shut_down([*others, *(psutil.Process(each.pid) for each in mps.keepers)], cluster))
         try:
             _start(scratch, modules) if address is None else _join(address, modules)
         except SystemExit as stopped:  # Ray's own handler exits with the bare number of the signal
             if stopped.code == signal.SIGTERM:
                 leave(signal.SIGTERM)
             raise
-        cluster = Cluster(scratch, local=address is None)
+        cluster = Cluster(scratch, address is None, mps)
         watching = stack.enter_context(_start_guardian(scratch, _descendants(others)))
         stack.callback(watching.kill)
         yield cluster

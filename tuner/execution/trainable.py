@@ -3,11 +3,10 @@
 import gc
 from typing import Any
 
-import ray
 from ray import tune
 
 from tuner.execution.cluster import bundle
-from tuner.execution.inspection import place_of
+from tuner.execution.inspection import take_place
 from tuner.scheduling.jobs import Finished, Job, Message
 
 
@@ -23,10 +22,10 @@ def trainable(config: dict[str, Any]) -> None:
         tune.report({"message": message})
 
     job: Job = config["job"]
+    place = take_place(bool(job.request.gpus), job.mps)
     dedicate_process(max(1, int(job.request.cpus)), job.config.precision)
     report(None)  # the worker is sound; from here on, a failure is the trial's
-    card = ray.get_gpu_ids()[0] if job.request.gpus else None
-    finished = run_attempt(job, report, place_of(ray.get_runtime_context().get_node_id(), card))
+    finished = run_attempt(job, report, place)
     if finished.reason != "done":
         gc.collect()  # a traceback holds the model, and the next trial gets this process
     report(finished)
@@ -39,7 +38,8 @@ def may_have_spoiled(job: Job, finished: Finished) -> bool:
 
     Such a fault surfaces late and in many wordings, a failed allocation among them, so no failure on a card is trusted.
     """
-    return finished.reason in ("error", "out_of_memory") and bool(job.request.gpus or "CUDA" in str(finished.message))
+    failures = "error", "out_of_memory", "card_fault", "no_card", "no_graphs"
+    return finished.reason in failures and bool(job.request.gpus or "CUDA" in str(finished.message))
 
 
 def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:

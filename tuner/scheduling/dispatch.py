@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -17,8 +18,9 @@ from tuner.history.trial import Trial
 from tuner.plans.limits import Measure
 from tuner.scheduling import packing, progress
 from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
-from tuner.scheduling.packing import Node
+from tuner.scheduling.packing import Card, Node
 from tuner.scheduling.retention import Retention
+from tuner.scheduling.setbacks import Setbacks
 from tuner.storage.folder import patiently, unwritable
 from tuner.storage.lease import Lease
 
@@ -52,17 +54,19 @@ class Dispatcher:
         lease: Lease,
         nodes: Callable[[], Sequence[Node]],
         observe: Callable[[Event], None] = lambda event: None,
-        card_free_mb: Mapping[str, float] | None = None,
+        cards: Mapping[str, Card] | None = None,
         deadline: float = math.inf,  # by `time.monotonic`
     ) -> None:
         self.deadline = deadline
         self.journal, self.state, self.lease = journal, journal.state, lease
-        self.nodes, self.observe, self.card_free_mb = nodes, observe, card_free_mb or {}
+        self.nodes, self.observe, self.cards = nodes, observe, cards or {}
+        self.mps: Mapping[str, Mapping[str, str]] = {}  # as in `Job`
         self.least_share = 0.0  # of a card; more trials on one were measured to gain nothing
         self.retention = Retention(journal.folder, journal.state)
         self.active: dict[int, RunningJob] = {}
         self.stopping_since: float | None = None
         self.problem: str | None = None  # why the search cannot go on
+        self._setbacks: dict[int, Setbacks] = defaultdict(Setbacks)  # by trial
         self._looked = time.monotonic()
         self._idle_at: tuple[int, int] | None = None  # where in the journal the plan last had nothing to add
         self._to_measure: tuple[TrainConfig, ...] = ()  # once every running job has ended
@@ -89,6 +93,8 @@ class Dispatcher:
 
     def _request_for(self, trial: Trial | None) -> packing.Request:
         options = self.state.spec.options
+        if trial and self._setbacks[trial.id].alone_until is not None:
+            return packing.request_for(options, 1.0)
         spread = packing.spread_share(self.nodes(), options, progress.open_trials(self.state))
         return packing.request_for(options, max(spread, self.least_share, (trial and trial.gpus) or 0))
 
@@ -147,7 +153,9 @@ class Dispatcher:
 
     def _begin(self, number: int, config: TrainConfig, request: packing.Request, **work: Any) -> Job:
         search = self.journal.folder.uri, self.state.record.corpus.fingerprint, self.lease.token
-        job = Job(number, config, request, self.state.spec.options, *search, self.card_free_mb, **work)
+        options, setbacks = self.state.spec.options, self._setbacks[number]
+        work |= {"alone_until": setbacks.alone_until, "notice": setbacks.notice}
+        job = Job(number, config, request, options, *search, self.cards, self.mps, **work)
         self.active[number] = RunningJob(job)
         return job
 
@@ -179,7 +187,13 @@ class Dispatcher:
 
     def ended(self, job: Job, unreported: Finished) -> None:
         """`unreported` is how the attempt ended if it did not say so itself."""
-        finished = self.active.pop(job.trial).finished or unreported
+        active = self.active.pop(job.trial)
+        finished = active.finished or unreported
+        examples = active.progress.examples if active.progress else max(job.checkpoints, default=0)
+        if self._setbacks[job.trial].excuse(job, finished, examples):
+            if job.stops:
+                self._record(AttemptEnded(trial=job.trial))
+            return
         if finished.reason == "no_card":
             self.stop(finished.message)
         if finished.reason == "storage":
@@ -212,7 +226,7 @@ class Dispatcher:
         reached = job.stops[-1][0] in trial.results
         if reached or finished.reason in ("done", "interrupted", "storage", "no_card"):
             return ended
-        if self.stopping_since is not None and finished.reason == "died":
+        if self.stopping_since is not None and finished.reason in ("died", "card_fault"):
             return ended  # the signal that stops a driver often ends its workers too
         batch = trial.config.batch_size, trial.config.accumulation, trial.accumulation
         changes: dict[str, object] = {"message": finished.message}

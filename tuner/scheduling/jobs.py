@@ -6,12 +6,12 @@ from typing import Literal
 
 from qa.config.schema import TrainConfig
 from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Measured, Timed
-from tuner.scheduling.packing import Request
+from tuner.scheduling.packing import Card, Request
 from tuner.spec.options import Options
 
 MEASURING = -1
-NoFault = Literal["done", "interrupted", "needs_share", "storage", "no_card"]  # of the trial, when an attempt ends
-Fault = Literal["diverged", "out_of_memory", "error", "died", "host_memory"]
+NoFault = Literal["done", "interrupted", "needs_share", "storage", "no_card", "no_graphs"]  # of the trial
+Fault = Literal["diverged", "out_of_memory", "error", "card_fault", "died", "host_memory"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,12 +25,15 @@ class Job:
     folder: str
     fingerprint: str
     lease: str
-    card_free_mb: Mapping[str, float]  # by place, when the search started
+    cards: Mapping[str, Card]  # by place: those that were there when the search started
+    mps: Mapping[str, Mapping[str, str]]  # by place: the variables that put a worker under the search's own daemon
     stops: tuple[tuple[int, str], ...] = ()  # examples, and the questions to score there
     confirms: bool = False  # if so, it also answers the held-out questions
     checkpoints: tuple[int, ...] = ()  # newest first
     speeds: Mapping[str, float] = field(default_factory=dict)  # for an attempt that is left nothing to time
     to_measure: tuple[TrainConfig, ...] = ()  # if so, it measures their costs, and `trial` is MEASURING
+    alone_until: int | None = None  # see `Setbacks`
+    notice: str | None = None  # why it differs from the trial's last attempt
 
     def __repr__(self) -> str:
         return f"trial{self.trial}"  # Ray builds tags from it
@@ -58,6 +61,8 @@ class SpeedTest:
     checkpoint_mb: float
     device: str
     trains: bool = True  # if not, the speed is in questions scored
+    flops: float = 0.0  # for a typical question, as the cost of that name
+    start_seconds: float = 0.0  # that an attempt takes to get ready on a card
 
 
 Message = AttemptStarted | Checkpointed | Evaluated | Timed | Measured | Progress | Finished

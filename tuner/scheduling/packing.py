@@ -9,7 +9,6 @@ from qa.system.errors import UserError
 from tuner.spec.options import Resources
 
 SHARES = (0.125, 0.25, 0.5, 1.0)  # few, since Ray reuses a worker only for an equal request
-CONTEXT_MB = 600  # what a process holds on a card besides its tensors
 HEADROOM = 1.25  # for the allocator's fragmentation
 DOUBLINGS = 3  # of accumulation, before a larger share is the better remedy
 WORTH_SHARING = 1.1  # how much more a card must get done for twice as many trials on it to pay
@@ -28,7 +27,9 @@ class Card(NamedTuple):
     name: str
     capability: str
     total_mb: float
-    free_mb: float
+    free_mb: float  # when the search started
+    context_mb: float  # what a process holds on it besides its tensors
+    uuid: str  # as CUDA_VISIBLE_DEVICES takes it
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,12 @@ def paying_share(speeds: Mapping[int, float]) -> float:
     return 1 / count
 
 
+def kept_speed(speeds: Mapping[int, float], together: int) -> float:
+    """The part of its speed alone that a trial keeps among so many on a card. More than were timed only take turns."""
+    timed = max((count for count in speeds if count <= together), default=None)
+    return min(1.0, (speeds[timed] / speeds[1] if timed else 1) / together)
+
+
 def has_room(nodes: Sequence[Node], resources: Resources, running: Sequence[Request], request: Request) -> bool:
     if not running:
         return True  # if nodes have been lost, it waits in Ray, in view
@@ -112,13 +119,13 @@ def describe_request(request: Request) -> str:
     return f"{cores} and {request.gpus:g} GPU{'s' if request.gpus > 1 else ''}" if request.gpus else cores
 
 
-def allowance_mb(share: float, free_mb: float) -> float:
-    """What a trial's allocator may take of a card that had `free_mb` free when the search started."""
-    return max(share * free_mb - CONTEXT_MB, share * free_mb / 2)
+def allowance_mb(share: float, card: Card) -> float:
+    """What a trial's allocator may take, the memory of its graphs included."""
+    return max(share * card.free_mb - card.context_mb, share * card.free_mb / 2)
 
 
-def smallest_share(peak_mb: float, free_mb: float) -> float:
-    return next((share for share in SHARES if HEADROOM * peak_mb <= allowance_mb(share, free_mb)), SHARES[-1])
+def smallest_share(peak_mb: float, card: Card) -> float:
+    return next((share for share in SHARES if HEADROOM * peak_mb <= allowance_mb(share, card)), SHARES[-1])
 
 
 def larger_share(share: float) -> float | None:

@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import re
 import time
 import traceback
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from tuner.history.events import AttemptStarted, Checkpointed, Evaluated, Timed
 from tuner.history.predictions import store_predictions
 from tuner.history.starts import start_weights, stored_assets
 from tuner.scheduling import packing
-from tuner.scheduling.jobs import Fault, Finished, Job, Message, Progress
+from tuner.scheduling.jobs import Fault, Finished, Job, Message, NoFault, Progress
 from tuner.spec.options import Options
 from tuner.storage import lease
 from tuner.storage.folder import Folder, open_folder, patiently
@@ -38,6 +39,7 @@ REPORT_SECONDS = 2.0
 TIMING_SECONDS = 1.0
 TIMING_QUESTIONS = 256
 LOSS_POINTS = 100  # at most, over the whole budget
+_CARD_FAULT = re.compile(r"CUDA (driver )?error|CUBLAS_STATUS|CUDNN_STATUS")
 
 T = TypeVar("T")
 
@@ -47,7 +49,7 @@ class _StorageError(Exception):
 
 
 class _StopError(Exception):
-    """The driver is stopping, or is no longer the driver."""
+    """The driver is stopping or is no longer the driver, or the trial has had a card to itself for long enough."""
 
 
 def run_attempt(job: Job, report: Callable[[Message], None], place: str) -> Finished:
@@ -58,8 +60,15 @@ def run_attempt(job: Job, report: Callable[[Message], None], place: str) -> Fini
     except _StorageError as error:
         return Finished("storage", str(error))
     except Exception as error:
-        reason: Fault = "out_of_memory" if devices.is_out_of_memory(error) else "error"
-        return Finished(reason, summary_of(error), traceback.format_exc())
+        return Finished(_reason(job, error), summary_of(error), traceback.format_exc())
+
+
+def _reason(job: Job, error: Exception) -> NoFault | Fault:
+    if devices.is_out_of_memory(error):
+        return "out_of_memory"
+    if not job.request.gpus or not _CARD_FAULT.search(str(error)):
+        return "error"
+    return "no_card" if "MPS" in str(error) else "card_fault"
 
 
 @functools.lru_cache(maxsize=1)
@@ -80,9 +89,10 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     devices.reset_peak_memory(device)
     assets = functools.partial(storage, stored_assets, folder)
     if device.type == "cuda":
-        free_mb = cards.cap_memory(device, job.request.gpus, job.card_free_mb.get(place))
+        card = job.cards.get(place) or cards.latecomer(device)
+        cards.cap_memory(device, job.request.gpus, card)
         may_grow = job.options.gpus_per_trial == "auto" and not job.to_measure
-        if may_grow and (share := _needed_share(job, corpus, device, free_mb, assets)) > job.request.gpus:
+        if may_grow and (share := _needed_share(job, corpus, device, card, assets)) > job.request.gpus:
             return Finished("needs_share", share=share)
     if job.to_measure:
         for measured in measure_costs(job.to_measure, job.options.as_objective(), corpus, device, assets):
@@ -98,7 +108,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
             place=place,
             gpus=job.request.gpus,
             cpus=job.request.cpus,
-            warning=warning,
+            warning=" ".join(filter(None, [job.notice, warning])) or None,
         )
     )
     if not job.stops:
@@ -110,14 +120,17 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     except _StopError:
         loop.save_progress()
         return Finished("interrupted")
+    except RuntimeError:
+        report(Progress(trainer.examples, None))  # how far it came
+        raise
     return Finished("done")
 
 
-def _needed_share(job: Job, corpus: Corpus, device: torch.device, free_mb: float, assets: Assets) -> float:
+def _needed_share(job: Job, corpus: Corpus, device: torch.device, card: packing.Card, assets: Assets) -> float:
     """From the peak of one step on the longest batch, taken inside the present share."""
     try:
         trainer_for(job.config, corpus, device, assets(job.config)).step_on_longest()
-        share = packing.smallest_share(devices.peak_memory_mb(device), free_mb)
+        share = packing.smallest_share(devices.peak_memory_mb(device), card)
     except RuntimeError as error:
         if not devices.is_out_of_memory(error):
             raise
@@ -185,6 +198,8 @@ class _AttemptLoop(TrainingLoop):
         seen, apart = self.trainer.examples, self.trainer.budget / LOSS_POINTS
         if seen // apart > (seen - stretch.examples) // apart:
             self.losses[seen] = round(self.trainer.loss, 4)
+        if self.job.alone_until is not None and seen - stretch.examples >= self.job.alone_until:
+            raise _StopError
         self._pulse(evaluating=False)
 
     def evaluate(self, stop: int) -> None:

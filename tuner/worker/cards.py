@@ -27,6 +27,7 @@ from tuner.spec import labels
 
 PRESETS = ("bidaf_fast", "qanet_fast")  # between them: LSTMs, convolutions, attention and products
 STEPS = 3
+LARGEST_CONTEXT_MB = 1500.0  # a bound for a card that other programs use, where a context cannot be told from them
 LOSS_TOLERANCE, LEAST_COSINE = 0.03, 0.99
 CPU = torch.device("cpu")
 
@@ -40,23 +41,44 @@ def try_cards(count: int) -> tuple[list[Card], float]:
         raise UserError(unseen_cards(count, seen))
     ids = os.environ["CUDA_VISIBLE_DEVICES"].split(",") if os.environ.get("CUDA_VISIBLE_DEVICES") else range(count)
     cards: list[Card] = []
+    contexts: dict[str, float] = {}  # by kind of card
     worker_gb = 0.0
     for number in range(count):
         properties = torch.cuda.get_device_properties(number)
-        capability = f"{properties.major}.{properties.minor}"
         try:
-            free, total = torch.cuda.mem_get_info(number)
-            if all(card.name != properties.name for card in cards):
+            free_mb = torch.cuda.mem_get_info(number)[0] / 2**20
+            if properties.name not in contexts:
                 with torch.cuda.device(number):
                     real_step(torch.device("cuda", number))
+                contexts[properties.name] = _context_mb(number)
         except RuntimeError as error:
             remedy = "Free it: `nvidia-smi` shows what holds its memory."
-            remedy = remedy if devices.is_out_of_memory(error) else build_advice(float(capability))
+            capability = float(f"{properties.major}.{properties.minor}")
+            remedy = remedy if devices.is_out_of_memory(error) else build_advice(capability)
             problem = f"torch {torch.__version__} cannot train on its {properties.name} ({summary_of(error)})."
             raise UserError(f"{problem} {remedy}") from error
         worker_gb = worker_gb or psutil.Process().memory_info().rss / 2**30
-        cards.append(Card(number, str(ids[number]), properties.name, capability, total / 2**20, free / 2**20))
+        cards.append(_card(number, str(ids[number]), free_mb, contexts[properties.name]))
     return cards, worker_gb
+
+
+def _card(number: int, ray_id: str, free_mb: float, context_mb: float) -> Card:
+    found = torch.cuda.get_device_properties(number)
+    kind = found.name, f"{found.major}.{found.minor}", found.total_memory / 2**20
+    uuid = ray_id if ray_id.startswith("MIG-") else f"GPU-{found.uuid}"
+    return Card(number, ray_id, *kind, free_mb, context_mb, uuid)
+
+
+def _context_mb(number: int) -> float:
+    """What is in use besides this process's tensors. That is its context, unless other programs hold memory too."""
+    free, total = torch.cuda.mem_get_info(number)
+    return min(LARGEST_CONTEXT_MB, (total - free - torch.cuda.memory_reserved(number)) / 2**20)
+
+
+def latecomer(device: torch.device) -> Card:
+    """A card that joined the cluster after the search had started. It is taken to hold nothing but trials."""
+    number = device.index or 0
+    return _card(number, "", torch.cuda.get_device_properties(number).total_memory / 2**20, _context_mb(number))
 
 
 def real_step(device: torch.device) -> None:
@@ -95,15 +117,11 @@ def build_advice(capability: float | None) -> str:
     return f"Install another build: `pip install torch=={release}+{build} --index-url {index}`."
 
 
-def cap_memory(device: torch.device, share: float, free_mb: float | None) -> float:
-    """To Ray, a share of a card is only bookkeeping. Returns the memory that the share is a share of.
-
-    `free_mb` is what this card had free when the search started, if it was there then.
-    """
-    total_mb = torch.cuda.get_device_properties(device).total_memory / 2**20
-    free_mb = min(free_mb or total_mb, total_mb)
-    torch.cuda.set_per_process_memory_fraction(packing.allowance_mb(share, free_mb) / total_mb, device.index)
-    return free_mb
+def cap_memory(device: torch.device, share: float, card: Card) -> float:
+    """To Ray, a share of a card is only bookkeeping. Returns the MB that this process is held to."""
+    allowed = packing.allowance_mb(share, card)
+    torch.cuda.set_per_process_memory_fraction(min(1.0, allowed / card.total_mb), device.index)
+    return allowed
 
 
 def _config(preset: str, precision: str = "auto") -> TrainConfig:
@@ -154,8 +172,8 @@ def restoring(device: torch.device, preset: str, corpus: Corpus) -> str:
 
 
 def memory_cap(device: torch.device) -> str:
-    share, free_mb = packing.SHARES[0], torch.cuda.mem_get_info(device)[0] / 2**20
-    allowed = packing.allowance_mb(share, cap_memory(device, share, free_mb))
+    card = latecomer(device)._replace(free_mb=torch.cuda.mem_get_info(device)[0] / 2**20)
+    allowed = cap_memory(device, packing.SHARES[0], card)
     try:
         fits = [_fits(part * allowed, device) for part in (0.5, 1.5)]
     finally:

@@ -1,5 +1,6 @@
 """What configurations cost, and how fast they train. No Ray here."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -7,6 +8,8 @@ import torch
 
 from qa.config.schema import TrainConfig
 from qa.data.corpus import Corpus
+from qa.data.vocabulary import Vocabulary
+from qa.families import family_of
 from qa.pretrained.start import Assets
 from qa.scoring import metrics
 from qa.system import device as devices
@@ -21,6 +24,7 @@ from tuner.spec.objective import Objective
 from tuner.worker import cards
 
 SECONDS, QUESTIONS = 2.0, 32
+CHECKPOINT_BYTES = 16  # for each parameter: itself, its average and the optimiser's two moments
 
 
 class Speedometer:
@@ -74,10 +78,13 @@ def time_steps(
     devices.dedicate_process(max(1, int(request.cpus)), config.precision)
     device = devices.default_device() if request.gpus else torch.device("cpu")
     devices.reset_peak_memory(device)
+    began, start_seconds = time.perf_counter(), 0.0
     try:
         trainer = trainer_for(config, corpus, device, assets)
         if config.train:
-            speed = bench.training_speed(trainer, SECONDS)
+            batches = bench.warmed_up(trainer)
+            start_seconds = time.perf_counter() - began if device.type == "cuda" else 0.0
+            speed = bench.timed_rounds(trainer, batches, SECONDS)
             trainer.step_on_longest()
         else:
             speed = bench.inference_speed(trainer, bench.few_of(corpus, np.arange(len(corpus.dev)), QUESTIONS))
@@ -89,7 +96,16 @@ def time_steps(
         checkpoint_mb=len(checkpoint.to_bytes(trainer.state_dict())) / 2**20,
         device=devices.describe(device),
         trains=config.train,
+        flops=trainer.family.cost()[metrics.FLOPS],
+        start_seconds=start_seconds,
     )
+
+
+def assumed(config: TrainConfig, vocabulary: Vocabulary, speed: float) -> SpeedTest:
+    """What `time_steps` would find at this speed. Nothing is trained, so its memory is unknown."""
+    cost = family_of(config, vocabulary).cost()
+    checkpoint_mb = CHECKPOINT_BYTES * cost[metrics.PARAMETERS] / 2**20
+    return SpeedTest(speed, 0.0, checkpoint_mb, "assumed", config.train, cost[metrics.FLOPS])
 
 
 class Bench:

@@ -1,5 +1,6 @@
 """A search and the cluster that it finds: never a silent CPU run, and `--resume` only on the same search."""
 
+import re
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ import pytest
 from qa import UserError
 from tests.support import inline
 from tests.support.commands import assert_refused, call
-from tests.support.searches import spec_of, write_search
+from tests.support.searches import card_of, spec_of, write_search
 from tuner import cli
 from tuner.commands import hardware, new_folder, resume_checks
 from tuner.commands.request import SearchRequest, load_spec, open_space
@@ -94,11 +95,31 @@ def test_the_hours_search_is_repeated_with_its_trials_and_without_its_hour(corpu
 def test_trials_are_timed_together_only_until_sharing_stops_paying():
     speeds, sizes = iter([(1, 100), (2, 190), (4, 195), (8, 0)]), []
     workers = nullcontext(SimpleNamespace(speeds=lambda config, corpus, assets: speeds))
-    one_card, spec = cluster(gpus=1), spec_of(inline.SEARCH, "gpu")
+    one_card, spec = cluster(local=False, gpus=1), spec_of(inline.SEARCH, "gpu")
     one_card.crew = lambda size, *rest: sizes.append(size) or workers
-    one_card.card_free_mb, one_card.paying_share = {"card": 80_000}, None
+    one_card.cards, one_card.shared_speeds = {"card": card_of()}, None
     assert [hardware.paying_share(spec, None, 32, one_card, print) for _ in range(2)] == [0.5, 0.5]
     assert (sizes, list(speeds)) == ([8], [(8, 0)])
+
+
+def test_a_gpu_search_is_planned_without_a_card_ray_or_vectors(corpus, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tuner.commands.dry_run.connected", None)
+    plan = ["search", "bidaf_variants", "--dry-run", "--data", corpus.folder, "--set", "assume_examples_per_s=1000"]
+    out = call(cli.main, [*plan, "--profile", "paper", "--set", "tune=none"], capsys).out
+    assert re.search(r"Work: +about 12 runs, 46,800,000 examples and \d.\de\+16 FLOPs", out)
+    assert re.search(r"Time: .* or 13.\d\d card-hours\nDisk: +up to \d", out)
+    assert all(text in out for text in ("assumed, not measured", "does not fetch glove.840B.300d"))
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("value", "flags", "message"),
+    [("5000", [], "only for --dry-run"), *((each, ["--dry-run"], "such as 5000") for each in ("0", "fast", ".nan"))],
+)
+def test_an_assumed_speed_is_a_number_for_a_dry_run(value, flags, message, capsys):
+    command = ["search", "qanet_size_tradeoff", "--set", f"assume_examples_per_s={value}", *flags]
+    assert_refused(call(cli.main, command, capsys), message)
 
 
 def test_resume_needs_a_folder(capsys):

@@ -6,6 +6,7 @@ import random
 import shutil
 import time
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import pyarrow.parquet as pq
@@ -13,10 +14,11 @@ import pytest
 import torch
 
 import qa
+from qa.training.trainer import Trainer
 from tests.support import inline
 from tests.support.data import needs_cuda
 from tests.support.inline import SEARCH, Killed
-from tests.support.searches import BASE, evaluated, scores, spec_of
+from tests.support.searches import BASE, card_of, evaluated, scores, spec_of
 from tuner.commands import new_folder, resume_checks
 from tuner.evidence.decision import decide
 from tuner.history.checkpoints import checkpoint_name
@@ -27,7 +29,7 @@ from tuner.scheduling import dispatch, packing
 from tuner.scheduling.jobs import Finished
 from tuner.scheduling.packing import Node
 from tuner.storage.folder import LocalFolder
-from tuner.worker import attempt
+from tuner.worker import attempt, cards
 
 ONE = {key: value for key, value in SEARCH.items() if key not in ("trials", "random_trials", "space")}
 ONE |= {"plan": "grid", "references": {"only": {}}}
@@ -235,6 +237,50 @@ def test_three_deaths_fail_a_trial_and_host_memory_ends_one_at_once(on_one_gpu):
     assert [trial.failure for trial in on_one_gpu.state.trials[:3]] == ["failed", "out_of_memory", None]
 
 
+def test_after_a_fault_that_reaches_a_whole_card_only_the_guilty_trial_fails(corpus, tmp_path, monkeypatch):
+    """Trial 1 faults after 6 steps. Its neighbours get the same error after 10 unless they have a card of their own."""
+    monkeypatch.setattr(attempt, "REPORT_SECONDS", 0)
+    document = ONE | {"references": {name: {"model.size": size} for size, name in enumerate("abc", 2)}}
+    step, attempts = Trainer.step, []
+
+    def faulty(trainer, windows):
+        job = attempts[-1]
+        is_reached = job.request.gpus < 1 and len(attempts) <= 3 and trainer.steps == 10
+        if is_reached or (job.trial == 1 and trainer.steps == 6):
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        step(trainer, windows)
+
+    undisturbed = inline.run(inline.create(tmp_path / "undisturbed", corpus, document)).state
+    monkeypatch.setattr(Trainer, "step", faulty)
+    folder, seen = inline.create(tmp_path / "search", corpus, document), []
+    options = {"gpus_per_trial": 0.25, "simulate_gpus": True}
+    with inline.dispatcher_for(folder, [Node(8, 1, 64)], observe=seen.append, **options) as dispatcher:
+        while jobs := list(iter(dispatcher.next_job, None)):
+            for job in jobs:
+                attempts.append(job)
+                dispatcher.ended(job, attempt.run_attempt(job, partial(dispatcher.receive, job), "card"))
+    trials = dispatcher.state.trials
+    assert [trial.failure for trial in trials] == [None, "failed", None]
+    assert "illegal memory access" in trials[1].message
+    shared, alone, again = (job for job in attempts if job.trial == 2)
+    assert [job.request.gpus for job in (shared, alone, again)] == [0.25, 1.0, 0.25]
+    assert again.checkpoints == (alone.alone_until + 16,)
+    assert sum("on a card of its own" in (getattr(event, "warning", "") or "") for event in seen) == 3
+    for number in (0, 2):
+        assert trials[number].latest.metrics["dev/nll"] == undisturbed.trials[number].latest.metrics["dev/nll"]
+
+
+def test_a_card_that_refuses_workers_for_a_while_stops_the_search_only_if_that_lasts(on_one_gpu):
+    on_one_gpu.cards = {"card": card_of()}
+    job, *_ = take_all(on_one_gpu)
+    error = RuntimeError("CUDA error: MPS server is not ready to accept new MPS client requests")
+    for _ in range(6):
+        assert (job.trial, on_one_gpu.problem) == (0, None)
+        on_one_gpu.ended(job, Finished(attempt._reason(job, error), str(error)))
+        job = next(iter(take_all(on_one_gpu)), None)
+    assert (on_one_gpu.problem, on_one_gpu.state.trials[0].failure) == (str(error), None)
+
+
 def test_a_stalled_driver_does_not_take_its_trials_for_hung(on_one_gpu, monkeypatch):
     jobs, clock = take_all(on_one_gpu), [time.monotonic() + 5000]
     monkeypatch.setattr(dispatch, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time))
@@ -260,14 +306,15 @@ def test_on_a_gpu_auto_measures_a_share_and_the_allocator_is_capped(corpus, tmp_
     seen = []
     try:
         with inline.dispatcher_for(folder, [Node(8, 1, 64)], observe=seen.append, gpus_per_trial="auto") as dispatcher:
-            dispatcher.card_free_mb = {"": 8000}
+            dispatcher.cards = {"": cards.latecomer(torch.device("cuda"))._replace(free_mb=8000)}
             while job := dispatcher.next_job():
                 dispatcher.ended(job, attempt.run_attempt(job, lambda each, job=job: dispatcher.receive(job, each), ""))
         trial = dispatcher.state.trials[0]
         assert trial.failure is None
         assert trial.gpus > packing.SHARES[0]
+        allowed = packing.allowance_mb(trial.gpus, dispatcher.cards[""])
         with pytest.raises(torch.OutOfMemoryError):
-            torch.empty(int(packing.allowance_mb(trial.gpus, 8000) + 100) * 2**20, dtype=torch.uint8, device="cuda")
+            torch.empty(int(allowed + 100) * 2**20, dtype=torch.uint8, device="cuda")
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
 

@@ -1,6 +1,7 @@
 """Forecasts and time budgets, from made-up speeds."""
 
 import pickle
+import re
 import time
 
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from qa import UserError
 from qa.data.corpus import Miniature
 from tests.support import inline
-from tests.support.searches import BASE, play, record_of, scores, spec_of
+from tests.support.searches import BASE, card_of, play, record_of, scores, spec_of
+from tuner.commands.request import load_spec, open_space
 from tuner.evidence.decision import decide
 from tuner.history.state import SearchState
 from tuner.scheduling import forecast, progress
@@ -21,13 +23,13 @@ from tuner.worker.measuring import time_steps
 SEARCH = BASE | {"budget": 90_000, "trials": 28, "references": ["bidaf"], "time_budget": "1h"}
 
 
-def measured(document, corpus, cores=2, gpus=0, card_mb=None, peak=1000):
-    spec = spec_of(document)
+def measured(document, corpus, cores=2, gpus=0, card=None, peak=1000, shared=None, speed=100):
+    spec = spec_of(document) if isinstance(document, dict) else document
 
     def made_up(configs, request):
-        return [SpeedTest(100, peak, 1, "made up") for _ in configs]
+        return [SpeedTest(speed, peak, 1, "made up", flops=10) for _ in configs]
 
-    return spec, forecast.measure(spec, corpus, [Node(cores, gpus, 64)], card_mb, made_up)
+    return spec, forecast.measure(spec, corpus, [Node(cores, gpus, 64)], card, made_up, shared)
 
 
 @pytest.mark.parametrize(
@@ -47,13 +49,44 @@ def test_the_forecast_is_the_work_that_the_plan_really_does(corpus):
     spec, found = measured(SEARCH, corpus, cores=1)
     trained = sum(trial.target for trial in play(SEARCH, lambda trial, stop: scores(trial.id)).trials)
     assert found.seconds(spec) == pytest.approx(trained / 100, rel=0.02)
+    assert found.totals(spec) == pytest.approx((28, trained, 30 * trained), rel=0.02)
     _, wide = measured(SEARCH, corpus, cores=50)
     assert wide.seconds(spec) == pytest.approx(spec.budget / 100, rel=0.1)
 
 
 def test_a_measured_share_of_a_gpu_sets_how_many_run_at_once(corpus):
-    _, found = measured(SEARCH | {"gpus_per_trial": "auto"}, corpus, cores=16, gpus=1, card_mb=16_000, peak=2000)
+    _, found = measured(SEARCH | {"gpus_per_trial": "auto"}, corpus, cores=16, gpus=1, card=card_of(16_000), peak=2000)
     assert (found.request.gpus, found.slots) == (0.25, 4)
+    assert found.points[0].examples_per_s == 25  # they take turns, unless they were timed to do better
+
+
+def the_hour(corpus, speed, cards=1):
+    """The default search on SQuAD's size, and its notices, on cards that gain half from being shared by two."""
+    spec = load_spec(open_space("qanet_size_tradeoff"), "gpu", {}, 130_000)
+    hardware = {"cores": 8 * cards, "gpus": cards, "card": card_of(), "shared": {1: 100, 2: 150, 4: 155}}
+    found = measured(spec, corpus, speed=speed, **hardware)[1]
+    changes = forecast.fit(spec, found, 3600, {})
+    fitted = amend_spec(spec, changes)
+    assert 0.75 * 3600 < found.seconds(fitted) <= 0.9 * 3600
+    assert (found.slots, found.points[0].examples_per_s) == (2 * cards, 0.75 * speed)
+    return fitted, " ".join(forecast.shortfall(spec, found, changes, 0))
+
+
+def test_more_cards_give_more_trials_in_the_same_hour(corpus):
+    (one, notice), (four, _) = the_hour(corpus, 3000), the_hour(corpus, 3000, cards=4)
+    assert (one.budget, four.budget, one.options.race, notice) == (260_000, 260_000, 6, "")
+    assert 20 < one.options.trials < four.options.trials / 4
+
+
+def test_a_slow_card_gives_up_trials_and_race_runs_before_it_shortens_runs_and_says_so(corpus):
+    few, notice = the_hour(corpus, 700)
+    assert (few.budget, few.options.race) == (260_000, few.options.trials - 1)
+    assert notice.startswith(f"Only {few.options.trials} trials fit 1h, and it needs 21")
+    short, notice = the_hour(corpus, 200)
+    assert (short.options.trials, short.options.race) == (4, 3)
+    assert f"cut to {short.budget:,}" in notice
+    minutes = int(re.search(r"time_budget=(\d+)m", notice)[1])
+    assert minutes == pytest.approx(60 * 260_000 / short.budget, rel=0.05)
 
 
 @pytest.mark.parametrize("seconds", [200, 3600, 36_000])

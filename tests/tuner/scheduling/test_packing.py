@@ -4,6 +4,7 @@ import pytest
 
 from qa import UserError
 from tests.support import inline
+from tests.support.searches import card_of
 from tuner.commands.resume_checks import fit_to_hardware
 from tuner.execution import environment
 from tuner.scheduling import packing
@@ -50,8 +51,8 @@ def test_what_no_single_node_can_give_is_refused(options, message):
     [(2000, 80_000, 0.125), (8000, 80_000, 0.25), (2000, 16_000, 0.25), (2000, 8000, 0.5), (9000, 8000, 1)],
 )
 def test_the_smallest_share_that_fits_the_free_memory(peak, free, share):
-    assert packing.smallest_share(peak, free) == share
-    assert packing.allowance_mb(share, free) / share < free
+    assert packing.smallest_share(peak, card_of(free)) == share
+    assert packing.allowance_mb(share, card_of(free)) / share < free
 
 
 def ladder(gpus):

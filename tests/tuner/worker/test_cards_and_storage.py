@@ -21,18 +21,22 @@ ONE = inline.SEARCH | {"trials": 1}
 @pytest.fixture
 def three_cards(monkeypatch):
     """Two A100s, one of them half full, and a V100. Gives the cards trained on, and the caps set."""
-    made_up = [("A100", 8, 80_000, 79_000), ("A100", 8, 80_000, 40_000), ("V100", 7, 16_000, 15_000)]
+    made_up = [("A100", 8, 80_000, 79_500), ("A100", 8, 80_000, 40_000), ("V100", 7, 16_000, 15_000)]
     seen = SimpleNamespace(steps=[], fractions=[])
 
     def properties(device):
         name, major, total, _ = made_up[getattr(device, "index", device)]
-        return SimpleNamespace(name=name, major=major, minor=0, total_memory=total * 2**20)
+        return SimpleNamespace(name=name, major=major, minor=0, total_memory=total * 2**20, uuid="0a1b")
 
     for name, value in {
         "is_available": lambda: True,
         "device_count": lambda: 3,
         "get_device_properties": properties,
-        "mem_get_info": lambda card: (made_up[card][3] * 2**20, made_up[card][2] * 2**20),
+        "mem_get_info": lambda card: (
+            (made_up[card][3] - 400 * (card in seen.steps)) * 2**20,
+            made_up[card][2] * 2**20,
+        ),
+        "memory_reserved": lambda card: 100 * 2**20 * (card in seen.steps),
         "device": lambda card: torch.no_grad(),
         "set_per_process_memory_fraction": lambda fraction, card: seen.fractions.append(fraction),
     }.items():
@@ -44,8 +48,9 @@ def three_cards(monkeypatch):
 def test_each_kind_of_card_takes_a_step_and_each_card_has_its_own_free_memory(three_cards, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
     found, worker_gb = cards.try_cards(3)
-    assert [(card.id, card.free_mb) for card in found] == [("4", 79_000), ("5", 40_000), ("7", 15_000)]
-    assert three_cards.steps == [0, 2]
+    assert [(card.id, card.free_mb) for card in found] == [("4", 79_500), ("5", 40_000), ("7", 15_000)]
+    assert [card.context_mb for card in found] == [800, 800, 1300]  # what a step leaves in use, less its tensors
+    assert (three_cards.steps, found[0].uuid) == ([0, 2], "GPU-0a1b")
     assert worker_gb > 0.1
 
 
@@ -60,10 +65,11 @@ def test_a_card_that_torch_has_no_kernels_for_is_refused_with_the_build_to_insta
     assert "cu130" in cards.build_advice(12.0)
 
 
-def test_a_cap_follows_its_own_card_and_never_exceeds_it(three_cards):
-    for number, free_mb in ((1, 40_000), (2, None), (2, 79_000)):
-        cards.cap_memory(torch.device("cuda", number), 1.0, free_mb)
-    assert three_cards.fractions == [39_400 / 80_000, 15_400 / 16_000, 15_400 / 16_000]
+def test_a_cap_leaves_room_for_the_context_that_was_measured_on_its_own_card(three_cards):
+    found = [*cards.try_cards(3)[0][1:], cards.latecomer(torch.device("cuda", 1))]
+    for card in found:
+        cards.cap_memory(torch.device("cuda", card.number), 0.5, card)
+    assert three_cards.fractions == [19_200 / 80_000, 6200 / 16_000, 38_500 / 80_000]
 
 
 def test_the_step_that_tries_a_card_runs_both_models():
@@ -95,6 +101,7 @@ def test_a_trial_never_trains_on_the_cpu_while_it_holds_a_card(corpus, tmp_path)
     [
         (0.5, Finished("error", "IndexError"), True),
         (0.5, Finished("out_of_memory", "CUBLAS_STATUS_ALLOC_FAILED"), True),
+        (0.5, Finished("no_card"), True),
         (0.5, Finished("diverged"), False),
         (0, Finished("error", "ValueError"), False),
     ],
