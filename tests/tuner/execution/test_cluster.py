@@ -93,6 +93,28 @@ def test_four_quarters_share_one_gpu_and_a_fifth_waits(shared):
     assert [trial.latest.sharing for trial in Journal(open_folder(folder)).state.trials[:4]] == [4] * 4
 
 
+@pytest.mark.slow
+def test_the_gpu_profile_fits_its_time_is_killed_and_resumes_to_an_answer(shell, store, corpus):
+    shell.environment["RAY_OVERRIDE_RESOURCES"] = '{"GPU": 1}'
+    small = "model.width=16", "space.model.blocks=[1,2]", "references.bidaf.model.width=16", "batch_size=16"
+    others = "simulate_gpus=true", "time_budget=10m", "time_alone=none"
+    settings = [word for each in (*small, *others) for word in ("--set", each)]
+    inputs = "qanet_size_tradeoff", "--data", corpus.folder, "--trials", 4
+    search, folder = ("-m", "tuner.search", *inputs, *settings, "--output", "run", "--resume"), shell.folder / "run"
+    driver = shell.start(*search)
+    wait_for(lambda: driver.poll() is not None or any(trial["examples"] for trial in status(folder)["trials"]))
+    driver.kill()
+    first = shell.finish(driver, code=-9).out
+    assert all(text in first for text in ("profile gpu", "To fit 10m: trials=4, race=3."))
+    wait_for(lambda: not shell.processes())
+    assert "Resuming" in shell.run(*search).out
+    found, state = status(folder), Journal(open_folder(folder)).state
+    assert (found["state"], found["decision"]["model"]) == ("finished", "best")
+    assert state.spec.budget == 2 * len(corpus.train)
+    assert (len(state.trials), len(state.race), bool(state.tuning)) == (4, 3, True)
+    assert all(period.gpus for trial in state.all_trials for period in trial.periods)
+
+
 @pytest.mark.exhaustive
 def test_32_trials_keep_eight_cards_busy_and_one_that_spoils_its_worker_fails_alone(shell, store, corpus):
     references = {f"size {size}": {"model.size": size} for size in range(1, 32)}
