@@ -163,13 +163,29 @@ def doctor(
     address: Address = None,
     output: Annotated[str | None, typer.Option(metavar="DIR_OR_URI", help="Storage to check, or runs/.")] = None,
     tracking_uri: Tracking = None,
+    steps_only: Annotated[bool, typer.Option("--steps-only", help="Check only training, without Ray.")] = False,
+    data: Annotated[str | None, typer.Option(metavar="SRC", help="The data to train on, or practice.")] = None,
+    vectors: Vectors = None,
+    assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Check that this machine or cluster, its GPUs, its storage and MLflow are ready for a search."""
-    from tuner.commands.doctor import doctor as diagnose
+    from tuner.commands.diagnosis import Workload, check_steps
 
     terminal = sys.stderr if as_json else sys.stdout  # while Ray runs, the names themselves lead to its log
-    diagnosis = diagnose(address, output, tracking_uri, lambda line: print(printable(line), file=terminal, flush=True))
+
+    def show(line: str) -> None:
+        print(printable(line), file=terminal, flush=True)
+
+    if steps_only and (address or output or tracking_uri):
+        raise UserError("--steps-only checks this machine alone, so it takes no --address, --output or --tracking-uri.")
+    workload = Workload.of(data, vectors, parse_assignments(assignments or []), show)
+    if steps_only:
+        diagnosis = check_steps(workload, show)
+    else:
+        from tuner.commands.doctor import doctor as diagnose
+
+        diagnosis = diagnose(address, output, tracking_uri, workload, show)
     say(json.dumps(diagnosis.as_json(), indent=1) if as_json else "")
     if failed := diagnosis.failures:
         first = f"{failed[0]['where']}: {failed[0]['detail']}"

@@ -1,4 +1,8 @@
-"""These tests also run by themselves on a machine without spaCy, which gives them a corpus: see benchmarks/card.py."""
+"""These tests also run by themselves on a machine without spaCy, if it is given the practice corpus.
+
+python -m qa prepare --data practice --vectors none      at home; copy the folder that it names
+QA_TEST_CORPUS=FOLDER python -m pytest --confcutdir tests/cuda tests/cuda
+"""
 
 import os
 from pathlib import Path

@@ -1,17 +1,14 @@
 """`tuner doctor`: finding out in two minutes what would otherwise end a night's search."""
 
 import platform
-import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from qa.config.resolve import resolve
-from qa.config.schema import CorpusConfig
-from qa.data.corpus import Corpus
-from qa.data.prepare import prepare
 from qa.system.errors import UserError
+from tuner.commands.diagnosis import NO_GPU, Diagnosis, Workload, note_epochs
 from tuner.commands.new_folder import removed_if_unused
 from tuner.execution import environment
 from tuner.execution.connection import connected, surroundings
@@ -27,35 +24,11 @@ if TYPE_CHECKING:
     from tuner.execution.inspection import Member
 
 TOGETHER = 4
-Status = Literal["ok", "warning", "failed"]
 
 
-@dataclass
-class Diagnosis:
-    """Its fields are the JSON. Each check is shown as soon as it is made."""
-
-    say: Callable[[str], None]
-    nodes: list[dict[str, Any]] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    began: float = field(default_factory=time.monotonic)
-
-    def note(self, where: object, check: str, status: Status, detail: str, **figures: object) -> None:
-        if not self.checks or self.checks[-1]["where"] != str(where):
-            self.say(f"\n{where}")
-        self.checks.append({"where": str(where), "check": check, "status": status, "detail": detail, **figures})
-        self.say(f"  {status.upper() if status == 'failed' else status:<8}{check:<12}{detail}")
-
-    @property
-    def failures(self) -> list[dict[str, Any]]:
-        return [check for check in self.checks if check["status"] == "failed"]
-
-    def as_json(self) -> dict[str, Any]:
-        driver = {"host": platform.node(), "platform": platform.platform(), "versions": versions()}
-        outcome = {"ok": not self.failures, "seconds": round(time.monotonic() - self.began, 1)}
-        return outcome | {"driver": driver, "nodes": self.nodes, "checks": self.checks}
-
-
-def doctor(address: str | None, output: str | None, tracking: str | None, say: Callable[[str], None]) -> Diagnosis:
+def doctor(
+    address: str | None, output: str | None, tracking: str | None, workload: Workload, say: Callable[[str], None]
+) -> Diagnosis:
     diagnosis, here, uri = Diagnosis(say), f"This machine, {platform.node()}", tracking_uri(tracking)
     if file := sqlite_file(uri):
         problem = reach.file_problem(file)
@@ -70,10 +43,9 @@ def doctor(address: str | None, output: str | None, tracking: str | None, say: C
         with surroundings(address), connected(address, []) as cluster:
             diagnosis.note(here, "ray", "ok", f"The cluster has {packing.describe(cluster.nodes())}.")
             if not cluster.has_gpus:
-                remedy = "If there should be one, check `nvidia-smi`, and that the job or container was given it."
-                diagnosis.note(here, "cards", "warning", f"Ray sees no GPU, so the CPU is tested. {remedy}")
+                diagnosis.note(here, "cards", "warning", f"Ray sees no GPU, so the CPU is tested. {NO_GPU}")
             reports = _check_nodes(diagnosis, cluster, folder, None if file else uri)
-            _examine_devices(diagnosis, cluster, reports)
+            _examine_devices(diagnosis, cluster, reports, workload)
     except UserError as error:
         diagnosis.note(here, "start", "failed", str(error))
     return diagnosis
@@ -115,7 +87,9 @@ def _check_nodes(
     return reports
 
 
-def _examine_devices(diagnosis: Diagnosis, cluster: "Cluster", reports: dict["Member", NodeReport]) -> None:
+def _examine_devices(
+    diagnosis: Diagnosis, cluster: "Cluster", reports: dict["Member", NodeReport], workload: Workload
+) -> None:
     """One card of each kind; or, where there is none, the cores of the largest node."""
     sound = {member: each for member, each in reports.items() if not each.problems.keys() - {"storage", "tracking"}}
     kinds = {card.name: (member, card) for member, report in sound.items() for card in report.cards}
@@ -125,24 +99,30 @@ def _examine_devices(diagnosis: Diagnosis, cluster: "Cluster", reports: dict["Me
         devices.append((largest, None))
     for member, card in devices:
         mixed = len({each.name for each in reports[member].cards}) > 1
-        _examine(diagnosis, cluster, prepare("practice", "none", CorpusConfig())[0], member, card, mixed)
+        _examine(diagnosis, cluster, workload, member, card, mixed)
 
 
 def _examine(
-    diagnosis: Diagnosis, cluster: "Cluster", corpus: Corpus, member: "Member", card: Card | None, mixed: bool
+    diagnosis: Diagnosis, cluster: "Cluster", workload: Workload, member: "Member", card: Card | None, mixed: bool
 ) -> None:
     """Ray cannot be asked for one particular card, so on a node with `mixed` kinds all of them are reserved."""
     where, cores = f"{card.name if card else 'The CPU'} of {member}", min(TOGETHER, int(member.room.cpus))
     request = Request(cores, (member.room.gpus if mixed else 1.0) if card else 0.0, 0)
     size, number = TOGETHER if card else cores, card.number if card and mixed else 0
+    corpus, on_card, check = workload.corpus, card is not None, "epoch"
     try:
+        with cluster.crew(1, request, diagnosis.say, member, number) as alone:  # a failed capture may spoil it
+            for name, passed, detail in alone.examine(corpus):
+                diagnosis.note(where, name, "ok" if passed else "failed", detail)
+            timed = alone.time_epochs(workload.config(on_card), corpus)
+        note_epochs(diagnosis, where, workload, on_card, timed)
+        check = "together"
+        shared = resolve({"preset": "qanet_fast", "graphs": "auto" if "graphs" in timed.seconds else False})
         with cluster.crew(size, request, diagnosis.say, member, number) as workers:
-            for check, passed, detail in workers.examine(corpus):
-                diagnosis.note(where, check, "ok" if passed else "failed", detail)
-            speeds = dict(workers.speeds(resolve({"preset": "qanet_fast"}), corpus))
+            speeds = dict(workers.speeds(shared, corpus))
     except UserError as error:
         remedy = "Check that nothing else holds it, and that `nvidia-smi -q` gives its compute mode as Default."
-        diagnosis.note(where, "together", "failed", f"{error} {remedy if card else ''}".strip())
+        diagnosis.note(where, check, "failed", f"{error} {remedy if card else ''}".strip())
         return
     detail = "; ".join(f"{count} at once: {speed:,.0f}" for count, speed in speeds.items())
     advice = f" Sharing pays down to gpus_per_trial={packing.paying_share(speeds):g}." if card else ""

@@ -205,6 +205,9 @@ class Crew:
     def examine(self, corpus: Corpus) -> list[tuple[str, bool, str]]:
         return _gather([self.workers[0].call.remote("examine", Miniature(corpus, 256))])[0]
 
+    def time_epochs(self, config: TrainConfig, corpus: Corpus) -> Any:
+        return _gather([self.workers[0].call.remote("time_epochs", config, Miniature(corpus))])[0]
+
     def speeds(
         self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None
     ) -> Iterator[tuple[int, float]]:

@@ -126,7 +126,7 @@ def cap_memory(device: torch.device, share: float, card: Card) -> float:
 
 def _config(preset: str, precision: str = "auto") -> TrainConfig:
     """Without dropout, since a card draws other random numbers than the CPU."""
-    return resolve({"preset": preset, "batch_size": 8, "precision": precision, **_NO_DROPOUT})
+    return resolve({"preset": preset, "batch_size": 8, "precision": precision, "graphs": False, **_NO_DROPOUT})
 
 
 def _trained(config: TrainConfig, corpus: Corpus, device: torch.device) -> Trainer:

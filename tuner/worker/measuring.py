@@ -21,7 +21,7 @@ from tuner.history.events import Measured
 from tuner.scheduling.jobs import SpeedTest
 from tuner.scheduling.packing import Request
 from tuner.spec.objective import Objective
-from tuner.worker import cards
+from tuner.worker import cards, epochs
 
 SECONDS, QUESTIONS = 2.0, 32
 CHECKPOINT_BYTES = 16  # for each parameter: itself, its average and the optimiser's two moments
@@ -119,6 +119,9 @@ class Bench:
 
     def examine(self, corpus: Corpus) -> list[tuple[str, bool, str]]:
         return cards.examine(self.device, corpus)
+
+    def time_epochs(self, config: TrainConfig, corpus: Corpus) -> epochs.Epochs:
+        return epochs.time_epochs(config, corpus, self.device)
 
     def load(self, config: TrainConfig, corpus: Corpus, assets: dict[str, bytes] | None = None) -> None:
         self.trainer = Trainer(config, corpus, self.device, assets)
