@@ -5,9 +5,9 @@
 ARG BASE=python:3.12-slim
 FROM ${BASE}
 
-# `compile: true` needs a compiler, and KubeRay probes its pods with wget.
+# `compile: true` needs a compiler, KubeRay probes its pods with wget, and Compose forwards a port with socat.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends g++ wget \
+    && apt-get install --yes --no-install-recommends g++ socat wget \
     && rm -rf /var/lib/apt/lists/*
 
 # torch's wheels bring their own CUDA libraries, so the variants differ only here.
@@ -19,10 +19,14 @@ COPY pyproject.toml README.md /source/
 COPY qa /source/qa
 COPY tuner /source/tuner
 COPY search_spaces /source/search_spaces
-RUN pip install --no-cache-dir '/source[postgres,s3,transformer]' \
+# MLflow refuses a database of another version's schema. If you raise it, run `mlflow db upgrade` on yours.
+RUN pip install --no-cache-dir '/source[export,postgres,s3,transformer]' mlflow==3.19.0 ray==2.61.0 \
     && useradd --create-home --uid 1000 tuner \
     && install --directory --owner tuner /work
 
+# GKE mounts the GPU's driver here, and leaves it to the image to look.
+ENV PATH=${PATH}:/usr/local/nvidia/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 ENV QA_CACHE=/work/cache \
     RAY_JOB_STOP_WAIT_TIME_S=30 \
     RAY_USAGE_STATS_ENABLED=0 \

@@ -3,10 +3,7 @@ name: qa-tuner
 
 x-ours: &ours
   image: qa-tuner:cpu
-  build: &build
-    context: ..
-    dockerfile: docker/Dockerfile
-    args: {TORCH: cpu}
+  pull_policy: never  # `head` builds it, and no other service may, since builds of one tag collide
   init: true
   environment: &environment
     AWS_ACCESS_KEY_ID: tuner
@@ -19,8 +16,11 @@ x-ours: &ours
 
 x-worker: &worker
   <<: *ours
-  command: [bash, -c, 'exec ray start --block --address head:6379 --node-ip-address "$$(hostname -i)"']
-  shm_size: 2gb
+  command:
+    - bash
+    - -c
+    - exec ray start --block --address head:6379 --object-store-memory 500000000 --node-ip-address "$$(hostname -i)"
+  shm_size: 2gb  # a larger object store, as Ray's default is, would move to the disk
   restart: unless-stopped
   depends_on:
     head: {condition: service_healthy}
@@ -28,10 +28,16 @@ x-worker: &worker
 services:
   head:
     <<: *ours
+    build: &build
+      context: ..
+      dockerfile: docker/Dockerfile
+      args: {TORCH: cpu}
     command:
       - bash
       - -c
-      - exec ray start --block --head --num-cpus 0 --dashboard-host 0.0.0.0 --node-ip-address "$$(hostname -i)"
+      - >-
+        exec ray start --block --head --num-cpus 0 --dashboard-host 0.0.0.0
+        --object-store-memory 500000000 --node-ip-address "$$(hostname -i)"
     shm_size: 2gb
     ports: ["127.0.0.1:8265:8265"]
     volumes: ["work:/work"]
@@ -85,16 +91,15 @@ services:
       retries: 30
 
   s3:
-    image: chrislusf/seaweedfs
+    image: chrislusf/seaweedfs:4.18
     entrypoint: [weed]
-    # Only its S3 port asks for keys, so the others stay inside the container.
     command:
       - server
       - -dir=/mnt
       - -ip=127.0.0.1
       - -ip.bind=127.0.0.1
       - -s3
-      - -s3.ip.bind=0.0.0.0
+      - -s3.port=8334
       - -s3.port.iceberg=0
       - -volume.max=100
       - -master.volumeSizeLimitMB=1024
@@ -103,9 +108,22 @@ services:
     ports: ["127.0.0.1:8333:8333"]
     volumes: ["s3:/mnt"]
     healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8334/healthz"]
+      interval: 5s
+      retries: 30
+
+  # Of SeaweedFS's ports only S3's asks for keys, and it cannot open that one alone. So all stay on loopback, and this
+  # passes s3:8333 on.
+  s3-port:
+    <<: *ours
+    network_mode: service:s3
+    command: [socat, "TCP-LISTEN:8333,fork,reuseaddr,nodelay,backlog=128", "TCP:127.0.0.1:8334,nodelay"]
+    healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s
       retries: 30
+    depends_on:
+      s3: {condition: service_healthy, restart: true}
 
   buckets:
     <<: *ours
@@ -118,7 +136,7 @@ services:
         for name in {"searches", "mlflow"} - {each["Name"] for each in s3.list_buckets()["Buckets"]}:
             s3.create_bucket(Bucket=name)
     depends_on:
-      s3: {condition: service_healthy}
+      s3-port: {condition: service_healthy}
 
 volumes:
   work:

@@ -1,13 +1,17 @@
 # A search as a KubeRay job, on GPU pods that come and go with the work. See docs/hardware.md.
+# It needs KubeRay 1.5.1 or later, for authOptions.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: qa-tuner
 spec:
   # If the head is lost, KubeRay repeats this on a new cluster, and --resume goes on from the bucket.
+  # KubeRay repeats a job that failed, but not one that was stopped. So after a mistake, exit code 2, it stops itself.
   entrypoint: >-
+    bash -c '"$@"; code=$?; if [ $code = 2 ]; then ray job stop search; fi; exit $code' --
     python -m tuner search qanet_size_tradeoff --profile gpu --set autoscale=true
     --output s3://searches/size --resume
+  jobId: search
   backoffLimit: 10
   shutdownAfterJobFinishes: true
   rayClusterSpec:

@@ -1,7 +1,8 @@
 """`python -m tests.clusters.containers [CRD]`: validate the Compose and KubeRay files, and run the commands in them.
 
 No container is involved. Each service of the Compose file is a host of its own, which uses this machine's programs.
-CRD is KubeRay's `ray.io_rayjobs.yaml`.
+It needs SeaweedFS, Compose, PostgreSQL, socat, wget, and the extras `postgres` and `s3`. CRD is KubeRay's
+`ray.io_rayjobs.yaml`.
 """
 
 import json
@@ -70,13 +71,15 @@ def validate_ray_job(crd):
 def main(crd):
     services = compose_services()
     del services["gpu-worker"]  # it has the worker's command
-    with site_of(*services) as site:
+    guests = {name: each["network_mode"].partition(":")[2] for name, each in services.items() if "network_mode" in each}
+    with site_of(*(name for name in services if name not in guests)) as site:
         if crd:
             validate_ray_job(crd)
             say("The RayJob fits KubeRay's schema.")
-        hosts, running = {name: site.host(name) for name in services}, {}
+        hosts, running = {name: site.host(name) for name in site.addresses}, {}
         for name, host in hosts.items():
             host.environment = services[name]["environment"] | {"RAY_JOB_STOP_WAIT_TIME_S": "30"}  # as in the image
+        hosts |= {guest: hosts[name] for guest, name in guests.items()}
 
         def up(name):
             service = services[name]
@@ -96,21 +99,32 @@ def main(crd):
         until(lambda: answers(f"{mlflow}/health"), up("mlflow"))
         until(lambda: answers(f"http://{head.address}:8265/api/gcs_healthz"), up("head"))
 
+        listening = [line.split()[3] for line in hosts["s3"].run("ss --listening --tcp --numeric -H").splitlines()]
+        assert [each for each in listening if not each.startswith("127.0.0.1:")] == ["0.0.0.0:8333"], listening
+
+        spec = ray_job()["spec"]
+        submit = f"ray job submit --address http://head:8265 --submission-id {spec['jobId']} -- {spec['entrypoint']}"
+        mistaken = head.run(f"{submit} --set trails=2")
+        assert "Did you mean 'trials'?" in mistaken, mistaken
+        assert "was stopped" in mistaken, mistaken
+        head.run(f"ray job delete --address http://head:8265 {spec['jobId']}")
+        say("A mistake left the job stopped, which KubeRay does not repeat.")
+
         # The RayJob's own command, at a size for two cores. As under KubeRay, its first worker joins later.
         small = "--profile smoke --trials 2 --set rungs=1 --set race=0 --set max_concurrent=1"
-        job = head.start(f"ray job submit --address http://head:8265 -- {ray_job()['spec']['entrypoint']} {small}")
+        job = head.start(f"{submit} {small}")
         until(lambda: "Folder: " in job.output(), job)
         up("worker")
         print(finish(job))
         os.environ |= head.environment | {"AWS_ENDPOINT_URL": f"http://{hosts['s3'].address}:8333"}
         state = state_of("s3://searches/size")
         assert state.ended == "finished"
-        assert runs_in(mlflow, host="mlflow:5000") == ["FINISHED"] * (1 + len(state.all_trials))
+        assert runs_in(mlflow, host="localhost:5000") == ["FINISHED"] * (1 + len(state.all_trials))
         listing = "import boto3; print(boto3.client('s3').list_objects_v2(Bucket='mlflow')['Contents'])"
         assert "report.html" in head.run(shlex.join(["python", "-c", listing]))
         say("The search finished. Its runs are in PostgreSQL, and its report is in MLflow's bucket.")
 
 
 if __name__ == "__main__":
-    missing = [name for name in ("docker-compose", "weed", "initdb", "wget") if not shutil.which(name)]
+    missing = [name for name in ("docker-compose", "weed", "initdb", "socat", "wget") if not shutil.which(name)]
     sys.exit(f"These must be on PATH: {', '.join(missing)}." if missing else main(sys.argv[1:] and Path(sys.argv[1])))

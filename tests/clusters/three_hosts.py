@@ -1,4 +1,7 @@
-"""`python -m tests.clusters.three_hosts`: the commands of docs/hardware.md, through a cut link and a dead head."""
+"""`python -m tests.clusters.three_hosts`: the commands of docs/hardware.md, through a cut link and a dead head.
+
+It needs SeaweedFS.
+"""
 
 import json
 import os
@@ -49,6 +52,7 @@ def runs_in(server, host=None):
         request = Request(f"{server}/api/2.0/mlflow/{what}/search", json.dumps(body).encode())
         request.add_header("Content-Type", "application/json")
         request.add_header("Host", host or request.host)
+        request.add_header("Origin", f"http://{host or request.host}")  # as MLflow's own page sends it
         return json.load(urlopen(request, timeout=60))[what]
 
     ids = [each["experiment_id"] for each in ask("experiments", {"max_results": 9})]
