@@ -50,10 +50,12 @@ if [ "$SLURM_JOB_NUM_NODES" -gt 1 ]; then
     kill -0 $!  # a head that could not start ends the job
     sleep 1
   done
-  others=$((SLURM_JOB_NUM_NODES - 1))
-  # srun does not inherit sbatch's --cpus-per-task.
-  srun --nodes "$others" --ntasks "$others" --exclude "$SLURMD_NODENAME" --cpus-per-task "${SLURM_CPUS_PER_TASK:-1}" \
-    bash -c 'start_node --address "$0"' "$head" >/dev/null &
+  # A step inherits the job's --gpus, so it must span all of the job's nodes. Its task on the head's node only waits.
+  # Some versions of srun do not inherit --cpus-per-task. Without it, a step gets all of the job's cores.
+  srun --nodes "$SLURM_JOB_NUM_NODES" --ntasks "$SLURM_JOB_NUM_NODES" \
+    ${SLURM_CPUS_PER_TASK:+--cpus-per-task "$SLURM_CPUS_PER_TASK"} \
+    bash -c 'if [ "$SLURMD_NODENAME" = "$1" ]; then sleep infinity; else start_node --address "$0"; fi' \
+    "$head" "$SLURMD_NODENAME" >/dev/null &
   nodes_up "$head" "$SLURM_JOB_NUM_NODES"
   cluster=(--address "$head")
 fi

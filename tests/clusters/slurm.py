@@ -1,4 +1,7 @@
-"""`python -m tests.clusters.slurm [NODES]`: under real Slurm, a search outlasts its job's time limit and finishes."""
+"""`python -m tests.clusters.slurm [NODES]`: under real Slurm, a search outlasts its job's time limit and finishes.
+
+It needs `slurmctld`, `slurmd`, `slurm-client` and `munge`. Each node has a GPU that only Slurm believes in.
+"""
 
 import os
 import shutil
@@ -35,7 +38,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 SlurmdParameters=config_overrides
 ReturnToService=2
-NodeName=node[1-{nodes}] CPUs=2 RealMemory=4000
+GresTypes=gpu
+NodeName=node[1-{nodes}] Gres=gpu:1 CPUs=2 RealMemory=4000
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -45,6 +49,7 @@ def main(nodes):
     with site_of("login", *names) as site:
         shared, run, login = site.shared, site.shared / "my run", site.host("login")
         (shared / "slurm.conf").write_text(CONFIGURATION.format(shared=shared, nodes=nodes))
+        (shared / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         site.environment["SLURM_CONF"] = str(shared / "slurm.conf")
         (shared / "munge.key").touch(0o600)
         (shared / "munge.key").write_bytes(os.urandom(128))
@@ -58,8 +63,8 @@ def main(nodes):
         write_search(shared / "search.yaml", SEARCH)
         shutil.copy(paced.__file__, shared)
         (shared / "slow").touch()
-        asked = f"--nodes={nodes} --cpus-per-task=1 --mem=3G --time=5 --signal=B:USR1@30 --output=job.log"
-        arguments = "search.yaml --data practice --vectors none --output 'my run'"
+        asked = f"--nodes={nodes} --gpus={nodes} --cpus-per-gpu=2 --mem=3G --time=5 --signal=B:USR1@30 --output=job.log"
+        arguments = "search.yaml --profile cpu --data practice --vectors none --output 'my run'"
         job = login.run(f"cd {shared}; sbatch --parsable {asked} {ROOT}/docker/search.sbatch {arguments}").strip()
         say(f"Job {job} has five minutes, on {nodes} of the nodes.")
 
@@ -83,7 +88,7 @@ def main(nodes):
         print((shared / "job.log").read_text())
         assert "JobState=COMPLETED" in record(), record()
         assert site.trained() == sum(trial.examples for trial in state_of(run).all_trials) > before
-        assert all(f"{nodes} node" in event.hardware for event in events_of(run, "started"))
+        assert all(f"{2 * nodes} cores" in event.hardware for event in events_of(run, "started"))
         sys.path.append(str(shared))
         say(f"It finished: {assert_sound(run)} rungs, each scored once, and {site.trained()} examples, none twice.")
 
