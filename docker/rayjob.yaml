@@ -9,7 +9,7 @@ spec:
   # KubeRay repeats a job that failed, but not one that was stopped. So after a mistake, exit code 2, it stops itself.
   entrypoint: >-
     bash -c '"$@"; code=$?; if [ $code = 2 ]; then ray job stop search; fi; exit $code' --
-    python -m tuner search qanet_size_tradeoff --profile gpu --set autoscale=true
+    python -m tuner search qanet_size_tradeoff --profile paper --set autoscale=true
     --output s3://searches/size --resume
   jobId: search
   backoffLimit: 10

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # A search under Slurm, on one node or several. With the project's environment active (see docs/hardware.md):
 #   sbatch --nodes=2 --gpus-per-node=4 --cpus-per-task=16 --mem=64G --time=4:00:00 \
-#       docker/search.sbatch qanet_size_tradeoff --profile gpu --output runs/size
+#       docker/search.sbatch qanet_size_tradeoff --profile paper --output runs/size
 # The arguments are those of `python -m tuner search`. Two minutes before the time limit, the trials store their
 # checkpoints and the job puts itself back in the queue.
 #SBATCH --job-name=qa-tuner

@@ -65,7 +65,7 @@ def test_the_ray_job_repeats_a_command_that_resumes():
     assert words[:4] == ["python", "-m", "tuner", "search"]
     given = typer.main.get_command(cli.app).commands["search"].make_context("search", words[4:]).params
     assert given["resume"]
-    assert SearchRequest(given["space"], given["profile"], None, None, {}).specs["gpu"].options.gpus_per_trial
+    assert SearchRequest(given["space"], given["profile"], None, None, {}).specs["paper"].options.gpus_per_trial
 
 
 def test_the_slurm_script_and_the_manuals_commands_are_valid_shell():
