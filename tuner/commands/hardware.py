@@ -12,6 +12,7 @@ from tuner.commands.request import SearchRequest
 from tuner.execution import environment, mps
 from tuner.scheduling import packing
 from tuner.scheduling.dispatch import STOP_SECONDS
+from tuner.scheduling.jobs import CAPTURE_FAILED, with_graphs
 from tuner.spec.checks import spread_points
 from tuner.spec.options import Options
 from tuner.spec.search_spec import SearchSpec
@@ -86,17 +87,19 @@ def shared_speeds(
     config = spec.config(next(iter([*spread_points(spec, 1), *spec.references.values()]), {}))
     is_auto = options.gpus_per_trial == "auto"
 
-    def timed() -> dict[int, float]:
+    def timed(graphs: bool | str = options.graphs) -> dict[int, float]:
         speeds: dict[int, float] = {}
         try:
             with cluster.crew(most, request._replace(cpus=most * request.cpus, gpus=1.0), say) as workers:
-                for count, speed in workers.speeds(config, corpus, assets(config)):
+                for count, speed in workers.speeds(with_graphs(config, graphs), corpus, assets(config)):
                     speeds[count] = speed
                     say(f"  {count} together: {speed:,.0f} examples/s in all")
                     if is_auto and packing.paying_share(speeds) > 1 / count:
                         break
         except UserError as error:  # such as a card that has no memory for more
             say(f"  The timing ended early: {error}")
+            if graphs and CAPTURE_FAILED in str(error):
+                return timed(graphs=False)
         return speeds
 
     say(f"Timing up to {most} trials together on one card, to see how far sharing it pays.")

@@ -20,7 +20,7 @@ from qa.system.errors import UserError, summary_of
 from tuner.execution.inspection import REPORT_SECONDS, START_SECONDS, Inspection, Member, last_line, take_place
 from tuner.execution.mps import Daemons
 from tuner.scheduling import packing
-from tuner.scheduling.jobs import SpeedTest
+from tuner.scheduling.jobs import CAPTURE_FAILED, SpeedTest, with_graphs
 from tuner.scheduling.packing import Card, Node, Request
 from tuner.spec.options import Resources
 from tuner.storage.folder import Folder, marked
@@ -161,6 +161,10 @@ class Cluster:
                 results.append(f"It hung, or found no room on the cluster, for {seconds:g} s.")
             except RayError as error:
                 results.append(summary_of(error))
+        for number, (config, result) in enumerate(zip(configs, results, strict=True)):
+            if isinstance(result, str) and CAPTURE_FAILED in result and config.graphs:
+                # Ray gives each task on a GPU a new process.
+                [results[number]] = self.time_configs(corpus, seconds, [with_graphs(config, False)], request)
         return results
 
 

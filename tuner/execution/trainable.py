@@ -26,8 +26,8 @@ def trainable(config: dict[str, Any]) -> None:
     dedicate_process(max(1, int(job.request.cpus)), job.config.precision)
     report(None)  # the worker is sound; from here on, a failure is the trial's
     finished = run_attempt(job, report, place)
-    if finished.reason != "done":
-        gc.collect()  # a traceback holds the model, and the next trial gets this process
+    if finished.reason != "done" or job.request.gpus:
+        gc.collect()  # a traceback may hold the model and its graphs, and the next trial gets this process
     report(finished)
     if may_have_spoiled(job, finished):
         raise SpoiledWorkerError(finished.message)

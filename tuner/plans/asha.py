@@ -70,8 +70,8 @@ class Asha(Plan):
                 f"The search has {trials}. They are compared after {rungs} examples, and the best 1 in {options.eta} "
                 f"go on{' each time' if len(spec.rungs) > 2 else ''}, up to {spec.budget:,}."
             )
-            if options.finishers:
-                sentence += f" Others go on too, to cover the space, until {options.finishers} have finished."
+            if finishers := min(options.finishers, options.trials - len(spec.references)):
+                sentence += f" Others go on too, to cover the space, until {finishers} have finished."
         racing = f" Then the contenders race: they share {labels.count(options.race, 'more run')}, on fresh seeds."
         return sentence + racing if options.race else sentence
 

@@ -17,7 +17,7 @@ from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.plans.limits import Measure
 from tuner.scheduling import packing, progress
-from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress
+from tuner.scheduling.jobs import MEASURING, Finished, Job, Message, Progress, with_graphs
 from tuner.scheduling.packing import Card, Node
 from tuner.scheduling.retention import Retention
 from tuner.scheduling.setbacks import Setbacks
@@ -155,7 +155,9 @@ class Dispatcher:
         search = self.journal.folder.uri, self.state.record.corpus.fingerprint, self.lease.token
         options, setbacks = self.state.spec.options, self._setbacks[number]
         work |= {"alone_until": setbacks.alone_until, "notice": setbacks.notice}
-        job = Job(number, config, request, options, *search, self.cards, self.mps, **work)
+        graphs = False if setbacks.without_graphs else options.graphs
+        work["to_measure"] = tuple(with_graphs(each, graphs) for each in work.get("to_measure", ()))
+        job = Job(number, with_graphs(config, graphs), request, options, *search, self.cards, self.mps, **work)
         self.active[number] = RunningJob(job)
         return job
 

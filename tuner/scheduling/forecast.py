@@ -17,7 +17,7 @@ from tuner import plans
 from tuner.history.corpus import summarise_questions
 from tuner.history.record import QuestionSet
 from tuner.scheduling import packing, progress
-from tuner.scheduling.jobs import SpeedTest
+from tuner.scheduling.jobs import SpeedTest, with_graphs
 from tuner.scheduling.packing import Card, Node, Request
 from tuner.scheduling.progress import Phase
 from tuner.spec.checks import spread_points
@@ -83,7 +83,7 @@ class Forecast:
         phases.append(Phase(len(readings), statistics.fmean(readings or [0])))
         longest = max(chains.values()) + max(readings, default=0)
         training = max(progress.seconds_for(phases, speed, self.slots), longest / speed)
-        starts = 2 if options.gpus_per_trial == "auto" else 1  # the first measures the attempt's share of the card
+        starts = 2 if options.gpus_per_trial == "auto" and self.request.gpus < 1 else 1  # one measures its share
         attempt = ATTEMPT_SECONDS + starts * statistics.fmean(each.start_seconds for each in self.tested)
         changes = attempt * sum(phase.trials for phase in phases) / self.slots
         timed = {"all": len(spec.grid) or options.trials, "front": TIMED_FRONT * spec.objective.tradeoff}
@@ -135,7 +135,8 @@ def measure(
     configs = [spec.config(own) for own in [*spec.references.values(), *spread_points(spec, POINTS)]]
     options, runs = spec.options, runs_in(spec)
     card = card if options.gpus_per_trial else None
-    results = time_configs(configs, packing.request_for(options, 1.0 if card else None))
+    request = packing.request_for(options, 1.0 if card else None)
+    results = time_configs([with_graphs(config, options.graphs) for config in configs], request)
     slowest = min(_succeeded(results), key=lambda each: each.examples_per_s)
     tested = [slowest if isinstance(each, str) else each for each in results]
     if card and options.gpus_per_trial == "auto":

@@ -10,6 +10,7 @@ from tuner.scheduling.packing import Card, Request
 from tuner.spec.options import Options
 
 MEASURING = -1
+CAPTURE_FAILED = "CaptureError"  # in a worker's error. The driver cannot import that class without torch.
 NoFault = Literal["done", "interrupted", "needs_share", "storage", "no_card", "no_graphs"]  # of the trial
 Fault = Literal["diverged", "out_of_memory", "error", "card_fault", "died", "host_memory"]
 
@@ -63,6 +64,11 @@ class SpeedTest:
     trains: bool = True  # if not, the speed is in questions scored
     flops: float = 0.0  # for a typical question, as the cost of that name
     start_seconds: float = 0.0  # that an attempt takes to get ready on a card
+
+
+def with_graphs(config: TrainConfig, graphs: bool | str) -> TrainConfig:
+    """The setting belongs to the hardware, so a stored config does not have it."""
+    return config.model_copy(update={"graphs": graphs})
 
 
 Message = AttemptStarted | Checkpointed | Evaluated | Timed | Measured | Progress | Finished

@@ -92,8 +92,10 @@ def has_room(nodes: Sequence[Node], resources: Resources, running: Sequence[Requ
 
 
 def refuse_impossible(nodes: Sequence[Node], resources: Resources) -> None:
-    """Ray would wait for ever, in silence."""
+    """Ray would wait for ever, in silence, or every trial would fail."""
     request = request_for(resources)
+    if resources.graphs is True and (resources.simulate_gpus or not request.gpus):
+        raise UserError("graphs is true, and only a GPU has CUDA graphs. Add --set graphs=auto.")
     if resources.autoscale or any(node.slots(request) for node in nodes):
         return
     if request.gpus and not any(node.gpus for node in nodes):

@@ -15,7 +15,7 @@ from tuner.spec.space import MODEL_KEYS, Parameter
 
 MAX_EVALUATIONS = 10_000
 _TRIES = 200
-_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.")
+_SAME_FOR_ALL = ("budget", "epochs", "seed", "corpus.", "graphs")
 
 
 def check_spec(spec: SearchSpec) -> None:

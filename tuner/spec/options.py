@@ -29,6 +29,14 @@ class Resources(Config):
     hang_seconds: PositiveFloat = 600.0
     storage_retry_seconds: float = Field(60.0, ge=0)
     simulate_gpus: bool = False  # Ray's GPUs are only declared, so trials hold their shares and compute on the CPU
+    graphs: bool | Literal["auto"] = "auto"  # the training setting, for every trial
+
+    @field_validator("graphs", mode="plain")
+    @classmethod
+    def _check_graphs(cls, value: Any) -> Any:
+        if value != "auto" and not isinstance(value, bool):
+            raise ValueError(f"graphs is {value!r}: give auto, true or false.")
+        return value
 
     @field_validator("gpus_per_trial", mode="wrap")
     @classmethod

@@ -1,6 +1,7 @@
 """One attempt, as a worker runs it: restore, train, evaluate, store, and report each step. No Ray here."""
 
 import functools
+import gc
 import platform
 import re
 import time
@@ -20,6 +21,7 @@ from qa.system import device as devices
 from qa.system.errors import summary_of
 from qa.training import bench, checkpoint
 from qa.training.folds import trainer_for
+from qa.training.graphs import CaptureError
 from qa.training.loop import TrainingLoop
 from qa.training.trainer import DivergedError, Stretch, Trainer
 from tuner.history.checkpoints import checkpoint_name
@@ -57,6 +59,8 @@ def run_attempt(job: Job, report: Callable[[Message], None], place: str) -> Fini
         return _run(job, report, place)
     except DivergedError as error:
         return Finished("diverged", str(error))
+    except CaptureError as error:
+        return Finished("no_graphs", str(error))
     except _StorageError as error:
         return Finished("storage", str(error))
     except Exception as error:
@@ -91,7 +95,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
     if device.type == "cuda":
         card = job.cards.get(place) or cards.latecomer(device)
         cards.cap_memory(device, job.request.gpus, card)
-        may_grow = job.options.gpus_per_trial == "auto" and not job.to_measure
+        may_grow = job.options.gpus_per_trial == "auto" and job.request.gpus < 1 and not job.to_measure
         if may_grow and (share := _needed_share(job, corpus, device, card, assets)) > job.request.gpus:
             return Finished("needs_share", share=share)
     if job.to_measure:
@@ -99,7 +103,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
             report(measured)
         return Finished("done")
     trainer = trainer_for(job.config, corpus, device, assets(job.config))
-    warning = _restore(trainer, job, folder, storage)
+    warnings = job.notice, _restore(trainer, job, folder, storage), trainer.try_graphs() if job.config.train else None
     report(
         AttemptStarted(
             trial=job.trial,
@@ -108,7 +112,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
             place=place,
             gpus=job.request.gpus,
             cpus=job.request.cpus,
-            warning=" ".join(filter(None, [job.notice, warning])) or None,
+            warning=" ".join(filter(None, warnings)) or None,
         )
     )
     if not job.stops:
@@ -127,7 +131,7 @@ def _run(job: Job, report: Callable[[Message], None], place: str) -> Finished:
 
 
 def _needed_share(job: Job, corpus: Corpus, device: torch.device, card: packing.Card, assets: Assets) -> float:
-    """From the peak of one step on the longest batch, taken inside the present share."""
+    """From the peak of one step on the longest batch, taken inside the present share. Graphs count in it."""
     try:
         trainer_for(job.config, corpus, device, assets(job.config)).step_on_longest()
         share = packing.smallest_share(devices.peak_memory_mb(device), card)
@@ -135,6 +139,7 @@ def _needed_share(job: Job, corpus: Corpus, device: torch.device, card: packing.
         if not devices.is_out_of_memory(error):
             raise
         share = packing.larger_share(job.request.gpus) or 1.0
+    gc.collect()
     devices.reset_peak_memory(device)
     return share
 

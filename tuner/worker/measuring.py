@@ -16,6 +16,7 @@ from qa.system import device as devices
 from qa.system.errors import summary_of
 from qa.training import bench, checkpoint
 from qa.training.folds import trainer_for
+from qa.training.graphs import CaptureError
 from qa.training.trainer import Stretch, Trainer
 from tuner.history.events import Measured
 from tuner.scheduling.jobs import SpeedTest
@@ -65,6 +66,8 @@ def measure_costs(
             for cost in objective.to_measure:
                 if cost.measure and not objective.excess(costs):
                     costs[cost.metric] = cost.measure(trainer)
+        except CaptureError:
+            raise
         except Exception as error:
             yield Measured.failed(shape, summary_of(error))
         else:

@@ -28,6 +28,24 @@ daemons.start({"card": types.SimpleNamespace(uuid="GPU-0")})
 print(flush=True)
 input()
 """
+UNDER_RAY = """
+import os, types
+from tuner.execution.connection import connected, surroundings
+with surroundings(None), connected(None, []) as cluster:
+    import ray
+    from tuner.execution.inspection import take_place
+    place = cluster.members()[0].place("5")
+    cluster.mps.start({place: types.SimpleNamespace(uuid="GPU-five")})
+
+    @ray.remote(num_gpus=0.5)
+    class Worker:
+        def place(self, mps):
+            return take_place(True, mps), {name: os.environ[name] for name in mps[place]}
+
+    worker = Worker.remote()
+    for attempt in range(2):
+        assert ray.get(worker.place.remote(cluster.mps.variables)) == (place, cluster.mps.variables[place])
+"""
 
 
 @pytest.fixture
@@ -77,6 +95,14 @@ def test_a_killed_driver_leaves_no_daemon(mood, daemons, tmp_path, monkeypatch):
         os.killpg(driver.pid, 9)
     wait_for(lambda: all(map(has_ended, started)) and not list(tmp_path.glob("qa-mps-*")), 60)
     assert (tmp_path / "quit-GPU-0").exists() == (mood == "willing")
+
+
+@pytest.mark.slow
+def test_a_worker_joins_the_daemon_of_its_own_card_which_ends_after_ray(shell, tmp_path):
+    cards = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}', "CUDA_VISIBLE_DEVICES": "5"}
+    shell.run("-c", UNDER_RAY, **cards, **fake_mps.install(tmp_path))
+    assert (tmp_path / "quit-GPU-five").exists()
+    wait_for(lambda: not shell.processes(), 60)
 
 
 def test_none_starts_where_mps_is_missing_running_or_set_up_by_the_user(daemons, tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from qa.training.trainer import Trainer
 from tests.support import inline
 from tests.support.data import needs_cuda
 from tests.support.inline import SEARCH, Killed
+from tests.support.replay import Recording, as_on_a_card
 from tests.support.searches import BASE, card_of, evaluated, scores, spec_of
 from tuner.commands import new_folder, resume_checks
 from tuner.evidence.decision import decide
@@ -268,6 +269,42 @@ def test_after_a_fault_that_reaches_a_whole_card_only_the_guilty_trial_fails(cor
     assert sum("on a card of its own" in (getattr(event, "warning", "") or "") for event in seen) == 3
     for number in (0, 2):
         assert trials[number].latest.metrics["dev/nll"] == undisturbed.trials[number].latest.metrics["dev/nll"]
+
+
+class Unrecordable(Recording):
+    def __enter__(self):
+        raise RuntimeError("CUDA error: operation not permitted when stream is capturing")
+
+
+class Idle(Recording):
+    def replay(self):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("recording", "graphs", "endings", "warning"),
+    [
+        (Unrecordable, "auto", ["no_graphs", "done"], "could not be recorded"),
+        (Idle, "auto", ["done"], "goes on without graphs"),
+        (Unrecordable, False, ["done"], None),
+        (Unrecordable, True, ["error"], None),
+    ],
+)
+def test_a_trial_whose_graphs_fail_says_why_and_goes_on_in_a_sound_process(
+    recording, graphs, endings, warning, corpus, tmp_path, monkeypatch
+):
+    as_on_a_card(monkeypatch, recording)
+    document = {key: value for key, value in ONE.items() if key != "model"}
+    document |= {"preset": "qanet_fast", "model.width": 8, "batch_size": 4, "budget": 8, "graphs": graphs}
+    seen, found = [], []
+    with inline.dispatcher_for(inline.create(tmp_path, corpus, document), observe=seen.append) as dispatcher:
+        while job := dispatcher.next_job():
+            found.append(attempt.run_attempt(job, partial(dispatcher.receive, job), "card"))
+            dispatcher.ended(job, found[-1])
+    assert [each.reason for each in found] == endings
+    said = [each.warning for each in seen if isinstance(each, AttemptStarted) and each.warning]
+    assert [warning in each for each in said] == ([True] if warning else [])
+    assert dispatcher.state.trials[0].failure == ("failed" if graphs is True else None)
 
 
 def test_a_card_that_refuses_workers_for_a_while_stops_the_search_only_if_that_lasts(on_one_gpu):

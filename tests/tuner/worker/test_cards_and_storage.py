@@ -102,6 +102,7 @@ def test_a_trial_never_trains_on_the_cpu_while_it_holds_a_card(corpus, tmp_path)
         (0.5, Finished("error", "IndexError"), True),
         (0.5, Finished("out_of_memory", "CUBLAS_STATUS_ALLOC_FAILED"), True),
         (0.5, Finished("no_card"), True),
+        (0.5, Finished("no_graphs"), True),
         (0.5, Finished("diverged"), False),
         (0, Finished("error", "ValueError"), False),
     ],

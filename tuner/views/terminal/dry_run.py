@@ -29,12 +29,12 @@ def forecast_lines(spec: SearchSpec, forecast: Forecast, start_seconds: float) -
 
 def assumed_lines(spec: SearchSpec, forecast: Forecast, speed: float) -> list[str]:
     seconds, device = forecast.seconds(spec), "card" if forecast.request.gpus else "machine"
-    fitted = "the number of runs and all that follows from it" if spec.options.seconds else "the time"
+    resting = "all these figures rest" if spec.options.seconds else "the time rests"
     hardware = [
         f"Speed:  {speed:,.0f} examples/s on one {device}, for every configuration. This is assumed, not measured.",
         f"Time:   about {duration(seconds)}, or {seconds / 3600:,.2f} {device}-hours",
     ]
-    return _around(hardware, spec, forecast, f" Nothing was timed: {fitted} rests on the assumed speed.")
+    return _around(hardware, spec, forecast, f" Nothing was timed, so {resting} on the assumed speed.")
 
 
 def _around(hardware: list[str], spec: SearchSpec, forecast: Forecast, caveat: str = "") -> list[str]:
