@@ -21,6 +21,7 @@ class Candidate:
 
     trial: Trial  # the best of its runs among the search's own trials
     runs: list[Trial]  # all that reached the rung, the race's included
+    typical: list[Trial]  # those at its best tuned values, or else all
     lost: int  # its runs in the race that diverged or failed
     f1: Interval  # the pooled estimate
     nll: Interval | None
@@ -115,6 +116,7 @@ class Standings:
         return Candidate(
             trial=min(ranking.by_quality(self.state, own, self.rung), key=lambda run: run is not self.state.kept),
             runs=runs,
+            typical=typical,
             lost=sum(bool(run.failure) for run in self.state.race if run.source in {trial.id for trial in own}),
             f1=self._f1.estimate(key),
             nll=self._nll.estimate(key) if self._nll else None,

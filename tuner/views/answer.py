@@ -83,16 +83,21 @@ def _explained(findings: Findings) -> str:
 
 
 def _declined(findings: Findings) -> str:
+    state, choice = findings.state, decide(findings.state).choice
+    assert choice is not None
     if findings.comparison:
         runs = [(run.held_out, run.threshold) for run in findings.comparison.choice.runs]
     else:
-        run = decide(findings.state).run
-        assert run is not None
         try:
-            found = load_predictions(findings.folder, run.id, "dev", findings.corpus.dev)
+            runs = [
+                (
+                    load_predictions(findings.folder, run.id, "dev", findings.corpus.dev),
+                    run.results[state.spec.budget].threshold,
+                )
+                for run in choice.typical
+            ]
         except UserError as error:  # no choice rests on these
             return f"How many answerable questions it declines is not known: {error}"
-        runs = [(found, run.results[findings.state.spec.budget].threshold)]
     declined = [not yes for each, at in runs for yes, gold in zip(each.answered(at), each.gold, strict=True) if gold]
     return f"It declines {fmean(declined):.0%} of the questions that do have an answer." if declined else ""
 

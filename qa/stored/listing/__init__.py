@@ -84,7 +84,8 @@ def _gold_span(split: Split, row: int) -> list[int] | None:
 
 def page(models: Sequence[Answered], split: Split, summary: str) -> bytes:
     """A file that needs no other."""
-    script, title = source("listing.js"), html.escape(f"The answers of {', '.join(each.name for each in models)}")
+    whose = models[0].name if len(models) == 1 else f"{len(models)} models"
+    script, title = source("listing.js"), html.escape(f"The answers of {whose}")
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest(script)}'"
     return f"""<!doctype html>
 <html lang="en">

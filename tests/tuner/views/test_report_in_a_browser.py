@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from qa.scoring import names
@@ -137,11 +138,11 @@ def finished(browser, searches):
 
 def test_the_first_screen_of_a_phone_has_one_score_and_how_often_the_choice_declines(finished, searches):
     state, folder = searches["finished"].state, searches["finished"].folder
-    choice, run = decide(state).choice, decide(state).run
+    choice, dev = decide(state).choice, Findings(folder, state).corpus.dev
     assert f"estimated F1 of {choice.f1.mean:.1f} out of 100" in finished.inner_text(".lead")
-    found = load_predictions(folder, run.id, "dev", Findings(folder, state).corpus.dev)
-    margins = [margin for margin, gold in zip(found.margins, found.gold, strict=True) if gold]
-    declined = sum(margin <= run.latest.threshold for margin in margins) / len(margins)
+    answerable = [bool(gold) for gold in dev.answers]
+    margins = [load_predictions(folder, run.id, "dev", dev).margins - run.latest.threshold for run in choice.runs]
+    declined = (np.array(margins)[:, answerable] <= 0).mean()
     resize(finished, PHONE)
     box = finished.locator(f"header p:has-text('It declines {declined:.0%} of the questions that do')").bounding_box()
     assert box["y"] + box["height"] < 700

@@ -27,10 +27,7 @@ def of_contenders(findings: Findings) -> tuple[list[Answered], list[str]]:
     state, decision = findings.state, decide(findings.state)
 
     def run_of(each: Candidate) -> Trial:
-        """A race's run has the best tuned values, which a sampled trial may have missed."""
-        if each is decision.choice and decision.run:
-            return decision.run
-        return each.fresh[0] if each.fresh and each.trial.tuned else each.trial
+        return decision.run if each is decision.choice and decision.run else each.typical[0]
 
     leading = dict.fromkeys([*decision.standings.contenders(), *decision.standings.ranked])
     models, lost = [], []
