@@ -88,14 +88,10 @@ def _declined(findings: Findings) -> str:
     if findings.comparison:
         runs = [(run.held_out, run.threshold) for run in findings.comparison.choice.runs]
     else:
+        thresholds = {run.id: run.results[state.spec.budget].threshold for run in choice.typical}
         try:
-            runs = [
-                (
-                    load_predictions(findings.folder, run.id, "dev", findings.corpus.dev),
-                    run.results[state.spec.budget].threshold,
-                )
-                for run in choice.typical
-            ]
+            dev = findings.corpus.dev
+            runs = [(load_predictions(findings.folder, run, "dev", dev), at) for run, at in thresholds.items()]
         except UserError as error:  # no choice rests on these
             return f"How many answerable questions it declines is not known: {error}"
     declined = [not yes for each, at in runs for yes, gold in zip(each.answered(at), each.gold, strict=True) if gold]

@@ -58,8 +58,7 @@ def sort_keys(state: SearchState) -> dict[int, str]:
     Those that finished are in the decision's order. The others follow, furthest first, and then best first.
     """
     decision, keys = decide(state), {}
-    ranked = sorted(decision.standings.ranked, key=lambda each: each is not decision.choice)
-    places = {run.id: place for place, each in enumerate(ranked) for run in each.runs}
+    places = {run.id: place for place, each in enumerate(decision.standings.ranked) for run in each.runs}
     places |= {run.id: places.get(run.source, 0) for run in state.all_trials if run.source is not None}
     for trial in state.all_trials:
         if trial.id in places:
@@ -103,7 +102,7 @@ def rows_of(state: SearchState, trials: Iterable[Trial], live: bool) -> dict[int
             row[names.SHARED_SPEED] = f"{result.metrics[metrics.TRAIN_SPEED]:,.0f}" if trial.config.train else ""
             notes = {"abstains": ranking.only_abstains(result)}
             notes["not trained"] = not trial.config.train
-            notes["first as the cheapest of a tie"] = decision.verdict == "tied" and trial is decision.trial
+            notes["the choice"] = trial is decision.trial and decision.choice is not decision.standings.ranked[0]
             row["note"] = ", ".join(note for note, holds in notes.items() if holds)
         rows[trial.id] = row
     return rows

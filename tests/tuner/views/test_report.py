@@ -24,6 +24,7 @@ from tests.support.data import write_dataset
 from tests.support.searches import BASE, play, scores
 from tuner import cli
 from tuner.evidence import ranking
+from tuner.evidence.comparison import Comparison
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.evidence.intervals import Interval
@@ -144,6 +145,18 @@ def test_a_difference_is_shown_to_be_small_only_if_its_whole_interval_is():
 )
 def test_a_page_shows_only_the_last_part_of_an_absolute_path(text, shown):
     assert document.pathless(text) == (shown or text)
+
+
+def test_a_confirmed_answer_counts_the_declined_questions_among_the_held_out_ones(corpus, tmp_path, monkeypatch):
+    folder = inline.create(
+        tmp_path, corpus, {"model": inline.TRIVIAL, "plan": "grid", "budget": 32, "references": {"a": {}}}
+    )
+    inline.finish(folder)
+    state = inline.confirm(folder, 2)
+    for run, threshold in zip(state.fresh, (99.0, -99.0), strict=True):  # one never answers, and the other always
+        run.results[32] = run.results[32].model_copy(update={"threshold": threshold})
+    monkeypatch.setattr(Comparison, "above_floor", True)
+    assert "It declines 50% of the questions that do have an answer" in answer.in_full(Findings(folder, state))[1]
 
 
 def test_names_questions_and_contexts_stay_text(tmp_path):

@@ -68,7 +68,7 @@ def assert_fit_for_a_stranger(page, folder, state):
 
     estimates = [float(cell) for cell in column(page, "#trials", names.ESTIMATED_F1) if cell]
     assert page.is_visible("#trials th:has-text('estimated F1')")
-    assert estimates[1:] == sorted(estimates[1:], reverse=True)  # the first may be the cheapest of a tie
+    assert estimates == sorted(estimates, reverse=True)
     trial = decide(state).trial
     page.evaluate(f"openTrial({trial.id})")
     told = dict(zip(*(page.locator(f"dialog {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
@@ -117,7 +117,7 @@ def test_each_kind_of_search_is_readable_on_a_phone_and_on_a_laptop(browser, sea
         text = page.inner_text("body")
         assert ("a fault in the model" in text, "Best guess so far" in text) == (kind == "failed", kind == "running")
         assert ("confirmed/ holds" in text) == (kind == "confirmed")
-        assert ("It declines" in page.inner_text("header")) == bool(search.answer.trial)
+        assert ("It declines" in page.inner_text("header")) == (kind in ("finished", "grid"))
         if kind == "grid":
             assert made_up.ODD in page.inner_text("#trials")
             assert made_up.ODD[:25] in page.text_content("#front .legend")
