@@ -24,7 +24,7 @@ def new_starts(spec: SearchSpec, carried: Carried = lambda config: None) -> list
     configs = [*map(spec.config, representatives(spec))]
     if any(config.start_key for config in configs) and spec.space:
         rng = random.Random(0)
-        points = (spec.sample(lambda name, parameter: parameter.draw(rng)) for _ in range(DRAWS))
+        points = (spec.draw(rng) for _ in range(DRAWS))
         configs += [spec.config(point) for point in points if spec.is_possible(point)]
     starts, assets = [], {}
     for config in configs:

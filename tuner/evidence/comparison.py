@@ -11,7 +11,7 @@ from qa.scoring import metrics
 from qa.scoring.predictions import Predictions
 from tuner.evidence.intervals import Interval, difference
 from tuner.evidence.ranking import share_tokeniser
-from tuner.evidence.verdict import Verdict, judge
+from tuner.evidence.verdict import judge
 from tuner.history.corpus import question_sets
 from tuner.history.events import Timed
 from tuner.history.predictions import load_predictions
@@ -69,7 +69,7 @@ class Contender:
         return math.nan if np.isnan(scores).all() else float(np.nanmean(scores))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
     contenders: list[Contender]
     left_out: list[Trial]  # fewer than two of their runs finished
@@ -78,13 +78,17 @@ class Comparison:
     objective: Objective
     look: int = 1  # how many confirmations of this search have scored those questions, this one included
 
+    def __post_init__(self) -> None:
+        lead = partial(self.between, metric="F1")
+        self.verdict, choice, self.rival = judge(self.ranked, lead, self.objective.margin, self.above_floor)
+        self.choice = choice or self.ranked[0]
+
     def between(self, a: Contender, b: Contender, metric: str) -> Interval:
         return difference(a.by_question[metric], b.by_question[metric], self.paragraphs)
 
     @cached_property
     def _abstaining(self) -> np.ndarray:
-        found = self.contenders[0].runs[0].held_out
-        return np.array([[100 * metrics.match("", gold, found.scoring)[1] for gold in found.gold]] * 2)
+        return np.array([100 * self.contenders[0].runs[0].held_out.of_abstaining[:, 1]] * 2)
 
     @property
     def floor(self) -> float:
@@ -104,22 +108,6 @@ class Comparison:
         """As in a search, one that has lost a run comes last."""
         sign = -1 if self.metric == "F1" else 1
         return sorted(self.contenders, key=lambda each: (each.lost > 0, sign * each.mean(self.metric)))
-
-    @cached_property
-    def _judged(self) -> tuple[Verdict, Contender | None, Contender | None]:
-        return judge(self.ranked, partial(self.between, metric="F1"), self.objective.margin, self.above_floor)
-
-    @property
-    def verdict(self) -> Verdict:
-        return self._judged[0]
-
-    @property
-    def choice(self) -> Contender:
-        return self._judged[1] or self.ranked[0]
-
-    @property
-    def rival(self) -> Contender | None:
-        return self._judged[2]
 
     @property
     def lead(self) -> Interval | None:

@@ -52,12 +52,12 @@ class Variant(NamedTuple):
 
 def variants(state: SearchState) -> list[Variant]:
     """Each later reference of a grid against its first, after the whole budget. One seed gives no interval."""
-    if not state.spec.grid or not state.spec.references:
-        return []
-    standings, (first, *others) = Standings(state, state.spec.budget), state.spec.references
-    named = {each.trial.reference: each for each in standings.ranked}
-    changes = {name: standings.changes(named[name], named[first]) for name in others if {name, first} <= named.keys()}
-    return [Variant(name, first, found) for name, found in changes.items() if found]
+    standings = Standings(state, state.spec.budget)
+    return [
+        Variant(other.trial.name, first.trial.name, changes)
+        for first, other in standings.against_first(state.spec.references if state.spec.grid else ())
+        if (changes := standings.changes(other, first))
+    ]
 
 
 def changes_of(parameter: Parameter, tried: set[Any]) -> list[tuple[Any, Any]]:

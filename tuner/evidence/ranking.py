@@ -7,7 +7,7 @@ above that floor; below, dev NLL decides. NLLs of different tokenisers do not co
 import math
 import statistics
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from qa.scoring import metrics
 from tuner.evidence.intervals import over_groups
@@ -116,17 +116,14 @@ def furthest_first(state: SearchState) -> list[Trial]:
 
 def groups(state: SearchState, rung: int | None = None) -> list[list[Trial]]:
     """The trials that reached a rung, or else the budget. Those that differ in their seed alone are together."""
-    found: dict[tuple[str | None, str], list[Trial]] = {}
+    found: dict[Hashable, list[Trial]] = {}
     for trial in sorted(standing(state, rung or state.spec.budget), key=lambda trial: trial.id):
-        found.setdefault((trial.reference, str(trial.point)), []).append(trial)
+        found.setdefault(trial.configuration, []).append(trial)
     return list(found.values())
 
 
 def mean_result(trials: list[Trial], rung: int) -> Evaluated:
-    return mean_of([trial.results[rung] for trial in trials])
-
-
-def mean_of(results: list[Evaluated]) -> Evaluated:
+    results = [trial.results[rung] for trial in trials]
     shared = [name for name in results[0].metrics if all(name in each.metrics for each in results)]
     means = {name: statistics.fmean(each.metrics[name] for each in results) for name in shared}
     gains = [statistics.fmean(values) for values in zip(*(each.gains for each in results), strict=False)]

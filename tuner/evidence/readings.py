@@ -15,7 +15,7 @@ from tuner.evidence.decision import decide
 from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate, between
 from tuner.history.state import SearchState
-from tuner.history.trial import Trial
+from tuner.history.trial import Trial, configuration_of
 from tuner.spec.search_spec import SearchSpec
 
 Name = Literal["shared", "tuned", "equal_cost"]
@@ -38,8 +38,7 @@ class Side(NamedTuple):
         """Those that have begun."""
         if self.is_own(state):
             return self.candidate.runs
-        trial = self.candidate.trial
-        own = [run for run in state.readings if (run.reference, run.point) == (trial.reference, trial.point)]
+        own = [run for run in state.readings if run.configuration == self.candidate.trial.configuration]
         return [run for run in own if (run.tuned, run.target) == (self.values, self.examples)]
 
 
@@ -63,16 +62,9 @@ def compared(spec: SearchSpec) -> list[tuple[str | None, Settings]]:
 
 def readings(state: SearchState) -> list[Reading]:
     """For each compared configuration that has finished, once the first has."""
-    ranked, budget = decide(state).standings.ranked, state.spec.budget
-    first, *others = [
-        next((each for each in ranked if each.trial.reference == name and (name or each.trial.point == own)), None)
-        for name, own in compared(state.spec)
-    ] or [None]
-    if first is None:
-        return []
-    found, ours = [], Side(first, first.trial.tuned, budget)
-    for other in filter(None, others):
-        theirs = Side(other, other.trial.tuned, budget)
+    found, configurations = [], [configuration_of(*each) for each in compared(state.spec)]
+    for first, other in decide(state).standings.against_first(configurations):
+        ours, theirs = (Side(each, each.trial.tuned, state.spec.budget) for each in (first, other))
         if not state.spec.tune:
             found.append(Reading("shared", ours, theirs))
             continue

@@ -1,7 +1,7 @@
 """The configurations that reached a rung, each judged by all the runs together, best first."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from qa.scoring import metrics
@@ -78,13 +78,13 @@ def _positions(state: SearchState, run: Trial) -> dict[str, float]:
 
 def between(ours: list[Trial], theirs: list[Trial]) -> Interval:
     """The mean fitted F1 of some finished runs minus that of others, with the error of both seeds and questions."""
-    sides = [[run.results[run.target] for run in runs] for runs in (ours, theirs)]
     observations = [
-        Observation(side, None, run.config.seed, result.metrics[metrics.FITTED_F1])
+        Observation(side, None, run.config.seed, run.results[run.target].metrics[metrics.FITTED_F1])
         for side, runs in enumerate((ours, theirs))
-        for run, result in zip(runs, sides[side], strict=True)
+        for run in runs
     ]
-    return _with_questions(Pool({}, observations).difference(0, 1), *map(ranking.mean_of, sides))
+    means = (ranking.mean_result(runs, runs[0].target) for runs in (ours, theirs))
+    return _with_questions(Pool({}, observations).difference(0, 1), *means)
 
 
 def _with_questions(seeds: Interval, ours: Evaluated, theirs: Evaluated) -> Interval:
@@ -151,6 +151,12 @@ class Standings:
     @property
     def searched(self) -> list[Candidate]:
         return [each for each in self.ranked if each.trial.reference is None]
+
+    def against_first(self, configurations: Iterable[Hashable]) -> list[tuple[Candidate, Candidate]]:
+        """The first of these with each of the others, as far as both have reached the rung."""
+        reached = {each.trial.configuration: each for each in self.ranked}
+        first, *others = [*map(reached.get, configurations)] or [None]
+        return [(first, other) for other in others if first and other]
 
     def lead(self, a: Candidate, b: Candidate) -> Interval:
         """a's F1 minus b's, with the error of both seeds and questions. Two that raced are judged on the race alone."""

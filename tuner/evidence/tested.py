@@ -17,6 +17,7 @@ from tuner.evidence.decision import decide
 from tuner.evidence.intervals import Interval, paired_difference, upper_for
 from tuner.history.events import EffectTest
 from tuner.history.state import SearchState
+from tuner.history.trial import configuration_of
 from tuner.storage.folder import Folder
 
 POWER = 0.8  # how often a difference must be found to count as detectable
@@ -69,8 +70,8 @@ def detectable(state: SearchState, test: EffectTest, effects: int) -> float:
     standings, corpus = decide(state).standings, state.record.corpus
     if not standings.above_floor or len(standings.ranked) < 2:
         return math.inf
-    sides = [(side.reference, side.point) for side in (test.first, test.other)]
-    nearest = sorted(standings.ranked, key=lambda each: (each.trial.reference, each.trial.point) not in sides)[:2]
+    sides = [configuration_of(side.reference, side.point) for side in test.sides]
+    nearest = sorted(standings.ranked, key=lambda each: each.trial.configuration not in sides)[:2]
     ours, theirs = (ranking.mean_result(each.runs, standings.rung).gains for each in nearest)
     selection = state.record.questions["selection"].count
     held_out = corpus.splits["test"].questions if corpus.has_test else corpus.splits["dev"].questions - selection

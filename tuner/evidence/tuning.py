@@ -11,7 +11,7 @@ from qa.config.settings import Settings
 from qa.scoring import metrics
 from tuner.evidence import ranking
 from tuner.history.state import SearchState
-from tuner.history.trial import Trial
+from tuner.history.trial import Trial, configuration_of
 from tuner.spec.scale import MAX_WIDENINGS, Scale
 
 MAX_SHIFT = 0.25  # of a step. A score falls faster above its best rate than below it, which misleads a parabola.
@@ -75,7 +75,7 @@ class Sweep:
 
 def sweeps(state: SearchState, reference: str | None, point: Settings) -> list[Sweep]:
     """One for each tuned setting of this configuration. Each holds the earlier settings at their best values."""
-    runs = [run for run in state.tuning if run.reference == reference and (reference or run.point == point)]
+    runs = [run for run in state.tuning if run.configuration == configuration_of(reference, point)]
     scales = {name: state.spec.scale(name, point) for name in (runs[0].tuned if runs else state.spec.tuned_for(point))}
     held: Settings = {name: scale.value(0) for name, scale in scales.items()}
     found = []

@@ -1,5 +1,6 @@
 """One run of one configuration, as the journal has it so far."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +9,11 @@ from qa.config.settings import Settings
 from qa.scoring import metrics
 from tuner.history.events import AttemptStarted, Evaluated, Failure, Phase, Promoted, Proposer, Timed
 from tuner.spec import labels
+
+
+def configuration_of(reference: str | None, point: Settings) -> Hashable:
+    """Equal for all runs of one configuration, whatever their seeds, budgets and tuned values."""
+    return reference or frozenset(point.items())
 
 
 @dataclass
@@ -57,6 +63,10 @@ class Trial:
     deaths: int = 0
     examples_per_s: float = 0.0  # as last measured, on crops or on whole contexts
     speeds: dict[str, float] = field(default_factory=dict)  # its latest metrics of training speed
+
+    @property
+    def configuration(self) -> Hashable:
+        return configuration_of(self.reference, self.point)
 
     @property
     def name(self) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from qa.config.settings import Settings
-from tuner.history.events import Created, Promoted
+from tuner.evidence.best_values import with_values
+from tuner.history.events import Created, Phase, Promoted
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec.search_spec import SearchSpec
@@ -23,7 +24,6 @@ class Tuning(NamedTuple):
     point: Settings
     runs: int
     whole: int  # those of them that go on to the whole budget
-    most: int  # if every range widens as far as it may
 
 
 class Workload(NamedTuple):
@@ -79,6 +79,13 @@ class Plan(ABC):
     def finished(self, state: SearchState) -> bool:
         """False also for a search that ended early because its time budget was spent."""
         return bool(state.kept) or (not state.unfinished and self.next_step(state, always) is None)
+
+
+def repeated(state: SearchState, source: Trial, phase: Phase, tuned: Settings, seed: int, examples: int) -> Created:
+    """One more run of a trial's configuration."""
+    config = with_values(source.config, tuned | {"seed": seed, "budget": examples})
+    own = {"source": source.id, "reference": source.reference, "point": source.point}
+    return Created(trial=len(state.all_trials), phase=phase, tuned=tuned, config=config, target=examples, **own)
 
 
 def always(trial: object) -> bool:

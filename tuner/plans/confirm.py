@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from qa.system.errors import UserError, unknown
-from tuner.evidence.best_values import best_values, values_of, with_values
+from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.findings import contenders
 from tuner.history.events import Confirmation, Created, EffectTest
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.plans import effect_test
-from tuner.plans.base import InTime
+from tuner.plans.base import InTime, repeated
 from tuner.spec import search_spec
 
 SEEDS, MAX_SEEDS = 3, 100
@@ -25,16 +25,7 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
     source = state.all_trials[min(due, key=lambda number: len(state.repeats[number]))]
     done = state.repeats[source.id]
     tuned = done[0].tuned if done else values_of(best_values(state, source))
-    return Created(
-        trial=len(state.all_trials),
-        phase="confirm",
-        source=source.id,
-        reference=source.reference,
-        point=source.point,
-        tuned=tuned,
-        config=with_values(source.config, tuned | {"seed": state.spec.seed + search_spec.SEEDS + len(done)}),
-        target=state.spec.budget,
-    )
+    return repeated(state, source, "confirm", tuned, state.spec.seed + search_spec.SEEDS + len(done), state.spec.budget)
 
 
 def request(

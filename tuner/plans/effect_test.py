@@ -45,11 +45,8 @@ def tests_of(state: SearchState, name: str, seeds: int) -> list[EffectTest]:
 
 def _of_references(state: SearchState) -> Iterator[Pair]:
     """Each against the first."""
-    finished = {each.trial.reference: each.trial for each in decide(state).standings.ranked}
-    first, *others = [finished.get(name) for name in state.spec.references] or [None]
-    if first is None:
-        return
-    for other in filter(None, others):
+    for pair in decide(state).standings.against_first(state.spec.references):
+        first, other = (each.trial for each in pair)
         sides = [_side(state, trial.name, trial, trial.point) for trial in (first, other)]
         before, after = (side.point | side.config.settings() for side in sides)
         tuned = first.tuned.keys() & other.tuned.keys()
@@ -74,9 +71,9 @@ def _of_settings(state: SearchState) -> Iterator[Pair]:
 
 def _changed(state: SearchState, ranked: list[Trial], base: Trial, name: str, value: object) -> Side | None:
     """A setting that applies only once this one has changed takes its value from the best trial that has it."""
-    spec, rng = state.spec, random.Random(0)
+    spec = state.spec
     known = {key: each for trial in [*reversed(ranked), base] for key, each in trial.point.items()} | {name: value}
-    point = spec.sample(lambda key, parameter: known[key] if key in known else parameter.draw(rng))
+    point = spec.draw(random.Random(0), known)
     trial = next((each for each in ranked if each.point == point), None if spec.grid else base)
     if trial is None or name not in point or not spec.is_possible(point):
         return None

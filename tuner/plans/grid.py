@@ -5,12 +5,12 @@ from collections import defaultdict
 from operator import itemgetter
 
 from qa.system.errors import UserError
-from tuner.evidence.best_values import with_values
 from tuner.evidence.readings import compared, readings
-from tuner.history.events import Created, Promoted
+from tuner.history.events import Created, Phase, Promoted
 from tuner.history.state import SearchState
+from tuner.history.trial import configuration_of
 from tuner.plans import stages, tuning
-from tuner.plans.base import InTime, Plan, Size, Step, Workload
+from tuner.plans.base import InTime, Plan, Size, Step, Workload, repeated
 from tuner.spec import labels
 from tuner.spec.search_spec import SearchSpec
 
@@ -28,9 +28,9 @@ class Grid(Plan):
             return None
         spec, runs, due = state.spec, defaultdict(list), []
         for trial in state.trials:
-            runs[trial.reference or frozenset(trial.point.items())].append(trial)
+            runs[trial.configuration].append(trial)
         for reference, point in spec.grid:
-            own = runs[reference or frozenset(point.items())]
+            own = runs[configuration_of(reference, point)]
             tuned = own[0].tuned if own else tuning.advance(state, reference, point)
             if isinstance(tuned, Created | Promoted):
                 return tuned
@@ -91,15 +91,7 @@ def _for_a_reading(state: SearchState) -> Created | None:
     for reading in readings(state) if state.spec.tune else ():
         for side in (reading.first, reading.other):
             if not side.is_own(state) and (repeat := len(side.runs(state))) < state.spec.options.seeds:
-                source, changes = side.candidate.trial, {"seed": state.spec.seed + repeat, "budget": side.examples}
-                return Created(
-                    trial=len(state.all_trials),
-                    phase="shared" if reading.name == "shared" else "equal_cost",
-                    source=source.id,
-                    reference=source.reference,
-                    point=source.point,
-                    tuned=side.values,
-                    config=with_values(source.config, side.values | changes),
-                    target=side.examples,
-                )
+                phase: Phase = "shared" if reading.name == "shared" else "equal_cost"
+                source, seed = side.candidate.trial, state.spec.seed + repeat
+                return repeated(state, source, phase, side.values, seed, side.examples)
     return None

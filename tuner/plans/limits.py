@@ -39,7 +39,7 @@ def may_fit(state: SearchState, config: TrainConfig) -> bool:
 def _unmeasured(state: SearchState, first: TrainConfig) -> tuple[TrainConfig, ...]:
     """Measuring needs an idle cluster, so the shapes that are likely to be proposed later come along."""
     spec, rng = state.spec, random.Random(len(state.shapes))
-    drawn = [spec.sample(lambda name, parameter: parameter.draw(rng)) for _ in range(DRAWS if spec.space else 0)]
+    drawn = [spec.draw(rng) for _ in range(DRAWS if spec.space else 0)]
     points = [own for _, own in spec.grid] or [*spec.references.values(), *drawn]
     shapes = {spec.objective.shape_of(first): first}
     for config in (spec.config(point) for point in points if spec.is_possible(point)):

@@ -7,7 +7,6 @@ trial's number, so the same journal always leads to the same one.
 import random
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -57,11 +56,7 @@ def _with_added_values(state: SearchState) -> Iterator[tuple[Settings, bool]]:
     rng = random.Random(derive_seed(state.spec.seed, "added", len(state.trials)))
     if added := stages.values_to_try(state, rng):
         for point, _ in islice(_candidates(state), ADDED_TRIES):
-            yield state.spec.sample(partial(_value_or_draw, point | added, rng)), False
-
-
-def _value_or_draw(values: Settings, rng: random.Random, name: str, parameter: Parameter) -> Any:
-    return values[name] if name in values else parameter.draw(rng)
+            yield state.spec.draw(rng, point | added), False
 
 
 def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
@@ -81,7 +76,7 @@ def _candidates(state: SearchState) -> Iterator[tuple[Settings, bool]]:
     for _ in range(BALANCED_TRIES):
         yield spec.sample(least_used), False
     for _ in range(RANDOM_TRIES):
-        yield spec.sample(lambda name, parameter: parameter.draw(rng)), False
+        yield spec.draw(rng), False
 
 
 def _near_preset(state: SearchState, rng: random.Random) -> Iterator[Settings]:

@@ -4,12 +4,12 @@ Where contenders are too close to call, another seed for them tells more than an
 runs is fixed beforehand: stopping as soon as one looked ahead would call equal models different too often.
 """
 
-from tuner.evidence.best_values import best_values, values_of, with_values
+from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.decision import decide
 from tuner.evidence.standings import CONTENDERS
 from tuner.history.events import Created
 from tuner.history.state import SearchState
-from tuner.plans.base import InTime
+from tuner.plans.base import InTime, repeated
 
 
 def next_step(state: SearchState, in_time: InTime) -> Created | None:
@@ -28,15 +28,6 @@ def next_step(state: SearchState, in_time: InTime) -> Created | None:
         return None
     if not (contenders := [each for each in contenders if each.trial.config.train]):
         return None
-    source, number = min(contenders, key=had.__getitem__).trial, len(state.all_trials)
-    tuned = values_of(best_values(state, source))
-    return Created(
-        trial=number,
-        phase="race",
-        source=source.id,
-        reference=source.reference,
-        point=source.point,
-        tuned=tuned,
-        config=state.spec.on_own_seed(with_values(source.config, tuned), number),
-        target=state.spec.budget,
-    )
+    source = min(contenders, key=had.__getitem__).trial
+    seed = state.spec.on_own_seed(source.config, len(state.all_trials)).seed
+    return repeated(state, source, "race", values_of(best_values(state, source)), seed, state.spec.budget)

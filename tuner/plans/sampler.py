@@ -9,7 +9,6 @@ area under the front. docs/measurements.md compares it with other samplers.
 import math
 import random
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,18 +40,20 @@ def suggestions(state: SearchState, seed: int) -> Iterator[Settings]:
     """Optuna's choice, and then others in case that one is passed over. There are none until it has enough results."""
     if not (ranked := _best_first(state)):
         return
-    study = _study(state, ranked, seed)
+    distributions = {name: _distribution(parameter) for name, parameter in state.spec.space.items()}
+    study = _study(state, ranked, distributions, seed)
     for _ in range(TRIES):
-        asked = study.ask()
-        yield state.spec.sample(partial(_suggest, asked))
+        asked = study.ask(distributions)
+        yield state.spec.sample(lambda name, parameter: asked.params[name])  # noqa: B023
         study.tell(asked, state=TrialState.FAIL)
 
 
-def _study(state: SearchState, ranked: list[Trial], seed: int) -> optuna.Study:
+def _study(
+    state: SearchState, ranked: list[Trial], distributions: dict[str, BaseDistribution], seed: int
+) -> optuna.Study:
     """A trial's score there is its place in `ranked`."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     spec = state.spec
-    distributions = {name: _distribution(parameter) for name, parameter in spec.space.items()}
     sampler = GaussianProcessSampler(spec, distributions, seed)
     study = optuna.create_study(sampler=sampler, directions=["minimize"] * (2 if spec.objective.tradeoff else 1))
 
@@ -93,12 +94,6 @@ def _distribution(parameter: Parameter) -> BaseDistribution:
     return (IntDistribution if parameter.int else FloatDistribution)(*parameter.bounds, log=parameter.log)
 
 
-def _suggest(trial: optuna.Trial, name: str, parameter: Parameter) -> Any:
-    if parameter.choice:
-        return trial.suggest_categorical(name, parameter.choice)
-    return (trial.suggest_int if parameter.int else trial.suggest_float)(name, *parameter.bounds, log=parameter.log)
-
-
 class GaussianProcessSampler(RandomSampler):
     """It serves one decision. Asked again, it gives its next best point."""
 
@@ -129,7 +124,7 @@ class GaussianProcessSampler(RandomSampler):
                 found.extend(zip(promise([*new.values()]), new.values(), strict=True))
                 found.sort(key=lambda pair: -pair[0])
 
-        consider([spec.sample(lambda name, parameter: parameter.draw(rng)) for _ in range(CANDIDATES)])
+        consider([spec.draw(rng) for _ in range(CANDIDATES)])
         centres = [trial.params for trial in sorted(done, key=lambda trial: trial.values[0])[:CENTRES]]
         consider([near(spec, rng.choice(centres), WIDE, rng) for _ in range(CANDIDATES)])
         centres = [point for _, point in found[:CENTRES]] or centres

@@ -10,7 +10,7 @@ from tuner import plans
 from tuner.evidence.readings import further_sides
 from tuner.history.record import QuestionSet
 from tuner.history.state import SearchState
-from tuner.history.trial import Trial
+from tuner.history.trial import Trial, configuration_of
 from tuner.plans.base import Tuning
 from tuner.scheduling.jobs import Progress
 from tuner.spec.search_spec import SearchSpec
@@ -58,10 +58,10 @@ def _tuning_ahead(state: SearchState, expected: Sequence[Tuning]) -> list[Tuning
     """What has not begun, of each configuration that is not yet tuned."""
     begun = defaultdict(list)
     for run in (*state.tuning, *state.trials):
-        begun[run.reference or frozenset(run.point.items())].append(run)
+        begun[run.configuration].append(run)
     ahead = []
     for each in expected:
-        runs = begun[each.reference or frozenset(each.point.items())]
+        runs = begun[configuration_of(each.reference, each.point)]
         if all(run.phase == "tune" for run in runs):
             gone_on = sum(run.target == state.spec.tuning_stops[-1] for run in runs)
             ahead.append(each._replace(runs=max(0, each.runs - len(runs)), whole=max(0, each.whole - gone_on)))

@@ -79,8 +79,8 @@ class Retention:
                 trial for trial in idle if trial.target == rung and trial.phase == "search" and not trial.failure
             ]
             places |= {trial.id: place for place, trial in enumerate(ranking.for_promotion(self.state, waiting, rung))}
-        tuned = [(trial.reference, trial.point) for trial in self.state.trials]
-        places |= {run.id: 0 for run in idle if run.phase == "tune" and (run.reference, run.point) not in tuned}
+        tuned = {trial.configuration for trial in self.state.trials}
+        places |= {run.id: 0 for run in idle if run.phase == "tune" and run.configuration not in tuned}
         decision = decide(self.state)
         places |= {each.trial.id: place - 1 for place, each in enumerate(decision.standings.ranked)}
         places |= {

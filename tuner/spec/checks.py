@@ -119,7 +119,7 @@ def spread_points(spec: SearchSpec, count: int) -> list[Settings]:
 def _possible_point(spec: SearchSpec, name: str, fixed: Settings, rng: random.Random) -> Settings:
     problem = UserError(f"space.{name} is never sampled: its `when` does not hold for any trial.")
     for _ in range(_TRIES):
-        point = spec.sample(lambda key, each: fixed[key] if key in fixed else each.draw(rng))
+        point = spec.draw(rng, fixed)
         if name in point:
             try:
                 spec.config(point)

@@ -1,6 +1,7 @@
 """A search as it is stored and run: its options, its parameters, and how a point becomes a training config."""
 
-from collections.abc import Callable, Iterator
+import random
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -188,6 +189,10 @@ class SearchSpec(Config):
             if self.applies(name, point):
                 point[name] = pick(name, parameter)
         return point
+
+    def draw(self, rng: random.Random, fixed: Mapping[str, Any] = {}) -> Settings:
+        """A random point, with the `fixed` values wherever they apply."""
+        return self.sample(lambda name, parameter: fixed[name] if name in fixed else parameter.draw(rng))
 
     def applies(self, name: str, point: Settings) -> bool:
         if name in self.inert or (name not in MODEL_KEYS and name not in self.names_at(point)):

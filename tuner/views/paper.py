@@ -16,6 +16,7 @@ from tuner.evidence.standings import Candidate
 from tuner.evidence.tested import Tested
 from tuner.history.events import EffectTest
 from tuner.history.state import SearchState
+from tuner.history.trial import configuration_of
 from tuner.spec import labels
 from tuner.spec.scale import RATE
 from tuner.views import describe, tested, tuning
@@ -64,10 +65,9 @@ def _tested_change(test: EffectTest) -> str:
 
 def _reading_of(state: SearchState, test: EffectTest) -> Reading | None:
     """One of the same two configurations."""
-    sides = [(side.reference, side.point) for side in test.sides]
+    sides = [configuration_of(side.reference, side.point) for side in test.sides]
     for reading in readings(state):
-        trials = reading.first.candidate.trial, reading.other.candidate.trial
-        if [(trial.reference, trial.point) for trial in trials] == sides:
+        if [side.candidate.trial.configuration for side in (reading.first, reading.other)] == sides:
             return reading
     return None
 
