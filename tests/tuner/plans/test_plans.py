@@ -199,11 +199,11 @@ def test_a_grid_runs_whole_and_is_summarised_over_seeds():
         document, lambda trial, stop: scores(4, f1=60 + 2 * trial.config.seed + trial.config.batch_size / 32), 2
     )
     assert [state.outcome(trial, live=False) for trial in state.trials] == ["completed"] * 9
-    means = [line.split()[:5] for line in summary(state, live=False) if "± 2.00" in line]
+    means = [line.split()[:5] for line in summary(state, live=False) if "± 2.0" in line]
     assert means == [
-        ["bidaf", "3", "64.00", "±", "2.00"],
-        ["1", "3", "63.00", "±", "2.00"],
-        ["2", "3", "63.00", "±", "2.00"],
+        ["bidaf", "3", "64.0", "±", "2.0"],
+        ["1", "3", "63.0", "±", "2.0"],
+        ["2", "3", "63.0", "±", "2.0"],
     ]
 
 
