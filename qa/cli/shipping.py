@@ -10,7 +10,7 @@ import typer
 from qa import api
 from qa.cli.answering import warn_if_uncalibrated
 from qa.cli.shared import AllowImport, ColumnAssignments, ModelFolder, Threads, named_columns, show
-from qa.cli.training import corpus_to_train
+from qa.cli.training import corpus_to_train, restarted_if_graphs_fail
 from qa.config.model_info import is_stored_model, read_model_info
 from qa.config.presets import PRESETS
 from qa.config.resolve import load_config
@@ -89,7 +89,8 @@ def _training(config: TrainConfig, data: str | None, vectors: str | None, thread
     from qa.training.bench import bench
 
     dedicate_process(threads, config.precision)
-    return bench(config, corpus, default_device())
+    with restarted_if_graphs_fail(config):
+        return bench(config, corpus, default_device())
 
 
 def _answering(model: str, pairs: list[tuple[str, str]], threads: int | None, allowed: list[str]) -> dict[str, Any]:

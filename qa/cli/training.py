@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -69,19 +71,30 @@ def train(
     begun = None if overwrite else read_record(output)
     corpus = corpus_to_train(config, data, vectors, begun.sources if begun else {})
     say("\n".join([corpus.info.headline, *warnings(corpus, as_begun(config, begun))]))
-    from qa.system.device import dedicate_process, default_device
-    from qa.training import graphs, run
+    from qa.system.device import dedicate_process
+    from qa.training import run
     from qa.training.trainer import DivergedError
 
     dedicate_process(threads, config.precision)
     try:
-        run.train(config, corpus, output, say, overwrite)
+        with restarted_if_graphs_fail(config):
+            run.train(config, corpus, output, say, overwrite)
     except DivergedError as error:
         console.fail(f"Training diverged. {error} Try a lower optimizer.lr.", 1)
+
+
+@contextmanager
+def restarted_if_graphs_fail(config: TrainConfig) -> Iterator[None]:
+    """The command then begins again in a sound process, without graphs. Training resumes from its last checkpoint."""
+    from qa.system.device import default_device
+    from qa.training.graphs import reason_to_restart
+
+    try:
+        yield
     except RuntimeError as error:
-        if not (why := graphs.reason_to_restart(error, config, default_device())):
+        if not (why := reason_to_restart(error, config, default_device())):
             raise
-        say(why)  # a new process resumes from the last checkpoint
+        warn(why)
         again = [word for word in sys.argv[1:] if word != "--overwrite"]
         os.execv(sys.executable, [sys.executable, "-m", "qa", *again, "--set", "graphs=false"])
 

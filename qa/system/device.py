@@ -42,6 +42,13 @@ def is_static(device: torch.device) -> bool:
     return device.type in STATIC
 
 
+def seed_draws(seed: int, device: torch.device) -> None:
+    """Also those of a graph's next replay. `torch.manual_seed` walks the call stack, which is slow for every step."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed_all(seed)
+
+
 def clock(device: torch.device) -> float:
     """The time at which the device has done all that it was given."""
     if device.type == "cuda":

@@ -100,4 +100,4 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
         "device": describe(device),
         "data": corpus.info.label,
         "vectors": corpus.info.vectors,
-    }
+    } | ({"graphs": why} if (why := trainer.try_graphs()) else {})

@@ -1,6 +1,7 @@
 """Whether graphs can be trusted with this model on this card: they must do what plain steps do, and sooner."""
 
 import math
+import warnings
 from collections import defaultdict
 from typing import NamedTuple, Protocol
 
@@ -46,7 +47,8 @@ class _Watched(Plain):
             super().run(work, arrays)
             return
         drawn, mode = torch.get_rng_state(), torch.cuda.get_sync_debug_mode()
-        torch._C._cuda_set_sync_debug_mode(2)  # an error; the public call also prints a warning
+        with warnings.catch_warnings(action="ignore"):  # that it is a prototype
+            torch.cuda.set_sync_debug_mode("error")
         try:
             super().run(work, arrays)
         except RuntimeError as error:
@@ -54,7 +56,7 @@ class _Watched(Plain):
                 raise
             raise _NeedsHostError("waits for the GPU within a step, as `.item()` does") from error
         finally:
-            torch._C._cuda_set_sync_debug_mode(mode)
+            torch.cuda.set_sync_debug_mode(mode)
         if not torch.equal(drawn, torch.get_rng_state()):
             raise _NeedsHostError("draws random numbers on the CPU")
 

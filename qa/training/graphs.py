@@ -81,14 +81,18 @@ def run_and_capture(work: Callable[[], None], pool: "torch.cuda._POOL_HANDLE | N
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         work()
-    with torch.cuda.graph(graph, pool, stream):  # it first waits for every stream
+    torch.cuda.synchronize()
+    # cuBLAS's workspace is to come from the pool. Any other would be freed under this graph when another is destroyed.
+    torch._C._cuda_clearCublasWorkspaces()
+    with torch.cuda.graph(graph, pool, stream):
         work()
+    torch._C._cuda_clearCublasWorkspaces()
     return graph
 
 
 @functools.cache
 def _side_stream(card: int) -> torch.cuda.Stream:
-    """The default stream cannot be captured. cuBLAS keeps memory for each stream, so all trials use the same one."""
+    """The default stream cannot be captured. Graphs can share memory only if they were captured on the same one."""
     return torch.cuda.Stream(card)
 
 

@@ -28,7 +28,7 @@ from qa.models.recurrent import needs_loss_scaling
 from qa.runtime.decoding import CPU_TOKENS
 from qa.runtime.windows import Windows
 from qa.scoring.predictions import Predictions
-from qa.system.device import autocast, compute_type, in_bf16_on_cpu, is_static, release_heap_gaps
+from qa.system.device import autocast, compute_type, in_bf16_on_cpu, is_static, release_heap_gaps, seed_draws
 from qa.system.errors import UserError
 from qa.system.files import derive_seed
 from qa.training import graph_check, graphs
@@ -197,14 +197,14 @@ class Trainer:
     def backward(self, windows: Windows) -> Tensor:
         """The gradient of one batch's mean loss, gathered in `accumulation` parts or more. Returns that loss."""
         seed = derive_seed(self.config.seed, self.steps)
-        torch.manual_seed(seed)  # a replay reads it too
+        seed_draws(seed, self.device)
         tokens, swap_seed = self._train, derive_seed(self.config.seed, "swap", self.steps)
         if self._swaps:
             tokens, windows = self._swaps.apply(windows, self.config.name_swaps, swap_seed)
         parts = [windows[rows] for rows in np.array_split(np.arange(len(windows)), self._parts(windows))]
 
         def loss_of(model: nn.Module, number: int) -> Tensor:
-            self.family.seed(model, seed)  # every part skips the same sublayers
+            self.family.seed(model, seed)  # on a CPU, every part skips the same sublayers
             part = parts[number]
             with autocast(self.config.precision, self.device):
                 batch = self.family.batch(tokens, part, self.device)

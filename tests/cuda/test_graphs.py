@@ -49,6 +49,17 @@ def test_graphs_pass_their_check_and_take_over_from_plain_steps(preset, precisio
     assert graphed.state_dict().keys() == plain.state_dict().keys()
 
 
+def test_graphs_outlive_those_of_another_trainer(corpus):
+    config = resolve({"preset": "qanet_cropped", "graphs": True})
+    kept, dropped = Trainer(config, corpus, CUDA), Trainer(config, corpus, CUDA)
+    for trainer in (kept, dropped):
+        trainer.train_until(320)
+    expected = dropped.backward(dropped.order[0]).item()
+    del dropped, trainer
+    reset_peak_memory(CUDA)
+    assert kept.backward(kept.order[0]).item() == pytest.approx(expected, rel=0.05)
+
+
 def test_a_model_of_the_user_s_own_is_replayed_too(corpus):
     trainer = Trainer(resolve({"model": "examples.gru_reader:build", "graphs": True}), corpus, CUDA)
     trainer.train_until(320)
@@ -68,7 +79,7 @@ def test_after_a_broken_capture_the_command_finishes_without_graphs(corpus, tmp_
     command = [sys.executable, "-m", "qa", "train", "qanet_cropped", "--data", corpus.folder, "--output", tmp_path]
     done = subprocess.run([*command, *flags], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "could not be recorded" in done.stdout
+    assert "could not be recorded" in done.stderr
     assert (tmp_path / "model.json").is_file()
 
 

@@ -214,7 +214,7 @@ def test_after_a_capture_that_throws_a_new_process_goes_on_and_says_why(error, c
     words += ["--set", "budget=4", "--set", "model.width=4"]
     run(*words, "--overwrite")
     assert commands == [[sys.executable, "-m", "qa", *words, "--set", "graphs=false"]]
-    assert f"{error}). Training goes on without graphs." in capsys.readouterr().out
+    assert f"{error}). Training goes on without graphs." in capsys.readouterr().err
     run(*commands[0][3:])
     assert (tmp_path / "model.json").is_file()
 
