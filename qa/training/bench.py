@@ -90,7 +90,7 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
     trainer.step_on_longest()
     sample = sample_of(corpus.dev, range(len(corpus.dev)), int(np.clip(train_speed * seconds, 64, 2000)))
     cost = trainer.family.cost()
-    return {
+    measured: dict[str, float | str] = {
         "train_examples_per_s": train_speed,
         "eval_examples_per_s": inference_speed(trainer, sample),
         "latency_ms": latency_ms(trainer),
@@ -100,4 +100,7 @@ def bench(config: TrainConfig, corpus: Corpus, device: torch.device, seconds: fl
         "device": describe(device),
         "data": corpus.info.label,
         "vectors": corpus.info.vectors,
-    } | ({"graphs": why} if (why := trainer.try_graphs()) else {})
+    }
+    if why := trainer.try_graphs():
+        measured["graphs"] = why
+    return measured

@@ -14,11 +14,13 @@ from torch.utils._pytree import tree_leaves
 from qa import UserError, cli
 from qa.config.presets import PRESETS
 from qa.config.resolve import resolve
-from qa.data import batch
+from qa.config.schema import CorpusConfig
+from qa.data import batch, practice
+from qa.data.prepare import prepare
 from qa.system.errors import ModelError
-from qa.training import checkpoint, graph_check, graphs
+from qa.training import checkpoint, folds, graph_check, graphs
 from qa.training.trainer import Trainer
-from tests.support.data import CPU
+from tests.support.data import CPU, write_squad
 from tests.support.replay import Recording, as_on_a_card
 
 READERS = [name for name, settings in PRESETS.items() if settings.get("model.name") in ("bidaf", "qanet")]
@@ -86,14 +88,16 @@ def check_static(preset, device, corpus, monkeypatch):
     assert traces[1].copies == (trainer.config.accumulation + 1 if device == "meta" else 0)  # and the update's numbers
 
 
-@pytest.mark.parametrize("preset", READERS)
+def all_readers(*quick):
+    return [pytest.param(each, marks=[] if each in quick else pytest.mark.slow) for each in READERS]
+
+
+@pytest.mark.parametrize("preset", all_readers("bidaf_char_fusion", "qanet_layer_dropout", "bidaf_swapped"))
 def test_a_step_reads_no_value_and_depends_on_the_shape_alone(preset, corpus, monkeypatch):
     check_static(preset, "cpu", corpus, monkeypatch)
 
 
-@pytest.mark.parametrize(
-    "preset", [pytest.param(each, marks=[] if each == "qanet_cropped" else pytest.mark.slow) for each in READERS]
-)
+@pytest.mark.parametrize("preset", all_readers("qanet_cropped"))
 def test_a_step_stays_on_the_device_and_a_batch_gets_there_in_one_copy(preset, corpus, monkeypatch):
     check_static(preset, "meta", corpus, monkeypatch)
 
@@ -142,6 +146,19 @@ def test_a_run_resumes_exactly_with_graphs_or_without(settings, corpus, monkeypa
     assert_identical(resumed, whole)
 
 
+@pytest.mark.slow
+def test_a_model_of_the_user_s_own_and_its_folds_are_replayed_too(tmp_path, monkeypatch):
+    examples = [replace(each, title=str(at % 4)) for at, each in enumerate(practice.generate("dev")[:80])]
+    corpus = prepare(write_squad(tmp_path / "all.json", examples), "none", CorpusConfig(folds=2))[0]
+    as_on_a_card(monkeypatch, Recording)
+    settings = {"model": "examples.gru_reader:build", "batch_size": 4, "max_context": 8, "windows": True}
+    plain, graphed = (folds.trainer_for(resolve(settings | {"graphs": use}), corpus, CPU) for use in (False, True))
+    for trainer in (plain, graphed):
+        trainer.train_until(12)
+    assert [type(each.runner) for each in (graphed, *graphed.folds)] == [graphs.Graphs] * 3
+    assert_identical(graphed, plain)
+
+
 class Wrong(Recording):
     def replay(self):
         self.operations = [each for each in self.operations if "_foreach_add_.List" not in str(each[0])]
@@ -150,9 +167,9 @@ class Wrong(Recording):
 
 class Frozen(Recording):
     def replay(self):
-        self.operations = [each for each in self.operations if "bernoulli" not in str(each[0])]
-        self.operations = [each for each in self.operations if "empty_like" not in str(each[0])]
-        self.operations = [each for each in self.operations if "div_.Scalar" not in str(each[0])]
+        """It leaves out the three operations that make a mask."""
+        drawing = ("empty_like.default", "bernoulli_.float", "div_.Scalar")
+        self.operations = [each for each in self.operations if each[0].__name__ not in drawing]
         super().replay()
 
 
