@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from qa import UserError
+from qa.system.errors import summary_of
+from qa.training.graphs import CaptureError
 from tests.support import inline
 from tests.support.commands import assert_refused, call
 from tests.support.searches import card_of, spec_of, write_search
@@ -18,7 +20,7 @@ from tuner.evidence.findings import Findings
 from tuner.execution.inspection import Member
 from tuner.history.journal import Journal
 from tuner.history.record import Origin
-from tuner.scheduling.packing import Node
+from tuner.scheduling.packing import Node, refuse_impossible
 from tuner.spec.options import Options
 from tuner.storage.folder import open_folder
 from tuner.views.reproduce import search_command
@@ -100,6 +102,23 @@ def test_trials_are_timed_together_only_until_sharing_stops_paying():
     one_card.cards, one_card.shared_speeds = {"card": card_of()}, None
     assert [hardware.paying_share(spec, None, 32, one_card, print) for _ in range(2)] == [0.5, 0.5]
     assert (sizes, list(speeds)) == ([8], [(8, 0)])
+
+
+def test_a_timing_whose_capture_fails_is_repeated_by_new_workers_without_graphs():
+    def speeds(config, corpus, assets):
+        if config.graphs:
+            raise UserError(summary_of(CaptureError("A CUDA graph could not be recorded.")))
+        return [(1, 100), (2, 190)]
+
+    one_card, crews = cluster(local=False, gpus=1), []
+    one_card.crew = lambda *arguments: crews.append(arguments) or nullcontext(SimpleNamespace(speeds=speeds))
+    one_card.cards, one_card.shared_speeds = {"card": card_of()}, None
+    assert (hardware.paying_share(spec_of(inline.SEARCH, "gpu"), None, 2, one_card, print), len(crews)) == (0.5, 2)
+
+
+def test_graphs_cannot_be_required_of_a_cpu():
+    with pytest.raises(UserError, match="only a GPU has CUDA graphs"):
+        refuse_impossible([Node(8, 1, 64)], Options(graphs=True))
 
 
 def test_a_gpu_search_is_planned_without_a_card_ray_or_vectors(corpus, tmp_path, capsys, monkeypatch):
