@@ -85,7 +85,7 @@ def calibrate(
         say("Each of these questions has an answer, so the model will never abstain.")
     if threshold:
         change = "With the refitted threshold, F1 on these questions goes from {f1_before:.1f} to {f1:.1f}."
-        say(f"{change.format(**scores)} Always abstaining scores {scores['always_abstain_f1']:.2f}.")
+        say(f"{change.format(**scores)} Always abstaining scores {scores['always_abstain_f1']:.1f}.")
     fitted = f"{output or model} is now calibrated on {scores['total']:,} questions of {file}."
     say(f"{fitted} To check that, evaluate it on other questions.")
 

@@ -118,7 +118,7 @@ def test_the_threshold_is_refitted_only_on_request(threshold, qa_command, model,
     assert qa_command("calibrate", model, dev).code == 0 and read_model_info(model).threshold == threshold
     said, scores = qa_command("calibrate", model, dev, "--threshold").out, qa.load_model(model).evaluate(dev)
     assert read_model_info(model).threshold == pytest.approx(fitted)
-    assert f"to {scores['f1']:.2f}" in said and scores["f1"] >= scores["always_abstain_f1"]
+    assert f"to {scores['f1']:.1f}" in said and scores["f1"] >= scores["always_abstain_f1"]
     answerable = write_squad(tmp_path / "answerable.json", [each for each in fresh if each.answers])
     assert "will never abstain" in qa_command("calibrate", model, answerable, "--threshold").out
     assert read_model_info(model).threshold is None

@@ -268,7 +268,9 @@ def _sizes(state: SearchState, decision: Decision) -> list[str]:
 def _short_budget(state: SearchState) -> list[str]:
     if not 0 < (epochs := ranking.epochs(state, state.spec.budget)) < ranking.SHORT_EPOCHS:
         return []
-    return [f"The budget is {epochs:.2g} of an epoch. A short budget shows what learns fastest, not what ends best."]
+    length = f"{epochs:.2g}"
+    length += " of an epoch" if float(length) < 1 else " epoch" if float(length) == 1 else " epochs"
+    return [f"The budget is {length}. A short budget shows what learns fastest, not what ends best."]
 
 
 def effect_lines(state: SearchState) -> list[str]:

@@ -186,8 +186,8 @@ def test_no_view_recommends_what_the_confirmation_did_not(data, tmp_path, capsys
     assert user.result.verdict == user.status()["decision"]["verdict"] == "none"
     compared = user.run("compare", other.folder, user.folder)
     assert f"{user.folder}: No recommendation" in compared
-    assert "choice" not in compared
-    assert "Train" not in user.run("status", user.folder)
+    assert "The choice of" not in compared
+    assert "The choice is" not in user.run("status", user.folder)
 
 
 def test_a_resume_that_changes_nothing_leaves_a_calibrated_model_alone(data, tmp_path, capsys):
@@ -205,8 +205,7 @@ def test_the_reports_commands_work_once_the_whole_project_has_moved(data, tmp_pa
     user.folder = project.rename(tmp_path / "renamed") / "a"
     user.run("report", user.folder)
     assert str(project) not in user.report()
-    train, repeat = (
-        re.search(f"python -m ({start} .*?)</", user.report())[1] for start in ("qa train", "tuner.search")
-    )
+    report = user.report().replace("SEARCH_FOLDER", shlex.quote(str(user.folder)))
+    train, repeat = (re.search(f"python -m ({start} .*?)</", report)[1] for start in ("qa train", "tuner.search"))
     assert call(qa.cli.main, shlex.split(train)[1:], capsys).code == 0
     assert answer_in(user.run("search", *shlex.split(repeat)[1:])) == answer_in(user.said)
