@@ -42,9 +42,8 @@ TERMS = {
     "choice": "The model that a search recommends.",
     "contender": "A configuration that is still in the running to be the choice.",
     "race": "Further runs of the contenders, on fresh seeds, to tell a real lead from a lucky one.",
-    "verdict": "How sure the choice is. Clear means that it is ahead of every other. Tied means that the best are "
-    "proven to be within the margin, and it is the cheapest of them. Leading means that it is the best guess. "
-    "None means that no model beats the floor.",
+    "verdict": "How sure the choice is: clearly ahead (clear), the cheapest of a proven tie (tied), a best guess "
+    "(leading), or not above the floor (none).",
     "look": "One confirmation that scores the held-out questions. The more looks, the more those questions may have "
     "steered the search.",
     "MFLOPs": "Millions of arithmetic operations that the model needs for one question.",
