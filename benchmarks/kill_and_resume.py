@@ -67,7 +67,7 @@ class Run:
 
     def mlflow_checks(self) -> dict[str, bool]:
         search = json.loads((self.folder / "search.json").read_bytes())["id"]
-        ours = "run_uuid IN (SELECT run_uuid FROM tags WHERE key = 'search_id' AND value = ?)"
+        ours = "run_uuid IN (SELECT run_uuid FROM tags WHERE key = 'mlflow.tuner.search' AND value = ?)"
         with closing(sqlite3.connect(self.root / "mlflow.db")) as store:
             statuses = store.execute(f"SELECT status FROM runs WHERE {ours}", [search]).fetchall()
             steps = store.execute(

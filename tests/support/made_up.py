@@ -36,6 +36,7 @@ SIZES = {
 KINDS = ["running", "finished", "confirmed", "failed", "grid"]  # of the fixture `searches`
 ODD = "<a href='x'>*a*</a> [b](c) `d` %{x} </script>"
 GRID = {"plan": "grid", "budget": 900, "seeds": 2, "space": {"model.heads": [1, 4], "model.blocks": [1, 2]}}
+TUNED = GRID | {"preset": "bidaf_cropped", "tune": None, "space": {"optimizer.schedule": ["constant", "late_decay"]}}
 
 
 def by_size(trial, rng):
@@ -48,6 +49,10 @@ def by_size(trial, rng):
 
 def all_alike(trial, rng):
     return 70 + rng.gauss(0, 0.05), 1e6 * trial.config.model.blocks
+
+
+def by_rate(trial, rng):
+    return 70 - math.log(trial.config.optimizer.lr / 0.01, 3) ** 2 + rng.gauss(0, 0.1), 1e6
 
 
 def search(path, corpus, document=SIZES, truth=by_size, events=math.inf, slots=2, stored=True):

@@ -17,10 +17,8 @@ from tuner.views.describe import name_of
 from tuner.views.table import Table, alone_cells, cost_cells, interval_cells, spread
 
 MAX_ROWS = 40
-FITTED_F1, ESTIMATE, ABSTAINS, JUDGED, SPEED = names.F1, names.ESTIMATED_F1, names.ABSTAINS, names.JUDGED, "speed"
 ALONE = ("train/s alone", "infer/s alone")
 _TAKEN = {"trial", "outcome", "examples", "note", "from", "runs", "floor", "name", "why"}  # by the tables' own columns
-_TAKEN |= {"data", "phase", "order", "losses"}  # by MLflow's tags
 
 
 def setting_columns(state: SearchState) -> dict[str, str]:

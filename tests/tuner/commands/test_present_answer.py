@@ -123,7 +123,7 @@ def assert_all_agree(user, store):
     assert call(qa.cli.main, shlex.split(command)[3:], user.capsys).code == 0
 
     mirrored = tracking.shown(store, user.folder)
-    assert (mirrored.tags["choice"], mirrored.verdict) == (run["name"], result.verdict)
+    assert (mirrored.winner, mirrored.verdict) == ("" if result.verdict == "none" else run["name"], result.verdict)
     assert mirrored.model == (model / "model.json").read_bytes()
     assert mirrored.report == (user.folder / "report.html").read_bytes()
 

@@ -39,6 +39,7 @@ def searches(corpus, tmp_path_factory):
         "confirmed": confirmed,
         "failed": failed,
         "grid": made_up.search(root / "grid", corpus, made_up.GRID | named, truth=made_up.all_alike)[0],
+        "tuned": made_up.search(root / "tuned", corpus, made_up.TUNED, truth=made_up.by_rate)[0],
         "running": made_up.search(root / "running", corpus, events=30)[0],
     }
     time.sleep(1)  # MLflow's views are ordered by the second in which a search began, and this one must be the latest

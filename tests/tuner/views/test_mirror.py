@@ -2,6 +2,7 @@
 
 import ast
 import math
+import os
 import re
 import shlex
 import shutil
@@ -19,6 +20,7 @@ from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.storage.folder import open_folder
 from tuner.views.report.page import write_report
+from tuner.views.tracking.notes import connecting
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking.store import latest
 
@@ -99,15 +101,28 @@ def test_a_copied_project_goes_on_wider_without_touching_the_original(original, 
     found = shown(project / "mlflow.db", project / "runs/a")
     assert (found.run, found.model) == (original[1].run, (project / "runs/a/best/model.json").read_bytes())
     _, children = assert_mirrored(project / "mlflow.db", project / "runs/a")
-    assert [run["tags"]["lr"] for run in children if run["tags"]["phase"] == "search"] == ["0.05"] * 5 + ["0.03"]
+    assert [value for run in children for name, _, value in run["metrics"] if name == "lr"][:5] == [0.05] * 5
+    assert ("lr", state.results_version, 0.03) in children[state.trials[-1].id]["metrics"]
     assert (found.winner, found.report) == (decide(state).trial.name, None)
     assert contents(original[0]) == before
 
 
-def test_artifacts_that_were_lost_are_sent_again(original, project):
-    client_of(project / "mlflow.db")
+def test_artifacts_that_were_lost_are_sent_again_with_time_for_a_large_model(original, project, monkeypatch):
+    client = type(client_of(project / "mlflow.db"))
     shutil.rmtree(project / "mlartifacts")
+    timeout, allowed, upload = "MLFLOW_HTTP_REQUEST_TIMEOUT", [], client.log_model_artifacts
+    monkeypatch.setenv(timeout, "20")
+    monkeypatch.setattr(
+        client, "log_model_artifacts", lambda *args: allowed.append(os.getenv(timeout)) or upload(*args)
+    )
     assert shown(project / "mlflow.db", project / "runs/a")[:4] == original[1][:4]
+    assert (allowed, os.getenv(timeout)) == (["900", "900"], "20")
+
+
+def test_the_lines_for_a_server_say_which_address_to_use_elsewhere():
+    *hint, line = connecting("http://mlflow:5000").splitlines()
+    assert line == "mlflow.set_tracking_uri('http://mlflow:5000')"
+    assert "this page's address" in " ".join(each.removeprefix("# ") for each in hint)
 
 
 def test_a_renamed_search_keeps_its_runs(original, project):
@@ -142,9 +157,12 @@ def test_a_backup_does_not_overwrite_runs_that_the_last_release_logged(corpus, s
     backup = shutil.copytree(search.path, tmp_path / "backup")
     inline.grow(search, {"budget": 320})
     run, client = shown(store, search.path).run, client_of(store)
-    for tag in ("folder", "last_event"):
-        client.delete_tag(run, tag)
+    for each in runs(store, search.path):
+        for tag in [name for name in each["tags"] if name.startswith("mlflow.tuner.")]:
+            client.delete_tag(each["id"], tag)
+        client.set_tag(each["id"], "search_id", each["tags"]["mlflow.tuner.search"])
     assert shown(store, backup).run != run == shown(store, search.path).run
+    assert_mirrored(store, search.path)
 
 
 def test_an_older_mlflows_store_is_upgraded_whole_or_not_at_all(original, project, monkeypatch):

@@ -1,4 +1,4 @@
-"""MLflow as `tuner ui` serves it, with five searches in one experiment, and a real browser."""
+"""MLflow as `tuner ui` serves it, with six searches in one experiment, and a real browser."""
 
 import ast
 import json
@@ -8,29 +8,35 @@ import signal
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 import qa
+from qa.scoring import names
 from tests.support import made_up
-from tests.support.browser import LAPTOP, PHONE, page_of, resize
+from tests.support.browser import LAPTOP, page_of, resize
 from tests.support.commands import Shell, wait_for
 from tests.support.servers import free_ports, request
 from tests.support.tracking import assert_mirrored, client_of, runs
 from tuner.evidence.decision import decide
 from tuner.evidence.findings import Findings
 from tuner.storage.lease import Lease
-from tuner.views import advice
+from tuner.views import advice, describe, trial_tables
 from tuner.views.tracking import board
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking.store import latest
 
+PHONE, WIDE = 360, 2400
+KINDS = ["running", "confirmed", "tuned", "finished"]
+SPEED = "speed in examples per s"
 GRID = """() => {
-  const edge = document.querySelector(".ag-root").getBoundingClientRect().right;
+  const edge = document.querySelector(".ag-root")?.getBoundingClientRect().right;
   const headings = {}, rows = [];
   for (const each of document.querySelectorAll(".ag-header-cell")) {
     headings[each.getAttribute("col-id")] = each.innerText;
   }
   for (const cell of document.querySelectorAll(".ag-row .ag-cell")) {
-    const whole = cell.getBoundingClientRect().right <= edge && cell.scrollWidth <= cell.clientWidth;
+    const cut = [cell, ...cell.querySelectorAll('.ag-cell-value')].some(each => each.scrollWidth > each.clientWidth);
+    const whole = cell.getBoundingClientRect().right <= edge && !cut;
     const row = (rows[cell.parentElement.getAttribute("row-index")] ??= {});
     if (whole) row[headings[cell.getAttribute("col-id")]?.trim()] = (cell.querySelector("a") ?? cell).innerText.trim();
   }
@@ -73,8 +79,8 @@ def pages_of(ui, search):
 def page(browser, ui):
     """The UI takes seconds to load, so one page visits every address. Only its first has the token."""
     with page_of(browser) as page:
-        page.goto(ui.links[8])
-        page.wait_for_selector(".ag-row a:has-text('finished')")
+        page.goto(ui.links[-2])
+        page.wait_for_selector(".ag-row a:has-text('bidaf')")
         page.goto(ui.base)
         yield page
 
@@ -84,6 +90,17 @@ def visit(page, ui, address, until):
     page.wait_for_selector(".ag-root, :text('About this')", state="detached")
     page.goto(f"{ui.base}/{address}")
     page.wait_for_selector(until, state="attached")
+
+
+def table(page, ready=lambda rows: True):
+    """The cells that can be read whole, by row, once the table has its preset columns and is ready."""
+
+    def drawn():
+        page.wait_for_timeout(100)
+        rows = page.evaluate(GRID)
+        return rows if rows and all(row and "outcome" in row for row in rows) and ready(rows) else None
+
+    return wait_for(drawn, 90)
 
 
 def link(page, text):
@@ -98,7 +115,7 @@ def test_the_runs_are_rebuilt_from_the_folders(ui, searches):
     assert len([name for name, *_ in reference["metrics"] if name == "train/loss"]) > 50
     assert "Choose another with --port" in ui.run("-m", "tuner", "ui", "--port", ui.port, code=2).err
     links = board.links(f"{ui.base}/?token={ui.token}", latest(client_of(ui.store)))
-    assert re.findall(r"http://\S+", links) == ui.links[8:10]  # of the fifth search
+    assert re.findall(r"http://\S+", links) == ui.links[-2:]
 
 
 def test_a_request_without_the_token_is_refused(browser, ui, searches):
@@ -137,29 +154,23 @@ def test_a_newcomer_is_led_from_the_experiment_to_the_leaderboard(page, ui, sear
         pages_of(ui, latest).answer,
     )
     visit(page, ui, link(page, "leaderboard"), ".ag-row")
-    page.wait_for_selector(".ag-header-cell:has-text('speed')")
-    row = page.evaluate(GRID)[1]  # beside the panel that MLflow opens on a first visit
-    assert row.keys() >= {"outcome", "fitted F1", "fitted EM", "speed"}
+    assert table(page)[0].keys() >= {"outcome", "estimated F1", "F1", "EM", SPEED, "MFLOPs", "width"}
     page.locator("button:has-text(': leaderboard')").click()
     for kind in made_up.KINDS:
         page.wait_for_selector(f"[role^=menuitem]:has-text('{kind}: leaderboard')")
 
 
-@pytest.fixture(scope="module")
-def roomy(page):
-    """Without the assistant's panel."""
-    page.dispatch_event("button[data-component-id='mlflow.assistant.chat_panel.close']", "click")
-    return page
-
-
 @pytest.mark.parametrize(
-    "kind", [pytest.param(kind, marks=[] if kind == "finished" else pytest.mark.slow) for kind in made_up.KINDS]
+    "kind",
+    [pytest.param(kind, marks=[] if kind == "finished" else pytest.mark.slow) for kind in [*made_up.KINDS, "tuned"]],
 )
-def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_report(roomy, browser, ui, searches, kind):
-    page, search = roomy, searches[kind]
+def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_report(page, browser, ui, searches, kind):
+    search = searches[kind]
     visit(page, ui, pages_of(ui, search).answer, "a[target]:text-is('Leaderboard')")
     text = page.inner_text("body")
     assert search.answer.sentence in text
+    assert "fitted F1" not in text and "winner/F1" not in text and "mlflow.tuner" not in text
+    assert ("It declines" in text) == bool(search.answer.trial and search.state.record.corpus.abstains)
     assert ("winner/estimated F1" in text) == (Findings(search.folder, search.state).verdict != "none")
     assert page.locator("a[target]:text-is('Report')").count() == (not search.live)
     side = page.locator(":text('About this run')").bounding_box()
@@ -174,45 +185,115 @@ def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_repor
         headings = [each.replace("\u200b", "") for each in report.locator("#trials th").all_text_contents()]
         cells = report.locator("#trials td").all_text_contents()
     expected = [dict(zip(headings, cells[at:], strict=False)) for at in range(0, len(cells), len(headings))]
-    visit(page, ui, leaderboard, f".ag-row a:has-text('{kind}')")
-    page.wait_for_selector(".ag-header-cell:has-text('outcome')")
-    _, *rows = page.evaluate(GRID)
-    assert len(rows) == len(expected)
-    settings = [name.rpartition(".")[2] for name in search.state.spec.varied]
-    for ours, theirs in zip(rows, expected, strict=True):
-        assert ours["Run Name"] == theirs["trial"]
-        assert all(ours[name] == (theirs[name] or "-") for name in ["outcome", *settings])
-        for name in ("fitted F1", "fitted EM", "speed"):
-            assert not theirs.get(name) or float(ours[name]) == float(theirs[name].replace(",", ""))
-    examples = {run["name"]: run["tags"].get("examples") for run in runs(ui.store, search.folder.path)}
-    assert all(examples[row["trial"]] == (row.get("examples", "").replace(",", "") or "0") for row in expected)
-    resize(page, PHONE)
-    assert page.locator(f".ag-row a:has-text('{kind}')").count() == 1
+    resize(page, WIDE)
+    visit(page, ui, leaderboard, ".ag-row")
+    rows = table(page)
+    resize(page, LAPTOP)
+    ours = {row["Run Name"]: row for row in rows}
+    assert ours.keys() == {row["trial"] for row in expected}
+    settings = {heading: name for name, heading in trial_tables.setting_columns(search.state).items()}
+    for theirs in expected:
+        row = ours[theirs["trial"]]
+        for name in ["outcome", *settings, *([] if search.live else ["why"])]:
+            assert row.get(name, row.get(settings.get(name), "-")) == (theirs.get(name) or "-")
+        for name in (trial_tables.sorted_by(search.state), names.F1, names.EM, names.SPEED, "examples"):
+            assert not theirs.get(name) or float(row[board.metric_name(name)]) == float(theirs[name].replace(",", ""))
+    chosen = [describe.name_of(search.state, search.answer.trial)] if search.answer.trial else []
+    assert [name for name, row in ours.items() if row.get("note") == "choice"] == chosen
+    if kind != "failed":
+        order = page.locator("button:has-text('Sort:')").inner_text().removeprefix("Sort: ")
+        scores = [float(row[order]) for row in rows if row[order] != "-"]
+        assert scores and scores == sorted(scores, reverse="F1" in order)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_leaderboard_that_is_sorted_by_a_setting_survives_a_reload_and_back(page, ui, searches, kind):
+    state = searches[kind].state
+    setting = {"tuned": "optimizer.schedule"}.get(kind) or next(iter(board.numeric_settings(state).values()))
+    resize(page, WIDE)
+    visit(page, ui, pages_of(ui, searches[kind]).leaderboard, ".ag-row")
+    table(page)
+    shown = "rows => rows.map(each => getComputedStyle(each).backgroundColor)"
+    colours = page.eval_on_selector_all("[data-testid=experiment-view-table-run-color]", shown)
+    given = [run["tags"] for run in runs(ui.store, searches[kind].folder.path) if run["tags"]["phase"] == "search"]
+    assert set(colours) == {"rgb({}, {}, {})".format(*bytes.fromhex(each["mlflow.runColor"][1:])) for each in given}
+    assert len(set(colours)) == len(state.trials)
+
+    def descends(rows):
+        values = [row.get(setting, "-") for row in rows]
+        values = [each if kind == "tuned" else float(each) for each in values if each != "-"]
+        return len(set(values)) > 1 and values == sorted(values, reverse=True)
+
+    page.click(f".ag-header-cell >> text='{setting}'")
+    page.wait_for_selector(f"button:has-text('Sort: {setting}')")
+    rows = table(page, descends)
+    page.reload()
+    assert table(page, descends) == rows
+    page.locator(".ag-row a").first.click()
+    page.wait_for_selector(":text('proposed_by')")
+    text = page.inner_text("body")
+    assert not re.search(r"mlflow\.|search_id|Evaluation runs|\b(order|results|losses|revised):", text)
+    page.go_back()
+    assert table(page, descends) == rows
     resize(page, LAPTOP)
 
 
 @pytest.mark.slow
-def test_the_chart_against_cost_has_only_the_trials_that_finished(roomy, ui, searches):
+@pytest.mark.parametrize("kind", KINDS)
+def test_two_trials_settings_and_curves_are_on_one_page_that_survives_back(page, ui, searches, kind):
+    state = searches[kind].state
+    scored = [trial for trial in trial_tables.ordered(state) if trial.results]
+    pair = [next((trial for trial in scored if trial.reference), scored[0]), scored[-1]]
+    assert kind != "finished" or (pair[0].reference and state.outcome(pair[1], False) == "stopped")
+    named = [describe.name_of(state, trial) for trial in pair]
+    page.set_viewport_size({"width": LAPTOP, "height": 2200})
+    visit(page, ui, pages_of(ui, searches[kind]).comparison, ".ag-row")
+    page.click(".ag-row a >> nth=0")
+    page.wait_for_selector(":text('About this run')")
+    page.go_back()
+    page.wait_for_selector(":text('All runs are hidden')")
+    for name in named:
+        page.locator(".ag-row").filter(has=page.get_by_text(name, exact=True)).get_by_text("Unhide run").locator(
+            ".."
+        ).click()
+    curves = "Object.fromEntries(document.querySelector('.js-plotly-plot')?.data?.map(one => [one.name, one.y]) ?? [])"
+    page.wait_for_function(f"Object.values({curves}).filter(scores => scores.length).length == 2")
+    scores = [[float(names.cells(each.metrics)[names.F1]) for each in trial.results.values()] for trial in pair]
+    assert page.evaluate(curves) == dict(zip(named, scores, strict=True))
+    first, second = (trial.config.settings() for trial in pair)
+    listed = set(page.locator("[role=table]:has-text('Compare by')").inner_text().split())
+    assert listed & first.keys() == {name for name in first.keys() & second if first[name] != second[name]} != set()
+    assert ("then on whole passages" in page.inner_text("body")) == (kind == "tuned")
+    resize(page, LAPTOP)
+
+
+@pytest.mark.slow
+def test_the_chart_against_cost_has_only_the_trials_that_finished(page, ui, searches):
     state = searches["finished"].state
-    visit(roomy, ui, pages_of(ui, searches["finished"]).charts, ".js-plotly-plot .xtitle:has-text('MFLOPs')")
-    points = roomy.locator(".js-plotly-plot:has(.xtitle:has-text('MFLOPs'))").first.evaluate("plot => plot.data[0].y")
+    visit(page, ui, pages_of(ui, searches["finished"]).charts, ".js-plotly-plot .xtitle:has-text('MFLOPs')")
+    points = page.locator(".js-plotly-plot:has(.xtitle:has-text('MFLOPs'))").first.evaluate("plot => plot.data[0].y")
     assert sorted(points) == sorted(round(each.f1.mean, 1) for each in decide(state).standings.ranked)
     assert len(points) < len(state.trials)
 
 
 @pytest.mark.slow
-def test_the_report_draws_its_charts_inside_mlflow(roomy, ui, searches):
-    visit(roomy, ui, pages_of(ui, searches["finished"]).artifact("report.html"), "iframe")
-    roomy.frame_locator("iframe").locator("#front .point").first.wait_for()
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_the_report_draws_its_charts_and_reaches_its_glossary_inside_mlflow(page, ui, searches, kind):
+    visit(page, ui, pages_of(ui, searches[kind]).artifact("report.html"), "iframe")
+    report = page.frame_locator("iframe")
+    report.locator("figure .point").first.wait_for()
+    report.locator("nav a:text('Words used here')").click()
+    expect(report.locator("#words + details dt").first).to_be_in_viewport()
 
 
 @pytest.mark.slow
-def test_the_logged_model_loads_by_the_lines_that_are_shown(roomy, ui, searches):
+def test_the_logged_model_loads_by_the_lines_that_are_shown(page, ui, searches):
     search = searches["confirmed"]
-    visit(roomy, ui, pages_of(ui, search).answer, "pre:has-text('load_model')")
-    lines = [roomy.inner_text("pre:has-text('load_model')")]
-    visit(roomy, ui, link(roomy, "Model"), "pre:has-text('models:/')")
-    lines.append(roomy.inner_text("pre:has-text('models:/')"))
+    visit(page, ui, pages_of(ui, search).answer, "pre:has-text('load_model')")
+    lines = [page.inner_text("pre:has-text('load_model')")]
+    visit(page, ui, link(page, "Model"), "pre:has-text('models:/')")
+    lines.append(page.inner_text("pre:has-text('models:/')"))
     lines.append("print(model.metadata.signature.inputs.input_names(), model.predict(model.input_example))")
     out = ui.run("-c", "\n".join(lines), MLFLOW_DISABLE_TELEMETRY="true").out.splitlines()
     model = qa.load_model(search.folder.path / "confirmed", allow_import=["tests.support.models"])

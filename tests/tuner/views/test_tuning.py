@@ -202,7 +202,7 @@ def test_mlflow_keeps_tuning_and_reading_runs_in_a_view_of_their_own(stored, bla
     for view, wanted in (("board", state.trials), ("tuning", [*state.tuning, *state.readings])):
         [saved] = [tag for name, tag in experiment.tags.items() if name.startswith(board.TAG_PREFIX + view)]
         found = client.search_runs([experiment.experiment_id], json.loads(json.loads(saved)["state"])["searchFilter"])
-        listed = [(run.data.tags["phase"], float(run.data.tags["lr"])) for run in found if "lr" in run.data.tags]
+        listed = [(run.data.tags["phase"], run.data.metrics["lr"]) for run in found]
         assert sorted(listed) == sorted((run.phase, run.tuned[RATE]) for run in wanted)
 
 

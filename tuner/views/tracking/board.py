@@ -4,22 +4,21 @@ The format is internal to the UI, so a test opens it in a real browser.
 """
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
+from tuner.evidence.decision import decide
 from tuner.history.events import Phase
 from tuner.history.record import SearchRecord
 from tuner.history.state import SearchState
-from tuner.spec import labels
-from tuner.views import trial_tables
+from tuner.views import describe, trial_tables
 from tuner.views.tuning import READINGS
 
-TAG_PREFIX = "mlflow.sharedViewState."
-SEARCH_TAG, ORDER_TAG = "search_id", "order"
+TAG_PREFIX, PARENT_TAG = "mlflow.sharedViewState.", "mlflow.parentRunId"
 _TRAINING = "workflowType=machine_learning"  # without it, the UI takes every experiment for one about traces
 _LETTER, _PADDING = 6.6, 18  # pixels, in a column's heading
+_AUTOMATIC = ("Model metrics", "dev", "train", "speed", "alone", "cost")  # the sections that the UI adds by itself
 
 
 class Pages(NamedTuple):
@@ -29,21 +28,23 @@ class Pages(NamedTuple):
     view_key: str
     run: str = ""
 
+    def key_of(self, view: str) -> str:
+        return self.view_key.replace("board", view, 1)
+
+    def view(self, view: str) -> str:
+        return f"#/experiments/{self.experiment}/runs?{_TRAINING}&viewStateShareKey={self.key_of(view)}"
+
     @property
     def leaderboard(self) -> str:
-        return f"#/experiments/{self.experiment}/runs?{_TRAINING}&viewStateShareKey={self.view_key}"
+        return self.view("board")
 
     @property
     def charts(self) -> str:
         return f"{self.leaderboard}&compareRunsMode=CHART"
 
     @property
-    def repeats(self) -> str:
-        return self._replace(view_key=_repeats_key(self.view_key)).leaderboard
-
-    @property
-    def tuning(self) -> str:
-        return self._replace(view_key=_tuning_key(self.view_key)).leaderboard
+    def comparison(self) -> str:
+        return f"{self.view('compare')}&compareRunsMode=CHART"
 
     @property
     def answer(self) -> str:
@@ -61,22 +62,8 @@ def key(record: SearchRecord, search: str) -> str:
     return f"board-{record.created:.0f}-{record.id[:6]}{search.removeprefix(record.id)}"
 
 
-def _repeats_key(view_key: str) -> str:
-    return view_key.replace("board", "repeats", 1)
-
-
-def _tuning_key(view_key: str) -> str:
-    return view_key.replace("board", "tuning", 1)
-
-
 def has_repeats(state: SearchState) -> bool:
     return any(trial.phase in ("race", "confirm") for trial in state.all_trials)
-
-
-def _only(search: str, *phases: str) -> str:
-    """A filter for these phases and the parent. MLflow has no "or", so it names the phases that are left out."""
-    others = [f"tags.phase != '{phase}'" for phase in get_args(Phase) if phase not in phases]
-    return " and ".join([f"tags.{SEARCH_TAG} = '{search}'", *others])
 
 
 def links(address: str, shown: Sequence[tuple[str, Pages]]) -> str:
@@ -96,90 +83,138 @@ def searches(experiment: str, tags: Mapping[str, str]) -> list[tuple[str, Pages]
 
 
 def metric_name(heading: str) -> str:
-    """The name of a table's column as a metric, in which MLflow allows few signs."""
-    return re.sub(r"[^\w ]", "", heading).strip()
+    """The name of a table's column as a metric. MLflow allows neither brackets nor a percent sign."""
+    return heading.replace("(examples/s)", "in examples per s").replace("%", "in percent")
 
 
-def views(state: SearchState, search: str, label: str, pages: Pages) -> dict[str, str]:
+def numeric_settings(state: SearchState) -> dict[str, str]:
+    """By name, the headings of those that are logged as metrics too. MLflow sorts a parameter as text: 16, 32, 8."""
+    return {
+        name: heading
+        for name, heading in trial_tables.setting_columns(state).items()
+        if name in state.spec.tune
+        or all(each is None or type(each) in (int, float) for each in state.spec.space[name].choice or ())
+    }
+
+
+def views(state: SearchState, label: str, pages: Pages) -> dict[str, str]:
     """The experiment's tags that hold this search's views."""
-    tuned = [("tags", heading) for heading in trial_tables.tuned_columns(state)]
-    settings = [("tags", heading) for heading in trial_tables.setting_columns(state).values()]
-    f1, abstains, em, *others = (("metrics", metric_name(each)) for each in trial_tables.JUDGED)
-    speed, cost = ("metrics", trial_tables.SPEED), ("metrics", metric_name(state.spec.objective.cost.unit))
-    scores = [f1, abstains, em, speed, cost, *others]
-    outcome, examples, phase = ("tags", "outcome"), ("tags", "examples"), ("tags", "phase")
+    numeric = numeric_settings(state)
+    settings = {
+        name: ("metrics", numeric[name]) if name in numeric else ("params", name)
+        for name in trial_tables.setting_columns(state)
+    }
+    headings = (trial_tables.sorted_by(state), names.F1, names.EM, names.SPEED, state.spec.objective.cost.unit)
+    estimate, *first = (("metrics", metric_name(each)) for each in headings)
+    others = [("metrics", metric_name(each)) for each in (names.ABSTAINS, names.SPAN_F1, names.NLL)]
+    outcome, examples = ("tags", "outcome"), ("tags", "examples")
     origin = ("params", "seed") if state.spec.grid else ("tags", "proposed_by")
-    shown = [outcome, *scores[:4], *settings, examples, *scores[4:], origin]  # the first dozen fit into 1,280 pixels
-    trials = _view(state, _only(search, "search"), shown)
-    found = {pages.view_key: ("leaderboard", trials | _charts(state))}
+    columns = [
+        outcome,
+        ("tags", "note"),
+        estimate,
+        *first,
+        *settings.values(),
+        examples,
+        *others,
+        origin,
+        ("tags", "why"),
+    ]
+    ranked_by = trial_tables.sorted_by(state) if decide(state).standings.ranked else names.F1
+    trials = _table(state, pages, ["search"], columns, ranked_by)
+    found = {
+        "board": ("leaderboard", trials | _charts(_finished(state) | _curves(state))),
+        "compare": (
+            "compare trials",
+            trials | _charts(_differences() | _curves(state)) | {"runsHiddenMode": "HIDE_ALL"},
+        ),
+    }
+    columns = [outcome, *(settings[name] for name in state.spec.tune), examples, *first, *others]
     if state.tuning:
-        further = _view(state, _only(search, "tune", *READINGS), [phase, outcome, *tuned, examples, *scores])
-        found[_tuning_key(pages.view_key)] = ("tuning and reading runs", further)
+        found["tuning"] = ("tuning and reading runs", _table(state, pages, ["tune", *READINGS], columns))
     if has_repeats(state):
-        repeats = _view(state, _only(search, "race", "confirm"), [phase, outcome, *tuned, examples, *scores])
-        found[_repeats_key(pages.view_key)] = ("runs on fresh seeds", repeats)
+        columns = [("tags", "phase"), *columns]
+        found["repeats"] = ("runs on fresh seeds", _table(state, pages, ["race", "confirm"], columns))
     saved = {"createdAt": int(1000 * state.record.created), "label": label, "run": pages.run}
     return {
-        TAG_PREFIX + name: json.dumps(saved | {"name": f"{label}: {title}", "state": json.dumps(view)})
+        TAG_PREFIX + pages.key_of(name): json.dumps(saved | {"name": f"{label}: {title}", "state": json.dumps(view)})
         for name, (title, view) in found.items()
     }
 
 
-def _view(state: SearchState, query: str, columns: list[tuple[str, str]]) -> dict[str, Any]:
-    longest = max((len(name) for name in state.spec.references), default=0)
-    name_letters = min(30, max(9, longest) + (15 if columns[0][1] == "phase" or state.spec.options.seeds > 1 else 0))
-    widths = {"attributes.`Run Name`": round(50 + _LETTER * name_letters), "runDateAndNestInfo": 40}
-    widths |= {f"{kind}.`{name}`": round(_PADDING + _LETTER * _letters(state, kind, name)) for kind, name in columns}
+def _table(
+    state: SearchState, pages: Pages, phases: list[str], columns: list[tuple[str, str]], ranked_by: str = ""
+) -> dict[str, Any]:
+    """The runs of these phases. MLflow's filters have no "or", so it names the phases that are left out."""
+    left_out = [f"tags.phase != '{phase}'" for phase in get_args(Phase) if phase not in phases]
+    longest = max((len(describe.name_of(state, run)) for run in state.all_trials if run.phase in phases), default=0)
+    widths = {"attributes.`Run Name`": round(50 + _LETTER * min(40, max(9, longest))), "runDateAndNestInfo": 40}
+    widths |= {f"{kind}.`{name}`": round(_PADDING + _LETTER * _letters(state, name)) for kind, name in columns}
     return {
-        "searchFilter": query,
+        "searchFilter": " and ".join([f"tags.`{PARENT_TAG}` = '{pages.run}'", *left_out]),
         "selectedColumns": [f"{kind}.`{name}`" for kind, name in columns],
         "columnOrder": list(widths),
         "columnWidths": widths,
-        "orderByKey": f"tags.`{ORDER_TAG}`",
-        "orderByAsc": True,
+        "orderByKey": f"metrics.`{ranked_by}`" if ranked_by else "tags.`mlflow.runName`",
+        "orderByAsc": ranked_by in ("", names.ESTIMATED_NLL),
         "runsHiddenMode": "SHOW_ALL",
     }
 
 
-def _letters(state: SearchState, kind: str, name: str) -> int:
+def _letters(state: SearchState, name: str) -> int:
     """Those of the heading, or of the longest value that is usual. Digits are wider than letters."""
-    setting = {heading: key for key, heading in trial_tables.setting_columns(state).items()}.get(name, "")
-    if kind == "tags" and setting in state.spec.space:
-        parameter = state.spec.space[setting]
-        longest = (
-            9 if parameter.float else max(len(labels.value(each)) for each in parameter.choice or parameter.bounds)
-        )
-    else:
-        longest = 6 if kind == "metrics" else 10
-    return max(len(name) + 1, min(30, longest + 2))
+    usual = {"why": 50, "note": 7, "outcome": 11, "proposed_by": 11, "phase": 11, "seed": 11}
+    for setting, heading in trial_tables.setting_columns(state).items():
+        parameter = state.spec.varied.get(setting)
+        values = (parameter.choice or parameter.bounds) if parameter and not parameter.float else [0.0001234]
+        usual[setting] = usual[heading] = min(30, 3 + max(len(str(each)) for each in values))
+    return max(len(name) + 2, usual.get(name, 6 if name in (names.F1, names.EM) else 7))
 
 
-def _charts(state: SearchState) -> dict[str, Any]:
-    """Only trials that finished have an estimated F1, and curves run along the examples seen. So like meets like."""
-    estimate, cost = metric_name(trial_tables.ESTIMATE), metric_name(state.spec.objective.cost.unit)
-    axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": estimate, "type": "METRIC"}}
-    finished: list[dict[str, Any]] = [{"type": "SCATTER", "runsCountToCompare": 100} | axes]
+def _finished(state: SearchState) -> dict[str, list[dict[str, Any]]]:
+    """Only trials that finished have an estimated F1, so like meets like."""
+    cost = state.spec.objective.cost.unit
+    axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": names.ESTIMATED_F1, "type": "METRIC"}}
+    charts: list[dict[str, Any]] = [{"type": "SCATTER", "runsCountToCompare": 100} | axes]
     if varied := [*state.spec.varied, *state.spec.tune]:
-        parallel = {"selectedParams": varied, "selectedMetrics": [estimate], "showAllRuns": False}
-        finished.append({"type": "PARALLEL"} | parallel)
+        parallel = {"selectedParams": varied, "selectedMetrics": [names.ESTIMATED_F1], "showAllRuns": False}
+        charts.append({"type": "PARALLEL"} | parallel)
+    return {"Finished trials": charts}
+
+
+def _differences() -> dict[str, list[dict[str, Any]]]:
+    table = {"type": "DIFFERENCE", "compareGroups": ["Parameters"], "showDifferencesOnly": True}
+    return {"Settings that differ": [table | {"chartName": "Settings"}]}
+
+
+def _curves(state: SearchState) -> dict[str, list[dict[str, Any]]]:
+    """Each title names the point at which its curve bends for another reason than learning."""
+    spec, titles = state.spec, {names.F1: names.F1, names.NLL: names.NLL, metrics.TRAIN_LOSS: "Training loss"}
+    if spec.questions_at(spec.rungs[0]) != spec.questions_at(spec.budget):
+        for name in (names.F1, names.NLL):
+            titles[name] += f", on fewer questions up to {spec.sampled_until:,} examples"
+    if end := max((each.config.crops_end(spec.budget) for each in state.trials), default=0):
+        titles[metrics.TRAIN_LOSS] += f", on short crops up to {end:,} examples, then on whole passages"
     scales = {"scaleType": "linear", "xAxisScaleType": "linear", "lineSmoothness": 0, "xAxisKey": "step", "range": {}}
-    curves = [
-        {"type": "LINE", "metricKey": name, "selectedMetricKeys": [name]} | scales
-        for name in (metrics.TRAIN_LOSS, trial_tables.FITTED_F1, "NLL")
+    titled: dict[str, Any] = {"nodeLevelSystemMetricConfiguration": {}}  # only such a chart shows its own title
+    charts = [
+        {"type": "LINE", "metricKey": name, "selectedMetricKeys": [name], "displayName": title} | scales | titled
+        for name, title in titles.items()
     ]
-    sections = {
-        "finished": (f"The trials that finished, after {state.spec.budget:,} examples", finished),
-        "curves": ("All trials, by the examples that they had seen", curves),
-    }
+    return {"By examples seen": charts}
+
+
+def _charts(sections: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    """These sections are open, and the automatic ones follow, closed."""
     return {
-        "isAccordionReordered": True,  # or these sections are sorted in among the automatic ones
+        "isAccordionReordered": True,  # or the UI sorts the sections by name
         "compareRunSections": [
-            {"uuid": uuid, "name": name, "display": True, "isReordered": True, "columns": 1}
-            for uuid, (name, _) in sections.items()
+            {"uuid": name, "name": name, "display": name in sections, "isReordered": True, "columns": 1}
+            for name in (*sections, *_AUTOMATIC)
         ],
         "compareRunCharts": [
-            {"uuid": f"{uuid}-{number}", "metricSectionId": uuid, "deleted": False, "isGenerated": False} | chart
-            for uuid, (_, charts) in sections.items()
+            {"uuid": f"{name} {number}", "metricSectionId": name, "deleted": False, "isGenerated": False} | chart
+            for name, charts in sections.items()
             for number, chart in enumerate(charts)
         ],
     }

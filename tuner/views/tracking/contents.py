@@ -4,21 +4,23 @@ Metrics with a slash in their names are exact. The others are the cells of the r
 there, since the UI would show every digit.
 """
 
+import colorsys
+import json
 import math
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from mlflow.entities import Metric
 
-from qa.scoring import metrics
+from qa.scoring import metrics, names
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.views import trial_tables
-from tuner.views.tracking.board import ORDER_TAG, metric_name
-from tuner.views.trial_tables import ABSTAINS, ESTIMATE, SPEED
+from tuner.views.tracking.board import metric_name, numeric_settings
 
-_REVISED = (ESTIMATE, SPEED)
+HIDDEN = "mlflow.tuner."  # begins each tag that is only for the mirror, since the UI shows none that begins so
+_RESULTS, _LOSSES, _REVISED = (HIDDEN + name for name in ("results", "losses", "revised"))
 _ALONE = {metrics.TRAIN_SPEED: "alone/train_examples_per_s", metrics.EVAL_SPEED: "alone/eval_examples_per_s"}
 
 
@@ -47,12 +49,19 @@ def revised(
     return [Metric(name, value, when, state.results_version, model_id=model) for name, value in values.items()]
 
 
-def trial_tags(state: SearchState, trial: Trial, row: Mapping[str, str], order: str) -> dict[str, str]:
-    settings = {heading: row[heading] for heading in trial_tables.setting_columns(state).values() if heading in row}
+def colour(number: int) -> str:
+    """Runs that begin near each other differ in hue and in lightness. All can be seen on white and on black."""
+    channels = colorsys.hls_to_rgb((0.58 + 0.382 * number) % 1, (0.45, 0.33, 0.62)[number % 3], 0.75)
+    return "#" + bytes(round(255 * each) for each in channels).hex()
+
+
+def trial_tags(state: SearchState, trial: Trial, row: Mapping[str, str], is_choice: bool) -> dict[str, str]:
+    figures = (names.ESTIMATED_F1, names.ESTIMATED_NLL, names.SPEED, *numeric_settings(state).values())
     return {
         "budget": str(trial.config.budget),
-        **settings,
         "outcome": row["outcome"],
+        "note": "choice" if is_choice else "",
+        "why": row["why"],
         "phase": trial.phase,
         "proposed_by": trial.proposed_by,
         "examples": str(trial.latest.stop if trial.latest else 0),
@@ -61,35 +70,31 @@ def trial_tags(state: SearchState, trial: Trial, row: Mapping[str, str], order: 
         "timed_alone": trial.alone.device if trial.alone else "",
         "data": state.record.corpus.label,
         "vectors": state.record.corpus.vectors,
-        ORDER_TAG: order,
-        "results": str(len(trial.results)),
-        "losses": str(len(trial.losses)),
-        "revised": " ".join(row.get(heading) or "-" for heading in _REVISED),
+        _RESULTS: str(len(trial.results)),
+        _LOSSES: str(len(trial.losses)),
+        _REVISED: json.dumps({name: row[name] for name in figures if row.get(name, "")[-1:].isdigit()}),
     }
 
 
-def trial_metrics(
-    state: SearchState, trial: Trial, row: Mapping[str, str], logged: Mapping[str, str], tags: Mapping[str, str]
-) -> list[Metric]:
-    """Those that are new since the run had the tags `logged`."""
-    points = [
-        Metric(metrics.TRAIN_LOSS, each.value, milliseconds(each.time), each.examples)
-        for each in trial.losses[int(logged.get("losses", 0)) :]
-    ]
-    for result in islice(trial.results.values(), int(logged.get("results", 0)), None):
+def trial_metrics(state: SearchState, trial: Trial, logged: Mapping[str, str], tags: Mapping[str, str]) -> list[Metric]:
+    """Those that are new since the run had the tags `logged`. Its page lists them in this order."""
+    before, now = (json.loads(each.get(_REVISED, "{}")) for each in (logged, tags))
+    changed = {name: cell for name, cell in now.items() if cell != before.get(name)}
+    points = revised(state, changed, earlier=map(metric_name, before.keys() - now))
+    for result in islice(trial.results.values(), int(logged.get(_RESULTS, 0)), None):
         cells = trial_tables.result_cells(state, trial, result.stop)
-        values = state.measured(trial, result.stop) | {metric_name(name): _number(cells[name]) for name in cells}
+        values = {metric_name(name): _number(cells[name]) for name in cells} | state.measured(trial, result.stop)
         points += [Metric(name, value, milliseconds(result.time), result.examples) for name, value in values.items()]
+    losses = trial.losses[int(logged.get(_LOSSES, 0)) :]
+    points += [Metric(metrics.TRAIN_LOSS, each.value, milliseconds(each.time), each.examples) for each in losses]
     if trial.alone:
         when = milliseconds(trial.alone.time)
         points += [Metric(_ALONE[name], value, when, 0) for name, value in trial.alone.metrics.items()]
-    if logged.get("revised") != tags["revised"]:
-        earlier = [name for name, cell in zip(_REVISED, logged.get("revised", "").split(), strict=False) if cell != "-"]
-        points += revised(state, {name: row[name] for name in _REVISED if row.get(name)}, earlier=earlier)
     return points
 
 
 def choice_cells(state: SearchState, choice: Candidate) -> dict[str, str]:
     """Its figures in the search itself. Held-out scores stay in the description, beside the count of looks at them."""
-    cells = trial_tables.result_cells(state, choice.trial, state.spec.budget) | trial_tables.speed_cells(choice.trial)
-    return cells | {ESTIMATE: f"{choice.f1.mean:.1f}", ABSTAINS: f"{choice.abstain_rate:.0f}"}
+    cost = state.spec.objective.cost
+    cells = {names.ESTIMATED_F1: f"{choice.f1.mean:.1f}", names.ABSTAINS: f"{choice.abstain_rate:.0f}"}
+    return cells | {cost.unit: cost.number(choice.cost)} | trial_tables.speed_cells(choice.trial)

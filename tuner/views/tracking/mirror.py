@@ -5,7 +5,8 @@ cut off and repeated at any point.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections import Counter
+from contextlib import suppress
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
@@ -21,12 +22,12 @@ from tuner.views import answer, describe, reproduce, trial_tables
 from tuner.views.best_model import stored_model
 from tuner.views.results import REPORT, current_report
 from tuner.views.tracking import board, contents, notes, store
-from tuner.views.tracking.board import ORDER_TAG, SEARCH_TAG
-from tuner.views.tracking.contents import milliseconds
+from tuner.views.tracking.contents import HIDDEN, milliseconds
 from tuner.views.tracking.notes import NOTE_TAG
-from tuner.views.tracking.store import EVENT_TAG, FOLDER_TAG, PARENT, TRIAL_TAG
+from tuner.views.tracking.store import EVENT_TAG, FOLDER_TAG, PARENT, SEARCH_TAG, TRIAL_TAG
 
-_ARTIFACT_TAG, _MODEL_TAG = "artifact.", "logged."  # each is followed by a name, and holds a digest
+_ARTIFACT_TAG, _MODEL_TAG = f"{HIDDEN}artifact.", f"{HIDDEN}model."  # each with a name, and a digest
+_SCORE_TAG = f"{HIDDEN}score"
 _NO_REPORT = b"The search has gone on since its last report. Once it has ended, tuner ui brings this up to date."
 _STATUS = {
     "running": "RUNNING",
@@ -60,12 +61,10 @@ class Mirror:
         state, label = self.state, store.label_of(self.folder.uri)
         self._claim(label)
         self._sync_experiment(label)
-        rows, order = trial_tables.rows_of(state, state.all_trials, live), trial_tables.sort_keys(state)
-        for trial in state.all_trials:
-            self._sync_trial(trial, rows[trial.id], order[trial.id])
+        findings, has_report, model = Findings(self.folder, state, live), False, None
+        self._sync_trials(findings)
         if PARENT in self._deleted:
             return
-        findings, has_report, model = Findings(self.folder, state, live), False, None
         at_rest = not live and state.ended != "interrupted"  # a stop must be quick
         try:
             if at_rest and not self.client.list_artifacts(self.pages.run):  # whatever was sent has been lost
@@ -88,7 +87,7 @@ class Mirror:
 
     def _sync_experiment(self, label: str) -> None:
         """Its saved views, and a description that leads to them, unless a user has written their own."""
-        if (views := board.views(self.state, self.search, label, self.pages)) == self._views:
+        if (views := board.views(self.state, label, self.pages)) == self._views:
             return
         experiment = self.pages.experiment
         for name, view in views.items():
@@ -131,7 +130,7 @@ class Mirror:
     def _sync_parent(self, findings: Findings, has_report: bool, model: str | None) -> None:
         state, record, logged, uri = self.state, self.state.record, self._tags[PARENT], self.client.tracking_uri
         try:
-            verdict, choice, lines = findings.verdict, findings.choice, answer.lines(findings)
+            verdict, choice, lines = findings.verdict, findings.choice, answer.in_full(findings)
         except UserError as error:
             verdict, choice, lines = "none", None, [f"No recommendation: {error}"]
         recommended = None if verdict == "none" else choice
@@ -139,21 +138,19 @@ class Mirror:
         tags = {
             "outcome": state.status(findings.live),
             "phase": "parent",
-            "choice": choice.name if choice else "",
-            "winner": recommended.name if recommended else "",  # users' queries know this name
-            "score": answer.score_of(state, searched) if searched else "",
+            "winner": recommended.name if recommended else "",
+            _SCORE_TAG: answer.score_of(state, searched) if searched else "",
             "verdict": verdict,
             "budget": str(state.spec.budget),
             "data": record.corpus.label,
             "vectors": record.corpus.vectors,
-            ORDER_TAG: "0",
             NOTE_TAG: notes.of_search(findings, verdict, lines, self.pages, has_report, model, uri),
         }
         if self._is_current(PARENT, tags):
             return
         self._mark_outdated(model)
         points = []
-        if any(logged.get(name) != tags[name] for name in ("winner", "score", "outcome")):
+        if any(logged.get(name) != tags[name] for name in ("winner", _SCORE_TAG, "outcome")):
             earlier = [name for name in self.client.get_run(self.pages.run).data.metrics if name.startswith("winner/")]
             cells = contents.choice_cells(state, searched) if searched else {}
             points = contents.revised(state, cells, "winner/", earlier)
@@ -168,18 +165,27 @@ class Mirror:
             if each.tags.get("answer") != status:
                 self.client.set_logged_model_tags(each.model_id, {"answer": status})
 
-    def _sync_trial(self, trial: Trial, row: Mapping[str, str], order: str) -> None:
+    def _sync_trials(self, findings: Findings) -> None:
+        state, earlier, choice = self.state, Counter[str](), None
+        with suppress(UserError):  # the description says why the answer cannot be read
+            choice = findings.recommended
+        rows = trial_tables.rows_of(state, state.all_trials, findings.live)
+        for trial in state.all_trials:
+            key, tags = str(trial.id), contents.trial_tags(state, trial, rows[trial.id], trial is choice)
+            tags = {name: tag for name, tag in tags.items() if tag or name in self._tags.get(key, {})}
+            # Each result changes every trial's rank, which is too little to rewrite them all for.
+            if not self._is_current(key, {name: tags[name] for name in tags if name != "why" or not findings.live}):
+                self._sync_trial(trial, tags, contents.colour(earlier[trial.phase]))
+            earlier[trial.phase] += 1
+
+    def _sync_trial(self, trial: Trial, tags: dict[str, str], colour: str) -> None:
         key, state = str(trial.id), self.state
-        tags = contents.trial_tags(state, trial, row, order)
-        if self._is_current(key, tags):
-            return
+        logged = self._tags.get(key, {})
         name = describe.name_of(state, trial)[:250]
-        self._run(key, name, trial.created, {TRIAL_TAG: key, "mlflow.parentRunId": self.pages.run})
-        logged = self._tags[key]
-        if ORDER_TAG not in logged:  # once, since users may edit these
-            note = logged.get(NOTE_TAG) or notes.of_trial(state, trial, self.pages)
-            tags |= {"mlflow.runName": name, NOTE_TAG: note}
-        points = contents.trial_metrics(state, trial, row, logged, tags)
+        self._run(key, name, trial.created, {TRIAL_TAG: key, board.PARENT_TAG: self.pages.run})
+        editable = {NOTE_TAG: notes.of_trial(state, trial, self.pages), "mlflow.runColor": colour}
+        tags |= {name: tag for name, tag in editable.items() if name not in logged}
+        points = contents.trial_metrics(state, trial, logged, tags)
         self._update(key, tags, trial.config.settings() | trial.point, points, trial.updated)
 
     def _is_current(self, key: str, tags: dict[str, str]) -> bool:

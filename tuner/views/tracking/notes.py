@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 
+from qa.scoring import metrics, names
 from qa.system.console import printable
 from tuner.evidence.findings import Findings
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
-from tuner.views import advice, answer, describe, glossary, stages, trial_tables, tuning
+from tuner.views import advice, answer, describe, glossary, reasons, stages, tuning
 from tuner.views.results import REPORT
 from tuner.views.tracking.board import Pages, has_repeats
-from tuner.views.tracking_uri import sqlite_file, without_secrets
+from tuner.views.tracking_uri import is_server, sqlite_file, without_secrets
 
 NOTE_TAG = "mlflow.note.content"
 OPENING = "Open the **[leaderboard]("
@@ -26,7 +27,17 @@ _PHASES = {
     "race": "a run of the race",
     "confirm": "a run of the confirmation",
 }
-_EXPLAINED = ("rung", "outcome", trial_tables.ESTIMATE, "span F1", "NLL", trial_tables.SPEED)
+_EXPLAINED = (
+    names.ESTIMATED_F1,
+    names.F1,
+    names.EM,
+    names.SPEED,
+    "outcome",
+    "choice",
+    names.ABSTAINS,
+    names.SPAN_F1,
+    names.NLL,
+)
 
 
 def _text(text: str) -> str:
@@ -51,13 +62,15 @@ def of_experiment(searches: Sequence[tuple[str, Pages]]) -> str:
     """The UI shows the first line above each of the experiment's pages, even the one about traces."""
     (label, latest), *earlier = searches
     first = (
-        f"{OPENING}{latest.leaderboard})** or the **[answer]({latest.answer})** of the latest search, {_text(label)}."
+        f"{OPENING}{latest.leaderboard})** or the **[answer]({latest.answer})** of the latest search, {_text(label)}, "
+        f"or **[compare]({latest.comparison})** trials (click their eyes). A link also restores lost columns."
     )
+    terms = [f"- **{name}**: {glossary.meaning(name)}" for name in _EXPLAINED]
     others = [
         f"Earlier: the [leaderboard]({pages.leaderboard}) and the [answer]({pages.answer}) of {_text(label)}."
         for label, pages in earlier[:MAX_LISTED]
     ]
-    return _joined([first, *others])
+    return _joined([first, "\n".join(terms), *others])
 
 
 def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
@@ -66,7 +79,9 @@ def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
     return _joined(
         [
             f"This is {_PHASES[trial.phase]}: {_text(named)}, on seed {trial.config.seed}.",
-            f"See the search's [answer]({pages.answer}) and its [leaderboard]({pages.leaderboard}).",
+            f"See the search's [answer]({pages.answer}) and [leaderboard]({pages.leaderboard}), or "
+            f"[compare]({pages.comparison}) trials. Below, `{metrics.FITTED_F1}` is {names.F1} with all its digits, "
+            f"and `{metrics.F1}` is {names.UNFITTED_F1}.",
         ]
     )
 
@@ -82,27 +97,26 @@ def of_search(
 ) -> str:
     """`lines` are the answer's, and `model` is the id of the logged model that it names."""
     state, place = findings.state, findings.folder.uri
-    links = {"Leaderboard": pages.leaderboard, "Charts": pages.charts}
-    links |= {"Runs on fresh seeds": pages.repeats} if has_repeats(state) else {}
-    links |= {"Tuning and reading runs": pages.tuning} if state.tuning else {}
+    links = {"Leaderboard": pages.leaderboard, "Charts": pages.charts, "Compare": pages.comparison}
+    links |= {"Fresh seeds": pages.view("repeats")} if has_repeats(state) else {}
+    links |= {"Tuning": pages.view("tuning")} if state.tuning else {}
     links |= {"Report": pages.artifact(REPORT)} if has_report else {}
     links |= {"Model": pages.model(model)} if model else {}
     # The UI shows only the first lines at first.
     opening = [f"Verdict: **{verdict}**"] if state.concluded and not state.confirmation_open else []
     effects = [f"- {_text(line)}" for line in answer.effect_lines(state)]
     failures = describe.failures(state)
-    terms = [f"- **{name}**: {glossary.TERMS[name]}" for name in (trial_tables.FITTED_F1, *_EXPLAINED)]
     return _joined(
         [
-            " · ".join([*opening, *(f"**[{name}]({link})**" for name, link in links.items())]),
+            " · ".join([*opening, *(f"[{name}]({link})" for name, link in links.items())]),
             f"**{_sentence(lines[0], place)}**",
             *(_sentence(line, place) for line in [*lines[1:], *failures[:3]]),
+            _text(f"{describe.purpose(state)} {describe.status_line(state, findings.live)} Its folder is {place}."),
             "\n".join(["What each setting does, with 95% intervals:", "", *effects]) if effects else "",
             loading(state, f"runs:/{pages.run}/model", store) if model else "",
-            _text(f"{describe.purpose(state)} {describe.status_line(state, findings.live)} Its folder is {place}."),
+            _text(" ".join(reasons.of_rungs(state))),
             *map(_text, stages.history(state)),
             _text(" ".join(describe.heading(state)[1:])),
-            "\n".join(["The leaderboard's words:", "", *terms]),
         ]
     )
 
@@ -112,7 +126,8 @@ def connecting(store: str) -> str:
     if without_secrets(store) != store:
         return "# Set MLFLOW_TRACKING_URI first."
     if (file := sqlite_file(store)) is None:
-        return f"mlflow.set_tracking_uri({_literal(store)})"
+        hint = "# Outside the search's network, put this page's\n# address here, up to the port.\n"
+        return f"{hint if is_server(store) else ''}mlflow.set_tracking_uri({_literal(store)})"
     if re.search("[?%#]", str(file := file.resolve())):  # a URI cannot hold these
         named = _literal(f"sqlite:///{file.name}")
         return f"os.chdir({_literal(str(file.parent))})\nmlflow.set_tracking_uri({named})"
@@ -127,9 +142,9 @@ def loading(state: SearchState, model_uri: str, store: str) -> str:
         *([f"os.environ['QA_ALLOW_IMPORT'] = {','.join(modules)!r}"] if modules else []),
         connecting(store),
         f"model = mlflow.pyfunc.load_model({_literal(model_uri)})",
-        "rows = pandas.DataFrame([{",
-        *(f"    {name!r}: {text!r}," for name, text in advice.EXAMPLE.items()),
-        "}])",
+        "rows = pandas.DataFrame([[",
+        *(f"    {text!r}," for text in advice.EXAMPLE.values()),
+        f"]], columns={list(advice.EXAMPLE)})",
         "print(model.predict(rows))  # empty where the model abstains",
         "print(model.predict(rows, params={'top_k': 3}))  # in detail",
     ]

@@ -3,16 +3,25 @@
 import os
 import secrets
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 import uvicorn
+from mlflow.server import app as flask_app
 from mlflow.server import constants
 from mlflow.server.fastapi_app import create_fastapi_app
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from tuner.views.tracking.store import ARTIFACTS
 
 _REFUSAL = "This needs the token of `tuner ui`. Open one of the links that it printed."
+
+
+def _page() -> str:
+    """MLflow's one page, with our script before its own."""
+    script = Path(__file__).with_name("page.js").read_text()
+    page = Path(flask_app.static_folder or "", "index.html").read_text()
+    return page.replace("</title>", f"</title><script>{script}</script>", 1)
 
 
 def guarded_server(uri: str) -> tuple[uvicorn.Server, str]:
@@ -23,7 +32,7 @@ def guarded_server(uri: str) -> tuple[uvicorn.Server, str]:
         constants.ARTIFACTS_DESTINATION_ENV_VAR: ARTIFACTS,
         constants.SERVE_ARTIFACTS_ENV_VAR: "true",
     }
-    app, token = create_fastapi_app(), secrets.token_hex(24)
+    app, token, page = create_fastapi_app(), secrets.token_hex(24), _page()
 
     def is_token(text: str) -> bool:
         return secrets.compare_digest(text.encode(), token.encode())
@@ -38,7 +47,7 @@ def guarded_server(uri: str) -> tuple[uvicorn.Server, str]:
         in_header = is_token(request.headers.get("authorization", "").rpartition(" ")[2])
         if not (in_link or in_header or (from_own_page and is_token(request.cookies.get(cookie, "")))):
             return PlainTextResponse(_REFUSAL, 403)
-        response = await onward(request)
+        response = HTMLResponse(page) if request.url.path == "/" else await onward(request)
         if in_link:
             response.set_cookie(cookie, token, httponly=True)
         return response

@@ -19,8 +19,7 @@ from tuner.history.journal import Journal
 from tuner.history.record import SearchRecord
 from tuner.storage.folder import Folder, LocalFolder
 from tuner.views.tracking import board, notes
-from tuner.views.tracking.board import SEARCH_TAG
-from tuner.views.tracking.contents import milliseconds
+from tuner.views.tracking.contents import HIDDEN, milliseconds
 from tuner.views.tracking_uri import sqlite_file
 
 ARTIFACTS = "mlartifacts"
@@ -31,8 +30,8 @@ _LOCATIONS = {  # the columns in which MLflow keeps absolute paths
     "model_versions": "storage_location",
     "experiments": "artifact_location",
 }
-TRIAL_TAG, PARENT = "trial", ""
-FOLDER_TAG, EVENT_TAG = "folder", "last_event"  # of the parent run: what it mirrors, and up to which event's time
+SEARCH_TAG, TRIAL_TAG, PARENT = f"{HIDDEN}search", "trial", ""
+FOLDER_TAG, EVENT_TAG = f"{HIDDEN}folder", f"{HIDDEN}last_event"  # what the parent mirrors, and up to which time
 
 
 def open_store(uri: str) -> MlflowClient:
@@ -140,12 +139,13 @@ def own_runs(client: MlflowClient, experiment: str, journal: Journal) -> tuple[s
     """
     search, place = journal.state.record.id, place_of(client, journal.folder)
     copies: dict[str, dict[str, Run]] = defaultdict(dict)
-    page = None
-    while page is None or page.token:
-        query, token = f"tags.{SEARCH_TAG} LIKE '{search}%'", page.token if page else None
-        page = client.search_runs([experiment], query, ViewType.ALL, page_token=token)
-        for run in page:
-            copies[run.data.tags[SEARCH_TAG]][run.data.tags.get(TRIAL_TAG, PARENT)] = run
+    for tag in (SEARCH_TAG, "search_id"):  # the second is on the runs of earlier releases
+        page = None
+        while page is None or page.token:
+            query, token = f"tags.`{tag}` LIKE '{search}%'", page.token if page else None
+            page = client.search_runs([experiment], query, ViewType.ALL, page_token=token)
+            for run in page:
+                copies[run.data.tags[tag]][run.data.tags.get(TRIAL_TAG, PARENT)] = run
     journal.refresh()  # a live search's own mirror may have been ahead of it
     times, fitting = set(map(milliseconds, journal.state.times)), []
     for name, runs in copies.items():
