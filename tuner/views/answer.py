@@ -289,6 +289,13 @@ def effect_lines(state: SearchState) -> list[str]:
     ]
 
 
+def margin_for(state: SearchState, effect: Effect) -> float:
+    """All models score alike early on, and at the floor, so that shows no effect to be small."""
+    finished = [trial.results[state.spec.budget] for trial in state.reached[state.spec.budget] if not trial.reference]
+    is_telling = effect.examples == state.spec.budget and any(ranking.clears_floor(state, each) for each in finished)
+    return state.spec.objective.margin if is_telling and effect.metric != metrics.NLL else 0.0
+
+
 def _effect_sentence(state: SearchState, f1: Effect, others: list[Effect]) -> str:
     change = f"{labels.short(f1.setting)} from {labels.value(f1.before)} to {labels.value(f1.after)}"
     if f1.examples < state.spec.budget:
@@ -296,7 +303,7 @@ def _effect_sentence(state: SearchState, f1: Effect, others: list[Effect]) -> st
     between = f"between {f1.change.low:+.1f} and {f1.change.high:+.1f} F1{tuning.effects_basis(state, f1.setting)}"
     if f1.change.clear:
         return f"{change}: {'adds' if f1.change.mean > 0 else 'costs'} {abs(f1.change.mean):.1f} F1, {between}."
-    sentence = f"{change}: {doubt(f1.change, names.F1, state.spec.objective.margin)}, anywhere {between}"
+    sentence = f"{change}: {doubt(f1.change, margin_for(state, f1))}, anywhere {between}"
     for each in others:
         if each.metric == metrics.NLL and each.after == f1.after and each.change.clear:
             direction = "improves" if each.change.mean < 0 else "worsens"

@@ -61,13 +61,18 @@ def costs(state: SearchState, comparison: Comparison) -> Table:
     return Table.of(rows)
 
 
+def margin_for(comparison: Comparison, metric: str) -> float:
+    """Models at the floor score alike, which shows no difference to be small."""
+    return comparison.objective.margin if comparison.above_floor and metric != names.NLL else 0.0
+
+
 def differences(comparison: Comparison) -> Table:
     rows = []
     for a, b in combinations(comparison.ranked, 2):
         for metric in ("F1", "EM", "NLL") if share_tokeniser([a.trial, b.trial]) else ("F1", "EM"):
             interval = comparison.between(a, b, metric)
             better = a if (interval.mean > 0) == (metric != "NLL") else b
-            unclear = doubt(interval, metric, comparison.objective.margin)
+            unclear = doubt(interval, margin_for(comparison, metric))
             rows.append(
                 {"model": a.trial.name, "against": b.trial.name, "metric": metric}
                 | interval_cells(interval, metric)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from qa.scoring import metrics, names
+from qa.scoring import metrics
 from tuner.evidence.intervals import Interval
 from tuner.history.events import Timed
 from tuner.spec.objective import Objective
@@ -43,10 +43,9 @@ def spread(values: Sequence[float], form: str) -> str:
     return f"{mean} ± {format(statistics.stdev(values), form)}" if len(values) > 1 else mean
 
 
-def doubt(interval: Interval, metric: str, margin: float) -> str:
-    """What an interval that includes zero shows. The margin is one of F1, and serves for EM too."""
-    is_small = metric != names.NLL and -margin <= interval.low and interval.high <= margin
-    return SMALL if is_small else UNKNOWN
+def doubt(interval: Interval, margin: float) -> str:
+    """What an interval that includes zero shows. The margin is zero where nothing can be shown to be small."""
+    return SMALL if margin and -margin <= interval.low and interval.high <= margin else UNKNOWN
 
 
 def interval_cells(interval: Interval, heading: str) -> dict[str, str]:

@@ -11,6 +11,7 @@ from tuner.history.events import EffectTest, Side
 from tuner.history.state import SearchState
 from tuner.spec import labels
 from tuner.spec.scale import RATE
+from tuner.views.confirmation import margin_for
 from tuner.views.table import UNKNOWN, Table, doubt
 
 
@@ -96,7 +97,7 @@ def _verdict(tested: Tested) -> str:
     assert change is not None
     assert comparison is not None
     if not change.clear:
-        unclear = doubt(change, tested.metric, comparison.objective.margin)
+        unclear = doubt(change, margin_for(comparison, tested.metric))
         return f"which is better is {unclear}" if unclear == UNKNOWN else f"the gap is {unclear}"
     better = tested.test.other if (change.mean > 0) == (tested.metric != "NLL") else tested.test.first
     return f"{better.label} is better"

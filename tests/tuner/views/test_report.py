@@ -130,8 +130,17 @@ def test_the_leaderboard_shows_the_column_that_orders_it(f1, column, sign):
 
 def test_a_difference_is_shown_to_be_small_only_if_its_whole_interval_is():
     intervals = [Interval(0, -0.9, 0.9), Interval(0, -0.9, 1.1), Interval(0, -1.1, 0.9)]
-    assert [doubt(each, "F1", 1) for each in intervals] == ["shown to be small", "not known", "not known"]
-    assert doubt(intervals[0], "NLL", 1) == "not known"
+    assert [doubt(each, 1) for each in intervals] == ["shown to be small", "not known", "not known"]
+
+
+@pytest.mark.parametrize(
+    ("f1", "finishers", "shown"), [(70, 9, "shown to be small"), (70, 1, "not known"), (0, 9, "not known")]
+)
+def test_scores_that_are_alike_only_early_or_at_the_floor_show_no_effect_to_be_small(f1, finishers, shown):
+    search = BASE | {"trials": 9, "rungs": 2, "eta": 9, "finishers": finishers, "space": {"model.heads": [1, 4]}}
+    state = play(search, lambda trial, stop: scores(2 + trial.id / 100, f1=f1 + trial.id % 3 / 100))
+    [line] = answer.effect_lines(state)
+    assert f": {shown}, anywhere between -0." in line
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
 from tuner.spec import labels
-from tuner.views import answer, describe, tuning
+from tuner.views import answer, confirmation, describe, tuning
 from tuner.views.report.marks import COLOURS, GREY, INK, Chart, Guide, Series, cell, log_ticks
 from tuner.views.table import SMALL, UNKNOWN, doubt
 from tuner.views.trial_tables import ordered
@@ -132,7 +132,7 @@ def _single_runs(state: SearchState, rung: int, trials: list[Trial]) -> Chart:
 
 def effects(state: SearchState) -> list[Chart]:
     """On F1, and on NLL. Like its sentence, each setting is shown at the highest rung that has an effect for it."""
-    found, margin = decide(state).effects, state.spec.objective.margin
+    found = decide(state).effects
     highest = {each.setting: each.examples for each in reversed(found)}
     shown = [
         each
@@ -145,11 +145,13 @@ def effects(state: SearchState) -> list[Chart]:
         if own := [each for each in shown if (each.metric == metrics.NLL) == (unit == "NLL")]:
             rungs = {each.examples for each in own}
             rows = [_change(each, max(rungs)) for each in own]
-            series = _intervals(rows, [each.change for each in own], unit, margin)
-            band = [Guide("x", -margin, margin, "too small to matter")] if unit == "F1" else []
+            margins = [answer.margin_for(state, each) for each in own]
+            series, margin = _intervals(rows, [each.change for each in own], unit, margins), max(margins)
+            band = [Guide("x", -margin, margin, "too small to matter")] if margin else []
             axis = f"change in {unit}, after {max(rungs):,} examples"
             title = f"What each setting does{tuning.effects_basis(state)}".replace(", ", ",\n", 1)
-            charts.append(Chart(title, axis, "", series, f"On {unit}", unit, rows, uprights=[0], marked=band))
+            kind = "margin" if margin else unit
+            charts.append(Chart(title, axis, "", series, f"On {unit}", kind, rows, uprights=[0], marked=band))
     return charts
 
 
@@ -159,9 +161,12 @@ def _change(effect: Effect, usual: int) -> str:
 
 
 def _intervals(
-    rows: list[str], found: list[Interval], unit: str, margin: float, trials: Sequence[int] = ()
+    rows: list[str], found: list[Interval], unit: str, margins: list[float], trials: Sequence[int] = ()
 ) -> list[Series]:
-    series, shown = [], ["clear" if each.clear else doubt(each, unit, margin) for each in found]
+    series, shown = (
+        [],
+        ["clear" if each.clear else doubt(each, margin) for each, margin in zip(found, margins, strict=True)],
+    )
     for name, colour in {"clear": COLOURS[0], SMALL: COLOURS[2], UNKNOWN: GREY}.items():
         if places := [place for place, each in enumerate(shown) if each == name]:
             series.append(
@@ -185,7 +190,8 @@ def differences(comparison: Comparison) -> Chart | None:
     if not others:
         return None
     rows, gaps = [each.trial.name for each in others], [comparison.between(each, choice, metric) for each in others]
-    series = _intervals(rows, gaps, metric, comparison.objective.margin, [each.trial.id for each in others])
+    margins = [confirmation.margin_for(comparison, metric)] * len(gaps)
+    series = _intervals(rows, gaps, metric, margins, [each.trial.id for each in others])
     title = f"Differences on the held-out questions (look {comparison.look} at them)"
     return Chart(title, f"{metric} minus that of {choice.trial.name}", "", series, rows=rows, uprights=[0])
 
