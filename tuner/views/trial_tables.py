@@ -50,29 +50,18 @@ def speed_cells(trial: Trial) -> dict[str, str]:
     return {names.SPEED: f"{trial.speed:,.0f}"} if trial.speed else {}
 
 
-def sort_keys(state: SearchState) -> dict[int, str]:
-    """Every view's order, as text that MLflow can sort too. A stopped trial's key never changes.
-
-    Those that finished are in the decision's order. The others follow, furthest first, and then best first.
-    """
-    decision, keys = decide(state), {}
-    places = {run.id: place for place, each in enumerate(decision.standings.ranked) for run in each.runs}
-    places |= {run.id: places.get(run.source, 0) for run in state.all_trials if run.source is not None}
-    for trial in state.all_trials:
-        if trial.id in places:
-            key = f"1{places[trial.id]:06}"
-        elif trial.latest:
-            lack, nll = ranking.quality(state, trial.latest)
-            key = f"2{state.spec.budget - trial.latest.stop:012}{(100 + lack) * 1e6:09.0f}{min(nll, 999) * 1e6:09.0f}"
-        else:
-            key = "3"
-        keys[trial.id] = f"{key}{trial.id:07}"
-    return keys
-
-
 def ordered(state: SearchState, trials: Iterable[Trial] | None = None) -> list[Trial]:
-    keys = sort_keys(state)
-    return sorted(state.trials if trials is None else trials, key=lambda trial: keys[trial.id])
+    """Those that finished are in the decision's order. The others follow, furthest first, and then best first."""
+    places = {run.id: place for place, each in enumerate(decide(state).standings.ranked) for run in each.runs}
+
+    def key(trial: Trial) -> tuple:
+        if trial.id in places:
+            return 0, places[trial.id], trial.id
+        return (
+            (1, -trial.latest.stop, ranking.quality(state, trial.latest), trial.id) if trial.latest else (2, trial.id)
+        )
+
+    return sorted(state.trials if trials is None else trials, key=key)
 
 
 def _estimates(candidate: Candidate) -> dict[str, str]:

@@ -85,6 +85,7 @@ function draw(name, tab = drawn[name] ?? 0) {
   const axis = { automargin: true, gridcolor: colour("--rule"), zeroline: false, fixedrange: plot.clientWidth < 450 };
   const line = new RegExp(`\\S.{0,${Math.max(12, Math.floor(plot.clientWidth / 8) - 18)}}(?= |$)|\\S+`, "g");
   const title = layout.xaxis.title.text?.match(line) ?? []; // Plotly would cut one that is wider than the chart
+  if (plot.clientWidth < 330) layout.yaxis.ticktext &&= layout.yaxis.ticktext.map((text) => text.replace(/(?<=\S{6}) (?=→)| (?=\(at )/g, "<br>"));
   Plotly.react(plot, traces, {
     ...layout,
     xaxis: { ...axis, ...layout.xaxis, title: { text: title.join("<br>"), standoff: 6 } },
