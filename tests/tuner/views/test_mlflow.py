@@ -155,6 +155,9 @@ def test_a_newcomer_is_led_from_the_experiment_to_the_leaderboard(page, ui, sear
     )
     visit(page, ui, link(page, "leaderboard"), ".ag-row")
     assert table(page)[0].keys() >= {"outcome", "estimated F1", "F1", "EM", SPEED, "MFLOPs", "width"}
+    resize(page, PHONE)
+    assert table(page)[0].keys() >= {"outcome", "estimated F1", "F1", "EM", SPEED}
+    resize(page, LAPTOP)
     page.locator("button:has-text(': leaderboard')").click()
     for kind in made_up.KINDS:
         page.wait_for_selector(f"[role^=menuitem]:has-text('{kind}: leaderboard')")
@@ -176,9 +179,6 @@ def test_the_search_run_has_the_answer_and_its_leaderboard_agrees_with_the_repor
     side = page.locator(":text('About this run')").bounding_box()
     assert side["x"] + side["width"] <= LAPTOP
     leaderboard = link(page, "Leaderboard")
-    resize(page, PHONE)
-    assert page.locator("a[target]:text-is('Leaderboard')").is_visible()
-    resize(page, LAPTOP)
 
     with page_of(browser, java_script_enabled=False) as report:
         report.goto(search.report)

@@ -51,7 +51,7 @@ def revised(
 
 def colour(number: int) -> str:
     """Runs that begin near each other differ in hue and in lightness. All can be seen on white and on black."""
-    channels = colorsys.hls_to_rgb((0.58 + 0.382 * number) % 1, (0.45, 0.33, 0.62)[number % 3], 0.75)
+    channels = colorsys.hls_to_rgb((0.58 + 0.382 * number) % 1, (0.5, 0.38, 0.66)[number % 3], 0.75)
     return "#" + bytes(round(255 * each) for each in channels).hex()
 
 

@@ -27,6 +27,10 @@ _PHASES = {
     "race": "a run of the race",
     "confirm": "a run of the confirmation",
 }
+_METRICS = (
+    "The metrics below are on the selection questions. Those under `winner/` are what all runs of the search say of "
+    "the choice, and those under `model/` are from the one run whose model is stored."
+)
 _EXPLAINED = (
     names.ESTIMATED_F1,
     names.F1,
@@ -70,7 +74,7 @@ def of_experiment(searches: Sequence[tuple[str, Pages]]) -> str:
         f"Earlier: the [leaderboard]({pages.leaderboard}) and the [answer]({pages.answer}) of {_text(label)}."
         for label, pages in earlier[:MAX_LISTED]
     ]
-    return _joined([first, "\n".join(terms), *others])
+    return _joined([first, *others, "\n".join(terms)])
 
 
 def of_trial(state: SearchState, trial: Trial, pages: Pages) -> str:
@@ -113,6 +117,7 @@ def of_search(
             *(_sentence(line, place) for line in [*lines[1:], *failures[:3]]),
             _text(f"{describe.purpose(state)} {describe.status_line(state, findings.live)} Its folder is {place}."),
             "\n".join(["What each setting does, with 95% intervals:", "", *effects]) if effects else "",
+            _METRICS if model else "",
             loading(state, f"runs:/{pages.run}/model", store) if model else "",
             _text(" ".join(reasons.of_rungs(state))),
             *map(_text, stages.history(state)),

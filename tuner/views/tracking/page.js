@@ -24,3 +24,7 @@ addEventListener("popstate", (event) => event.isTrusted && reopenView());
 // A first visit would be shown the pages about traces, and an assistant's panel that takes a quarter of the window.
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
 localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
+
+// MLflow has no layout for a narrow window. So a phone shows a laptop's page, which its reader can zoom and move.
+document.querySelector("meta[name=viewport]").content = "width=1280";
+document.documentElement.style.minWidth = "1100px";
