@@ -140,10 +140,9 @@ def own_runs(client: MlflowClient, experiment: str, journal: Journal) -> tuple[s
     search, place = journal.state.record.id, place_of(client, journal.folder)
     copies: dict[str, dict[str, Run]] = defaultdict(dict)
     for tag in (SEARCH_TAG, "search_id"):  # the second is on the runs of earlier releases
-        page = None
+        query, page = f"tags.`{tag}` LIKE '{search}%'", None
         while page is None or page.token:
-            query, token = f"tags.`{tag}` LIKE '{search}%'", page.token if page else None
-            page = client.search_runs([experiment], query, ViewType.ALL, page_token=token)
+            page = client.search_runs([experiment], query, ViewType.ALL, page_token=page.token if page else None)
             for run in page:
                 copies[run.data.tags[tag]][run.data.tags.get(TRIAL_TAG, PARENT)] = run
     journal.refresh()  # a live search's own mirror may have been ahead of it
