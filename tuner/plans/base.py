@@ -24,6 +24,7 @@ class Tuning(NamedTuple):
     point: Settings
     runs: int
     whole: int  # those of them that go on to the whole budget
+    most: int  # if every range widens as far as it may
 
 
 class Workload(NamedTuple):

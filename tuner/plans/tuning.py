@@ -26,7 +26,8 @@ def expected(spec: SearchSpec, configurations: Iterable[tuple[str | None, Settin
     found = []
     for reference, point in configurations:
         if sizes := [len(spec.scale(name, point).first) for name in spec.tuned_for(point)]:
-            found.append(Tuning(reference, point, sum(sizes) + len(sizes), 3 * len(sizes)))
+            most = sum(sizes) + MAX_WIDENINGS * len(sizes)
+            found.append(Tuning(reference, point, sum(sizes) + len(sizes), 3 * len(sizes), most))
     return found
 
 

@@ -45,7 +45,8 @@ def further_runs(spec: SearchSpec, tuning: Sequence[Tuning], for_readings: int) 
     """Those that are no trials."""
     lines, short, whole = [], spec.tuning_stops[0], spec.tuning_stops[-1]
     if tuning:
-        runs, gone_on, most = (sum(getattr(each, name) for each in tuning) for name in ("runs", "whole", "most"))
+        runs, gone_on = sum(each.runs for each in tuning), sum(each.whole for each in tuning)
+        most = sum(each.most for each in tuning)
         lines.append(
             f"Tuning {labels.count(len(tuning), 'configuration')} adds about {runs:,} runs of {short:,} examples, and "
             f"{gone_on:,} of them go on to {whole:,}. If ranges have to widen, there are at most {most:,} runs."

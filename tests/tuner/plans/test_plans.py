@@ -226,4 +226,4 @@ def test_progress_rises_to_one_and_time_left_falls_to_zero():
 def test_a_short_search_that_ranks_layer_dropout_says_that_it_pays_late():
     for space, warned in (({"model.layer_dropout": [0.0, 0.1]}, True), ({"model.heads": [1, 2]}, False)):
         state = play(RANDOM | {"trials": 2, "space": space}, lambda trial, stop: scores(1))
-        assert any("pays late" in line for line in summary(state, live=False)) == warned
+        assert any("paid only after" in line for line in summary(state, live=False)) == warned
