@@ -62,7 +62,8 @@ def _beyond_the_edge(state: SearchState, in_time: InTime) -> Trial | None:
             if name in trial.tuned
         }
         furthest = state.all_trials[max(beyond, key=beyond.__getitem__)]
-        if at_edge and beyond[furthest.id] > 0 and furthest in stopped:
+        shows_a_curve = len(set(pool.tuned[name])) >= 3
+        if shows_a_curve and at_edge and beyond[furthest.id] > 0 and furthest in stopped:
             return furthest
     return None
 

@@ -77,7 +77,7 @@ def _explained(findings: Findings) -> str:
     if state.record.corpus.abstains:
         text += (
             f" The choice abstains on {choice.abstain_rate:.0f}% of the questions, while "
-            f"{floor:.0f}% have none. {_declined(findings)}"
+            f"{floor:.0f}% have no answer. {_declined(findings)}"
         )
     return f"{text.rstrip()} It costs {state.spec.objective.cost.words(choice.cost)}."
 
@@ -101,7 +101,7 @@ def _declined(findings: Findings) -> str:
 def _stored(findings: Findings) -> list[str]:
     if not (place := stored_model(findings)) or not (run := run_for(findings, place)):
         return []
-    found = [f"{place}/ holds {run.name} as a trained model: the run of trial {run.id}, on seed {run.config.seed}."]
+    found = [f"{place}/ holds {run.name} as a trained model: its run on seed {run.config.seed}."]
     if ranking.only_abstains(run.results[findings.state.spec.budget]):
         found.append("It abstains on nearly every question, so it needs a larger budget to be of use.")
     return found
@@ -168,8 +168,9 @@ def _of_confirmation(findings: Findings, comparison: Comparison) -> list[str]:
             *_no_recommendation(scored, comparison.floor, choice.trial, comparison.metric == "NLL", compared),
             *notes,
         ]
-    sureness = _sureness(state, comparison, "There, its") + tuning.untuned(compared)
-    return [_opening(choice.trial, names.F1, choice.mean(names.F1), scored, comparison.floor), sureness, *notes]
+    sureness = _sureness(state, comparison, "On those questions, its") + tuning.untuned(compared)
+    opening = _opening(choice.trial, names.F1, choice.mean(names.F1), scored, comparison.floor)
+    return [opening, sureness, *notes, *_short_budget(state)]
 
 
 def held_out(comparison: Comparison) -> str:
@@ -270,7 +271,8 @@ def _short_budget(state: SearchState) -> list[str]:
         return []
     length = f"{epochs:.2g}"
     length += " of an epoch" if float(length) < 1 else " epoch" if float(length) == 1 else " epochs"
-    return [f"The budget is {length}. A short budget shows what learns fastest, not what ends best."]
+    budget = f"The budget is {length}, or {state.spec.budget:,} examples."
+    return [f"{budget} A short budget shows what learns fastest, not what ends best."]
 
 
 def effect_lines(state: SearchState) -> list[str]:

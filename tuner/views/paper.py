@@ -115,6 +115,11 @@ def notes(state: SearchState) -> list[str]:
     spec, found = state.spec, readings(state)
     members = [each.trial for each in _members(state)]
     lines = ["F1 is the mean ± SD over seeds." if spec.grid else "Estimated F1 has its 95% interval beside it."]
+    if spec.tune and not spec.grid:
+        lines.append(
+            f"A trial's {tuning.nouns(spec.tune)} and estimated F1 come from a fit to all runs, so it may have had no "
+            "run at those values."
+        )
     if found:
         first = tuning.configuration(found[0].first.candidate.trial)
         lines.append(f"Each reading is a configuration's F1 minus that of {first}, with its 95% interval.")

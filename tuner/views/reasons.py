@@ -31,10 +31,13 @@ def of_trials(state: SearchState) -> dict[int, str]:
     found = {} if state.spec.grid else {trial.id: "a reference" for trial in state.trials if trial.reference}
     for rung, trials in _judged(state).items():
         top = max(1, len(trials) // state.spec.options.eta)
+        uncovered = f", and not picked {_COVER}" if any(trial.covered_from for trial in trials) else ""
         for place, trial in enumerate(trials, 1):
             rank, cause = f"rank {place:,} of {len(trials):,}", _cause(trial, rung)
-            if cause is None:
-                found[trial.id] = f"{rank}; outside the top {top:,}" if place > top else f"{rank}; has not had its turn"
+            if cause is None and place <= top:
+                found[trial.id] = f"{rank}; has not had its turn"
+            elif cause is None:
+                found[trial.id] = f"{rank}; outside the top {top:,}{uncovered}"
             elif cause == _RANK:
                 found[trial.id] = rank if place <= top else f"ranked high at the time; now {rank}"
             else:

@@ -8,12 +8,15 @@ import shlex
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from qa.config.schema import CorpusConfig
 from qa.data.prepare import prepare
 from tests.support import inline, learnable
+from tests.support.data import ROOT
 from tests.support.servers import free_ports, kill_tree, mlflow_server
 from tests.support.tracking import assert_mirrored, client_of, offered, runs, shown
 from tuner.evidence.decision import decide
@@ -120,9 +123,23 @@ def test_artifacts_that_were_lost_are_sent_again_with_time_for_a_large_model(ori
 
 
 def test_the_lines_for_a_server_say_which_address_to_use_elsewhere():
-    *hint, line = connecting("http://mlflow:5000").splitlines()
-    assert line == "mlflow.set_tracking_uri('http://mlflow:5000')"
+    *hint, line = connecting("http://10.0.0.9:5000").splitlines()
+    assert line == "mlflow.set_tracking_uri('http://10.0.0.9:5000')"
     assert "this page's address" in " ".join(each.removeprefix("# ") for each in hint)
+
+
+def test_the_lines_for_the_compose_files_server_work_inside_its_network_and_outside():
+    compose = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
+    inside = compose["head"]["environment"]
+    for environment, address in ((inside, "http://mlflow:5000"), ({}, "http://localhost:5000")):
+        chosen = []
+        names = {
+            "os": SimpleNamespace(getenv=environment.get),
+            "mlflow": SimpleNamespace(set_tracking_uri=chosen.append),
+        }
+        exec(connecting(inside["MLFLOW_TRACKING_URI"]), names)
+        assert chosen == [address]
+    assert "127.0.0.1:5000:5000" in compose["mlflow"]["ports"]
 
 
 def test_a_renamed_search_keeps_its_runs(original, project):

@@ -111,7 +111,8 @@ def test_each_trial_has_the_reason_that_the_journal_gives():
     for trial in state.trials[3:]:
         rank = f"rank {trial.id + 1} of 9"
         cause = "to cover the settings" if trial.covered_from else "to check the stopping"
-        assert why[trial.id] == (f"{cause}; {rank}" if trial.target == 900 else f"{rank}; outside the top 3")
+        stopped = f"{rank}; outside the top 3, and not picked to cover the settings"
+        assert why[trial.id] == (f"{cause}; {rank}" if trial.target == 900 else stopped)
     assert reasons.of_rungs(state)[0] == (
         "After 300 examples, 6 of 9 trials went on: 3 for a high rank, 2 to cover the settings and 1 to check the "
         "stopping."

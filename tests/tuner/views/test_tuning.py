@@ -141,6 +141,11 @@ def test_under_asha_the_front_the_command_and_the_chart_have_the_best_values():
     assert "width from 8 to 64" in [row["name"] for row in paper.table(state).rows]
 
 
+def test_the_table_for_a_paper_says_that_a_sampled_trials_best_rate_is_fitted():
+    assert "no run at those values" in " ".join(paper.notes(play(SIZES | {"trials": 6}, peaked(by_width))))
+    assert "no run at those values" not in " ".join(paper.notes(play(OPTIMIZERS, peaked(by_optimizer))))
+
+
 def test_the_chart_tells_short_whole_and_diverged_runs_apart():
     state = ended(GRID | {"references": {"only": {}}}, peaked(lambda trial: 3e-4, diverges=1.5))
     _, chart = tuning_charts.charts(state)

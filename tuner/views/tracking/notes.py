@@ -14,6 +14,7 @@ from tuner.views.results import REPORT
 from tuner.views.tracking.board import Pages, has_repeats
 from tuner.views.tracking_uri import is_server, sqlite_file, without_secrets
 
+_IN_COMPOSE = "http://mlflow:5000"  # docker/compose.yaml sets the variable inside, and offers localhost outside
 NOTE_TAG = "mlflow.note.content"
 OPENING = "Open the **[leaderboard]("
 MAX_LENGTH, MAX_LISTED = 7500, 8  # MLflow keeps 8,000 characters of a tag
@@ -130,6 +131,8 @@ def connecting(store: str) -> str:
     """The lines that choose the store."""
     if without_secrets(store) != store:
         return "# Set MLFLOW_TRACKING_URI first."
+    if store == _IN_COMPOSE:
+        return 'mlflow.set_tracking_uri(os.getenv(\n    "MLFLOW_TRACKING_URI", "http://localhost:5000"))'
     if (file := sqlite_file(store)) is None:
         hint = "# Outside the search's network, put this page's\n# address here, up to the port.\n"
         return f"{hint if is_server(store) else ''}mlflow.set_tracking_uri({_literal(store)})"
