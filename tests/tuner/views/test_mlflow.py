@@ -25,7 +25,7 @@ from tuner.views.tracking import board
 from tuner.views.tracking.process import MirrorProcess
 from tuner.views.tracking.store import latest
 
-PHONE, WIDE = 360, 2400
+PHONE, WIDE = 360, 2560
 KINDS = ["running", "confirmed", "tuned", "finished"]
 SPEED = "speed in examples per s"
 GRID = """() => {

@@ -163,7 +163,7 @@ def _table(
 
 def _letters(state: SearchState, name: str) -> int:
     """Those of the heading, or of the longest value that is usual. Digits are wider than letters."""
-    usual = {"why": 50, "note": 7, "outcome": 11, "proposed_by": 11, "phase": 11, "seed": 11}
+    usual = {"why": 70, "note": 7, "outcome": 11, "proposed_by": 11, "phase": 11, "seed": 11}
     for setting, heading in trial_tables.setting_columns(state).items():
         parameter = state.spec.varied.get(setting)
         values = (parameter.choice or parameter.bounds) if parameter and not parameter.float else [0.0001234]
