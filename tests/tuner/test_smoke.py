@@ -151,7 +151,7 @@ print(tuner.load_results(again.folder).num_rows, type(qa.load_model(again.best))
     assert result.out.splitlines()[-1] == "8 Model"
     means, _, confirmation = result.out.partition("over fresh seeds")
     assert sum(line.count("±") == 6 for line in means.splitlines()) == 4
-    assert sum(line.count("±") == 6 for line in confirmation.splitlines()) == 3
+    assert sum(line.count("±") == 4 for line in confirmation.splitlines()) == 3
     [folder] = (shell.folder / "runs").iterdir()
     assert len(assert_mirrored(store, folder)[1]) == 8 + 6
 
