@@ -25,6 +25,11 @@ class Interval(NamedTuple):
     def clear(self) -> bool:
         return self.low > 0 or self.high < 0
 
+    @property
+    def as_score(self) -> "Interval":
+        """With the ends that an F1 can have. An unknown end stays infinite."""
+        return Interval(self.mean, max(0.0, self.low), min(100.0, self.high)) if math.isfinite(self.high) else self
+
 
 def difference(a: np.ndarray, b: np.ndarray, paragraphs: np.ndarray) -> Interval:
     """a - b, from scores of shape [seeds, questions] with two seeds or more. Questions with a NaN are left out."""

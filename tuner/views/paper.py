@@ -97,7 +97,7 @@ def _row(state: SearchState, member: Candidate, settings: dict[str, str]) -> dic
         elif name in own:
             row[heading] = labels.value(own[name]) + (" (fixed)" if state.spec.tune else "")
     if not state.spec.grid:
-        return identity_cells(state, trial) | row | {names.ESTIMATED_F1: _cell(member.f1, ".1f")}
+        return identity_cells(state, trial) | row | {names.ESTIMATED_F1: _cell(member.f1.as_score, ".1f")}
     return row | {
         names.F1: spread([run.results[state.spec.budget].metrics[metrics.FITTED_F1] for run in member.runs], ".1f")
     }

@@ -8,6 +8,7 @@ from qa.scoring import metrics, names
 from tuner.evidence import effects, ranking
 from tuner.evidence.best_values import best_values, values_of
 from tuner.evidence.decision import decide
+from tuner.evidence.intervals import Interval
 from tuner.evidence.standings import Candidate
 from tuner.history.state import SearchState
 from tuner.history.trial import Trial
@@ -169,6 +170,10 @@ def front_members(state: SearchState) -> list[Candidate]:
     return list(dict.fromkeys([*standings.front(), *(each for each in standings.ranked if each.trial.reference)]))
 
 
+def _range(found: Interval) -> str:
+    return f"{found.low:.1f} to {found.high:.1f}" if math.isfinite(found.high) else ""
+
+
 def front(state: SearchState) -> Table:
     cost, on_front = state.spec.objective.cost, decide(state).front
     rows = [
@@ -176,7 +181,7 @@ def front(state: SearchState) -> Table:
         | {"trial": each.trial.name, "runs": str(len(each.runs))}
         | ({} if state.spec.space else {"on the front": "yes" if each.trial in on_front else "no"})
         | _estimates(each)
-        | {"95% interval": f"{each.f1.low:.1f} to {each.f1.high:.1f}" if math.isfinite(each.f1.high) else ""}
+        | {"95% interval": _range(each.f1.as_score)}
         | {names.ABSTAINS: f"{each.abstain_rate:.0f}", cost.unit: cost.number(each.cost)}
         | speed_cells(each.trial)
         | alone_cells(each.trial.alone)

@@ -123,6 +123,15 @@ def test_settling_counts_the_runs_that_more_seeds_really_add():
     assert len(play(None, score, state=state).all_trials) - before == runs
 
 
+def test_the_interval_of_a_noisy_f1_is_printed_no_higher_than_100():
+    score = peaked(by_width, noise=3, gain=lambda trial: 26)
+    state = ended(SIZES | {"references": None, "trials": 12, "race": 0}, score)
+    best = decide(state).standings.ranked[0].f1
+    assert best.mean < 100 < best.high < math.inf
+    assert trial_tables.front(state).rows[0]["95% interval"] == f"{best.low:.1f} to 100.0"
+    assert paper.table(state).rows[0]["estimated F1"].endswith(" to 100.0)")
+
+
 def test_under_asha_the_front_the_command_and_the_chart_have_the_best_values():
     state = ended(SIZES | {"references": None}, peaked(by_width, 0.2))
     trial = decide(state).front[0]
