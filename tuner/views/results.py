@@ -96,7 +96,7 @@ def _decision_json(findings: Findings) -> dict[str, Any]:
         "front_examples": decision.front_rung,
         "estimates": [
             {"trial": each.trial.id, "runs": len(each.runs), "cost": each.cost, "abstain_rate": each.abstain_rate}
-            | interval(each.f1.as_score)
+            | interval(each.f1)
             for each in decision.standings.ranked
         ],
         "effects": [
