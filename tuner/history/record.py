@@ -54,6 +54,11 @@ class SearchRecord(Config):
         inherited = bool(self.spec.inherited or self.spec.inherited_by) and not self.origin.vectors
         return inputs if inherited else inputs | {"vectors": self.origin.vectors or self.corpus.vectors}
 
+    @property
+    def has_sample(self) -> bool:
+        """Whether the lower rungs score fewer questions than the last. A small dev set is scored whole at each."""
+        return self.questions["sample"].count < self.questions["selection"].count
+
     @classmethod
     def read(cls, folder: Folder) -> "SearchRecord":
         data = folder.read(RECORD)

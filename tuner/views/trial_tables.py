@@ -114,7 +114,7 @@ def legend(state: SearchState) -> list[str]:
         f"Finished trials are in the order of their {sorted_by(state)}, which is {estimate}.",
         f"The other scores are each run's own, on {whole.count:,} dev questions, with a floor of {whole.floor:.1f} F1.",
     ]
-    if spec.sampled_until and any(each.latest and each.latest.questions == "sample" for each in state.trials):
+    if state.record.has_sample and any(each.latest and each.latest.questions == "sample" for each in state.trials):
         lines.append(
             f"Up to {spec.sampled_until:,} examples they are on a sample of {sample.count:,}, with a floor of "
             f"{sample.floor:.1f}."

@@ -62,7 +62,7 @@ def _crops(trials: list[Trial]) -> tuple[str, list[Guide]]:
 
 def _sample(state: SearchState) -> tuple[str, list[Guide]]:
     until = state.spec.sampled_until
-    if not until or state.record.questions["sample"].count == state.record.questions["selection"].count:
+    if not until or not state.record.has_sample:
         return "", []
     return "sampled", [Guide("x", 0, until, "a sample of the questions")]
 

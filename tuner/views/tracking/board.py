@@ -190,7 +190,7 @@ def _differences() -> dict[str, list[dict[str, Any]]]:
 def _curves(state: SearchState) -> dict[str, list[dict[str, Any]]]:
     """Each title names the point at which its curve bends for another reason than learning."""
     spec, titles = state.spec, {names.F1: names.F1, names.NLL: names.NLL, metrics.TRAIN_LOSS: "Training loss"}
-    if spec.questions_at(spec.rungs[0]) != spec.questions_at(spec.budget):
+    if spec.sampled_until and state.record.has_sample:
         for name in (names.F1, names.NLL):
             titles[name] += f", on fewer questions up to {spec.sampled_until:,} examples"
     if end := max((each.config.crops_end(spec.budget) for each in state.trials), default=0):
