@@ -1,15 +1,17 @@
 """Does the order of trials early in training foretell their order at the end?
 
-    python benchmarks/foretell.py TABLE.csv [--record SEARCH]
+    python benchmarks/foretell.py TABLE.csv [--record SEARCH ...]
 
-`--record` first writes every evaluation of a search's folder into the table. Only the sampled trials that reached the
-budget count, so the search should have stopped none. The 95% intervals come from resampling those trials.
+`--record` first writes every evaluation of these searches into the table. The one with the largest budget gives the
+final scores, and any other must have trained the same configurations. Only the sampled trials that reached their budget
+count, so the searches should have stopped none. The 95% intervals come from resampling those trials.
 """
 
 import argparse
 import csv
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ from scipy.stats import ConstantInputWarning, spearmanr
 from qa.scoring import metrics
 from tuner.commands.viewing import opened
 from tuner.evidence import ranking
+from tuner.spec import labels
 
 SCORES = {"f1": metrics.FITTED_F1, "unfitted_f1": metrics.F1, "unfitted_em": metrics.EM, "nll": metrics.NLL}
 RESAMPLES, ETA = 2000, 3
@@ -30,18 +33,21 @@ class Foretold(NamedTuple):
     lost_by_third: float  # the same, less the best of the early top third, which is what a rung keeps
 
 
-def record(search: Path, table: Path) -> None:
+def evaluations(search: Path) -> Iterator[dict[str, object]]:
     """`place` is a trial's rank among the sampled trials at that point, by the rule that a rung goes by."""
-    state, rows = opened(search).state, []
+    state = opened(search).state
     sampled = [trial for trial in state.reached[state.spec.budget] if trial in state.trials and not trial.reference]
     for trial in state.all_trials:
-        settings = trial.config.settings()
-        own = {"trial": trial.id, "phase": trial.phase, "reference": trial.reference, "seed": trial.config.seed}
-        own |= {name: settings.get(name) for name in [*state.spec.varied, *state.spec.tune]}
+        own = {"budget": state.spec.budget, "trial": trial.id, "phase": trial.phase, "seed": trial.config.seed}
+        own |= {"configuration": trial.reference or labels.assignments(trial.point), "lr": trial.config.optimizer.lr}
         for stop, result in trial.results.items():
             place = ranking.by_quality(state, sampled, stop).index(trial) + 1 if trial in sampled else None
             scores = {column: round(result.metrics[name], 3) for column, name in SCORES.items()}
-            rows.append(own | {"flops": int(result.metrics[metrics.FLOPS]), "examples": stop, "place": place} | scores)
+            yield own | {"flops": int(result.metrics[metrics.FLOPS]), "examples": stop, "place": place} | scores
+
+
+def record(searches: list[Path], table: Path) -> None:
+    rows = [row for search in searches for row in evaluations(search)]
     with table.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         writer.writeheader()
@@ -64,25 +70,25 @@ def with_intervals(early: np.ndarray, final: np.ndarray) -> list[str]:
 
 
 def report(table: Path) -> None:
-    stops = defaultdict(list)
+    stops = defaultdict(dict)
     with table.open(newline="") as file:
         for row in csv.DictReader(file):
             if row["place"]:
-                stops[int(row["examples"])].append(row)
-    *earlier, budget = sorted(stops)
-    final = np.array([float(row["f1"]) for row in stops[budget]])
-    print(f"{len(final)} trials reached {budget:,} examples. A random one loses {final.max() - final.mean():.2f} F1.")
-    print("examples | order by | rank correlation | F1 lost, keeping one | F1 lost, keeping a third")
-    for stop in earlier:
+                stops[int(row["budget"]), int(row["examples"])][row["configuration"]] = row
+    *earlier, last = sorted(stops)
+    final = np.array([float(row["f1"]) for row in stops[last].values()])
+    print(f"{len(final)} trials reached {last[0]:,} examples. A random one loses {final.max() - final.mean():.2f} F1.")
+    print("budget | examples | order by | rank correlation | F1 lost, keeping one | F1 lost, keeping a third")
+    for budget, stop in earlier:
         for column in ("place", "nll"):
-            early = np.array([float(row[column]) for row in stops[stop]])
-            print(f"{stop:,}", column, *with_intervals(early, final), sep=" | ")
+            early = np.array([float(stops[budget, stop][name][column]) for name in stops[last]])
+            print(f"{budget:,}", f"{stop:,}", column, *with_intervals(early, final), sep=" | ")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", type=Path)
-    parser.add_argument("--record", type=Path, metavar="SEARCH")
+    parser.add_argument("--record", type=Path, nargs="+", metavar="SEARCH")
     options = parser.parse_args()
     if options.record:
         record(options.record, options.table)

@@ -4,7 +4,7 @@ objective: tradeoff
 preset: qanet_steady
 budget: 260_000
 
-trials: 13
+trials: 14
 random_trials: 12
 finishers: 12
 rungs: 3
@@ -19,5 +19,8 @@ space:
   model.blocks: {int: [1, 3]}
   model.layer_dropout: [0.0, 0.1]
 
+# The BiDAFs have the QANets' batch size, and the rate that tuning runs found for the first of them. At the whole budget,
+# those runs scored 65.0, 66.9, 67.0 and 60.7 F1, at rates of 0.0011, 0.0033, 0.01 and 0.03. To repeat them, remove the rate.
 references:
-  bidaf: {preset: bidaf_cropped, batch_size: 64}  # as the QANets have it
+  bidaf: {preset: bidaf_cropped, batch_size: 64, optimizer.lr: 0.0076}
+  bidaf_48: {preset: bidaf_cropped, batch_size: 64, optimizer.lr: 0.0076, model.width: 48}  # costs what width 64 and one block do
