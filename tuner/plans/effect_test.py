@@ -32,15 +32,27 @@ def next_step(state: SearchState) -> Created | None:
 
 def tests_of(state: SearchState, name: str, seeds: int) -> list[EffectTest]:
     """One test, unless the setting has several effects. Pairs that differ in the least besides it stand for it."""
-    pairs = [*_of_settings(state), *_of_references(state)]
-    found = [pair for pair in pairs if name in pair.names or name in pair.differences]
+    searched, references = [*_of_settings(state), *_against_the_best(state)], [*_of_references(state)]
+    found = [pair for pair in searched if name in pair.names]
+    found = found or [pair for pair in references if name in pair.names or name in pair.differences]
     if not found:
-        names = ", ".join(dict.fromkeys(each for pair in pairs for each in pair.names))
+        names = ", ".join(dict.fromkeys(each for pair in searched + references for each in pair.names))
         remedy = f"These can be tested: {names}." if names else "It has no two finished configurations to compare."
         raise UserError(f"This search has no effect of {name!r}. {remedy}")
     fewest = min(len(pair.differences) for pair in found)
     closest = [pair for pair in found if len(pair.differences) == fewest]
     return [EffectTest(name=name, first=pair.first, other=pair.other, seeds=seeds) for pair in closest]
+
+
+def _against_the_best(state: SearchState) -> Iterator[Pair]:
+    """A search that samples has its references in order to compare them with the best that it finds."""
+    decision = decide(state)
+    if state.spec.grid or decision.best_searched is None:
+        return
+    best = decision.best_searched.trial
+    first = _side(state, labels.assignments(best.point), best, best.point)
+    for trial in (each.trial for each in decision.standings.ranked if each.trial.reference):
+        yield Pair(first, _side(state, trial.name, trial, trial.point), [trial.name], set())
 
 
 def _of_references(state: SearchState) -> Iterator[Pair]:

@@ -127,6 +127,18 @@ def test_under_asha_each_side_is_the_best_configuration_with_one_value_changed_a
     assert [run.config.model.width for run in state.fresh] == [8, 64] * 3
 
 
+def test_under_asha_a_reference_meets_the_best_configuration_and_a_searched_setting_is_tested_in_that_alone():
+    references = {"a": {"model.width": 24}, "b": {"model.width": 48}}
+    state = ended(SIZES | {"references": references}, peaked(by_width, 0.2))
+    best = decide(state).best_searched.trial
+    (width,) = request(state, None, [], "model.width").effects
+    assert [side.point["model.width"] for side in width.sides] == [8, 64]
+    for name in references:
+        (test,) = request(state, None, [], name).effects
+        assert (test.first.point, test.other.reference) == (best.point, name)
+    assert test.first.config in [side.config for side in width.sides]  # so that its runs serve both tests
+
+
 def test_a_setting_means_the_reference_that_differs_in_it_alone_and_a_mistake_lists_what_can_be_tested():
     references = OPTIMIZERS["references"] | {"both": {"optimizer.name": "adadelta", "model.width": 8}}
     state = ended(GRID | {"references": references}, peaked(by_optimizer))
