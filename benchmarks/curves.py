@@ -1,4 +1,4 @@
-"""The recorded learning curves of the default search's space."""
+"""The recorded learning curves of the short search, which is studies/short.yaml."""
 
 import csv
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from tuner.history.record import QuestionSet, SearchRecord
 from tuner.history.state import SearchState
 from tuner.spec.search_spec import SearchSpec
 
-TABLE = Path(__file__).with_name("default_curves.csv")
+TABLE = Path(__file__).with_name("short_curves.csv")
 SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "span_f1": metrics.SPAN_F1, "nll": metrics.NLL}
 UNRECORDED = {metrics.ABSTAIN_RATE: 0.0, metrics.FITTED_ABSTAIN_RATE: 0.0}  # so no run is taken to always abstain
 
@@ -62,13 +62,13 @@ def read(table: Path) -> list[Run]:
     return list(runs.values())
 
 
-def default_search(overrides: Settings) -> SearchSpec:
-    return SearchRequest("qanet_size_tradeoff", "cpu", None, None, overrides).spec_for([])
+def short_search(overrides: Settings) -> SearchSpec:
+    return SearchRequest(Path(__file__).with_name("studies") / "short.yaml", "cpu", None, None, overrides).spec_for([])
 
 
 def recorded_search() -> SearchSpec:
-    """The default search as the curves were recorded for it: all at one learning rate, which needs fewer trials."""
-    return default_search({"optimizer.lr": 0.008, "trials": 13, "finishers": 9})
+    """The short search as the curves were recorded for it: all at one learning rate, which needs fewer trials."""
+    return short_search({"optimizer.lr": 0.008, "trials": 13, "finishers": 9})
 
 
 def new_search(spec: SearchSpec, questions: dict[str, QuestionSet]) -> SearchState:

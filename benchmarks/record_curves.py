@@ -1,4 +1,4 @@
-"""Train configurations of the default search to the end, on three seeds, and add their curves to a table.
+"""Train configurations of studies/short.yaml to the end, on three seeds, and add their curves to a table.
 
     python benchmarks/record_curves.py CORPUS [--configurations N] [--seeds N...] [--table CSV]
 

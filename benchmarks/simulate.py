@@ -2,7 +2,7 @@
 
     python benchmarks/simulate.py [--searches N] [--spread | --grid] [--world NAME]... [--set KEY=VALUE]...
 
-It plays the default search, or with --grid a study of the one setting that the best rate follows. worlds.py has the
+It plays studies/short.yaml, or with --grid a study of the one setting that the best rate follows. worlds.py has the
 truths, and docs/measurements.md the results. The true effect of a setting is that with each side at its best rate.
 """
 
@@ -12,7 +12,7 @@ import math
 import statistics
 from collections import Counter, defaultdict
 
-from curves import default_search, new_search
+from curves import new_search, short_search
 from worlds import SCORES, World, worlds
 
 from qa.config.settings import Settings, parse_assignments
@@ -60,7 +60,7 @@ def true_score(world: World, own: Settings, metric: str = metrics.FITTED_F1, las
 
 def judge(world: World, overrides: Settings, searches: int, followed: str | None) -> dict[str, object]:
     """`followed` is the setting that the best rate moves with. It has no true effect."""
-    spec = default_search(overrides)
+    spec = short_search(overrides)
     everyone = [spec.config(own).settings() for _, own in spec.expand_grid()]
     best, typical = max(true_score(world, own) for own in everyone), everyone[-1]
 

@@ -1,6 +1,6 @@
 """Simulated training runs whose truth is known. The truths and the noise are fitted to recorded runs.
 
-default_search.csv gives what width, BiDAF and the rung do, and what a run costs. shared_seeds.csv, in which 24
+short_search.csv gives what width, BiDAF and the rung do, and what a run costs. shared_seeds.csv, in which 24
 configurations of `qanet_fast` at width 64 share each of two seeds, gives the other settings' effects, the noise, and
 the luck of a shared seed. A recorded score is taken as that at the best learning rate, and `FALL` is what a rate that
 is three times too low lost in recorded tuning runs. Where the best rate lies is each world's own choice.
@@ -22,12 +22,12 @@ from qa.scoring.predictions import GROUPS
 from tuner.history.events import Evaluated
 from tuner.history.record import QuestionSet
 
-CURVES, SEARCHED = (Path(__file__).with_name(name) for name in ("shared_seeds.csv", "default_search.csv"))
+CURVES, SEARCHED = (Path(__file__).with_name(name) for name in ("shared_seeds.csv", "short_search.csv"))
 SCORES = {"f1": metrics.F1, "fitted_f1": metrics.FITTED_F1, "nll": metrics.NLL}
 WIDTHS = (8, 16, 32, 64)
 FALL = np.array([-1.5, -1.5, 0.2])  # in each score, with the square of the distance from the best rate
 STEEPER, DIVERGES = 1.5, 3.0  # above the best rate: how much faster scores fall, and from what distance a run diverges
-EAGER = 0.5  # the first rung likes a rate that is so much higher, as it did in the default search on SQuAD
+EAGER = 0.5  # the first rung likes a rate that is so much higher, as it did in the short search on SQuAD
 Rows = list[Settings]
 
 

@@ -17,7 +17,8 @@ profiles:
     time_budget: 1h  # it sets the number of trials
     preset: qanet_steady
     epochs: 2
-    rungs: 2  # each change of trial on a card costs seconds, and an earlier rung would take hardly longer
+    rungs: 2
+    eta: 4  # so the rung is at half an epoch, the first that foretold the end (docs/measurements.md#short-searches)
     trials: 60
     random_trials: 16
     finishers: 20  # the learning rate varies too, so the fit needs more of them
@@ -33,31 +34,39 @@ profiles:
     references: [bidaf_char_fusion, qanet_small, qanet_medium, qanet_original, qanet_layer_dropout]
 
   cpu:
-    preset: qanet_cropped
-    precision: auto  # at these widths, bf16 would not make QANet faster
+    preset: qanet_steady
     model.word_dropout: 0.0  # no example is seen twice
     optimizer.schedule: late_decay  # so that a larger budget can go on from the checkpoints
-    budget: 15_552
-    # In recorded runs, NLL at a quarter of this budget had a rank correlation of 0.80 with the final F1. At a ninth,
-    # on whole contexts, it had at most 0.30, so there is no earlier rung.
+    budget: 65_000  # half an epoch; a shorter search chose too narrow a model (docs/measurements.md#short-searches)
     rungs: 2
     eta: 4
-    trials: 20
-    finishers: 17  # the learning rate varies too, so the fit needs more of them
-    race: 3
+    trials: 14
+    finishers: 11  # the first rung foretells little, so it stops few trials
+    race: 0
     references:
-      bidaf: {preset: bidaf_cropped, optimizer.schedule: late_decay}  # trained as the QANets are
+      # It is trained as the QANets are, and costs what one of width 64 with one block does.
+      bidaf: {preset: bidaf_cropped, model.width: 48, batch_size: 64, optimizer.schedule: late_decay}
     space:
-      model.width: [8, 16, 32, 64]
+      model.width: [16, 32, 64]
       model.heads: [1, 2, 4]
       model.blocks: {int: [1, 3]}
       model.layer_dropout: [0.0, 0.1]
-      batch_size: [16, 32]
+      batch_size: [32, 64]
       accumulation: [1, 2]
 
   practice:  # laid over cpu when the data is generated: with that budget, every size would master it
+    preset: qanet_cropped
+    precision: auto
     budget: 4096
     dev_sample: 400
+    trials: 20
+    finishers: 17
+    race: 3
+    references:
+      bidaf: {model.width: 64, batch_size: 32}
+    space:
+      model.width: [8, 16, 32, 64]
+      batch_size: [16, 32]
 
   smoke:
     preset: qanet_fast

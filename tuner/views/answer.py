@@ -24,6 +24,7 @@ from tuner.views.best_model import run_for, stored_model
 from tuner.views.table import doubt
 
 _MODELS = {"qanet": "QANet", "bidaf": "BiDAF", "transformer": "transformer"}
+TELLING_EPOCHS = 0.5  # from here on, the order of QANets foretold their last (docs/measurements.md#short-searches)
 
 
 def searched_noun(state: SearchState) -> str:
@@ -272,7 +273,12 @@ def _short_budget(state: SearchState) -> list[str]:
     length = f"{epochs:.2g}"
     length += " of an epoch" if float(length) < 1 else " epoch" if float(length) == 1 else " epochs"
     budget = f"The budget is {length}, or {state.spec.budget:,} examples."
-    return [f"{budget} A short budget shows what learns fastest, not what ends best."]
+    if round(epochs, 2) < TELLING_EPOCHS:
+        return [
+            f"{budget} That shows only what learns fastest. On SQuAD, so short a search chose too small a model, so "
+            "train for at least half an epoch before you rely on a size."
+        ]
+    return [f"{budget} That shows what leads this early. Longer training may favour a larger model."]
 
 
 def effect_lines(state: SearchState) -> list[str]:

@@ -83,7 +83,7 @@ def test_a_slow_card_gives_up_trials_and_race_runs_before_it_shortens_runs_and_s
     assert (few.budget, few.options.race) == (260_000, few.options.trials - 1)
     assert notice.startswith(f"Only {few.options.trials} trials fit 1h, and it needs 21")
     short, notice = the_hour(corpus, 200)
-    assert (short.options.trials, short.options.race) == (4, 3)
+    assert (short.options.trials, short.options.race) == (5, 4)
     assert f"cut to {short.budget:,}" in notice
     minutes = int(re.search(r"time_budget=(\d+)m", notice)[1])
     assert minutes == pytest.approx(60 * 260_000 / short.budget, rel=0.05)

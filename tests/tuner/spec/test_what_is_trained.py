@@ -202,13 +202,13 @@ def test_the_first_command_can_be_repeated_as_a_resume(finished):
         ({"references": ["transformer"]}, 5e-5, "late_decay"),
         ({"references.more": "qanet_small"}, 1e-3, "constant"),
         ({"references.bidaf.optimizer.lr": 0.3, "references.bidaf": "bidaf"}, 0.3, "constant"),
-        ({"references.more": {"model.width": 8}}, 0.01, "late_decay"),
+        ({"references.more": {"model.width": 8}}, 8e-3, "late_decay"),
     ],
 )
 def test_a_reference_of_the_default_search_keeps_its_presets_optimiser(overrides, rate, schedule):
     spec = load_spec(open_space("qanet_size_tradeoff"), "cpu", overrides)
     *_, last = configs(spec).values()
-    assert (last.optimizer.lr, last.optimizer.schedule, spec.config({}).optimizer.lr) == (rate, schedule, 0.01)
+    assert (last.optimizer.lr, last.optimizer.schedule, spec.config({}).optimizer.lr) == (rate, schedule, 8e-3)
 
 
 def test_an_optimiser_that_can_only_be_meant_for_the_references_is_theirs():

@@ -81,6 +81,15 @@ def test_a_choice_above_the_floor_is_recommended_with_its_doubt_and_a_command_th
     assert load_config(words[4], parse_assignments([word for word in words if "=" in word])) == trial.config
 
 
+@pytest.mark.parametrize(
+    ("epochs", "ending"), [(0.12, "rely on a size."), (0.4998, "favour a larger model."), (3, "of the best.")]
+)
+def test_the_answer_says_what_its_budget_can_show(monkeypatch, epochs, ending):
+    monkeypatch.setattr(ranking, "epochs", lambda state, examples: epochs)
+    state = play(BASE, lambda trial, stop: scores(1, f1=60 + 2 * trial.id, flops=2e6))
+    assert answer.of_search(state)[-1].endswith(ending)
+
+
 def test_a_grid_recommends_its_best_mean_and_not_its_luckiest_seed():
     grid = {"plan": "grid", "budget": 900, "seeds": 2, "references": {"lucky": {}, "steady": {"batch_size": 8}}}
     state = play(grid, lambda trial, stop: scores(1, f1=[70, 66, 56, 66][trial.id]))
