@@ -40,9 +40,12 @@ profiles:
     budget: 65_000  # half an epoch; a shorter search chose too narrow a model (docs/measurements.md#short-searches)
     rungs: 2
     eta: 4
-    trials: 14
-    finishers: 11  # the first rung foretells little, so it stops few trials
+    trials: 15
+    random_trials: 12  # four of each width, since Optuna's proposals here are mostly narrow
+    finishers: 12  # the first rung foretells little, so it stops few trials
     race: 0
+    tune:
+      optimizer.lr: {float: [2e-3, 1.2e-2], log: true}  # at higher rates, the wide QANets fall behind the narrow
     references:
       # It is trained as the QANets are, and costs what one of width 64 with one block does.
       bidaf: {preset: bidaf_cropped, model.width: 48, batch_size: 64, optimizer.schedule: late_decay}
@@ -60,8 +63,10 @@ profiles:
     budget: 4096
     dev_sample: 400
     trials: 20
+    random_trials: 8
     finishers: 17
     race: 3
+    tune: auto
     references:
       bidaf: {model.width: 64, batch_size: 32}
     space:

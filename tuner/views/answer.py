@@ -276,7 +276,7 @@ def _short_budget(state: SearchState) -> list[str]:
     if round(epochs, 2) < TELLING_EPOCHS:
         return [
             f"{budget} That shows only what learns fastest. On SQuAD, so short a search chose too small a model, so "
-            "train for at least half an epoch before you rely on a size."
+            "train for at least half an epoch before you choose a size."
         ]
     return [f"{budget} That shows what leads this early. Longer training may favour a larger model."]
 

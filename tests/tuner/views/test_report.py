@@ -82,7 +82,7 @@ def test_a_choice_above_the_floor_is_recommended_with_its_doubt_and_a_command_th
 
 
 @pytest.mark.parametrize(
-    ("epochs", "ending"), [(0.12, "rely on a size."), (0.4998, "favour a larger model."), (3, "of the best.")]
+    ("epochs", "ending"), [(0.12, "choose a size."), (0.4998, "favour a larger model."), (3, "of the best.")]
 )
 def test_the_answer_says_what_its_budget_can_show(monkeypatch, epochs, ending):
     monkeypatch.setattr(ranking, "epochs", lambda state, examples: epochs)
