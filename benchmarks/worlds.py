@@ -28,6 +28,7 @@ WIDTHS = (8, 16, 32, 64)
 FALL = np.array([-1.5, -1.5, 0.2])  # in each score, with the square of the distance from the best rate
 STEEPER, DIVERGES = 1.5, 3.0  # above the best rate: how much faster scores fall, and from what distance a run diverges
 EAGER = 0.5  # the first rung likes a rate that is so much higher, as it did in the short search on SQuAD
+OWN = 0.7  # of a run's spread between groups of paragraphs, the part that other runs do not share (short_curves.csv)
 Rows = list[Settings]
 
 
@@ -120,7 +121,8 @@ class World:
         scores[:2] = scores[:2].clip(min=rung.questions.floor - 2)
         flops, seconds = self.costs(own)
         measured = dict(zip(SCORES.values(), scores.tolist(), strict=True))
-        groups = rung.spread * rng.standard_normal(GROUPS)
+        shared = np.random.default_rng(0).standard_normal(GROUPS)
+        groups = rung.spread * (OWN * rng.standard_normal(GROUPS) + math.sqrt(1 - OWN**2) * shared / shared.std(ddof=1))
         return Evaluated(
             trial=trial,
             stop=stop,

@@ -64,6 +64,7 @@ def pool_of(state: SearchState, rung: int, metric: str, by_settings: bool) -> Po
                 run.config.seed if run.config.train else -1 - run.id,  # one that is only scored shares no luck
                 run.results[rung].metrics[metric],
                 _positions(state, run) if by_settings and run.reference is None and not state.spec.grid else {},
+                run.results[rung].gains if metric == metrics.FITTED_F1 and not state.spec.grid else (),
             )
             for key, run in runs
         ],
