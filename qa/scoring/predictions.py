@@ -110,6 +110,7 @@ class CrossFitted(NamedTuple):
     # F1 minus that of always abstaining, on each of a fixed set of groups of paragraphs. Their mean is the whole gain,
     # and their spread gives its error. Subtracting two runs' gains compares the runs on the same questions.
     gains: list[float]
+    matches: np.ndarray  # as `Predictions.matches` gives them
 
 
 def cross_fit(found: Predictions, paragraphs: np.ndarray, abstains: bool) -> CrossFitted:
@@ -124,8 +125,10 @@ def cross_fit(found: Predictions, paragraphs: np.ndarray, abstains: bool) -> Cro
     for fold in np.unique(group % FOLDS) if abstains else ():
         own = group % FOLDS == fold
         answered[own] = found.margins[own] > best_threshold(found.margins[~own], (spans - silent)[~own, 1])
-    exact, f1 = 100 * np.where(answered[:, None], spans, silent).T
+    matches = np.where(answered[:, None], spans, silent)
+    exact, f1 = 100 * matches.T
     gain, sizes = f1 - 100 * silent[:, 1], np.bincount(group)
     gains = gain.mean() + np.bincount(group, gain - gain.mean()) / sizes.mean()  # groups differ in size
     scores = {metrics.FITTED_F1: f1, metrics.FITTED_EM: exact, metrics.FITTED_ABSTAIN_RATE: 100.0 * ~answered}
-    return CrossFitted({name: float(values.mean()) for name, values in scores.items()}, gains.round(4).tolist())
+    means = {name: float(values.mean()) for name, values in scores.items()}
+    return CrossFitted(means, gains.round(4).tolist(), matches)

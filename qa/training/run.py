@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 from torch import Tensor
 
@@ -17,7 +18,8 @@ from qa.data.corpus import Corpus
 from qa.data.partition import sample_of
 from qa.pretrained.start import assets_of, check_vocabulary, revision_in, start_folder
 from qa.scoring import calibration, metrics, names
-from qa.scoring.predictions import cross_fit
+from qa.scoring.intervals import score_intervals
+from qa.scoring.predictions import Predictions, cross_fit
 from qa.stored import trained_on
 from qa.stored.model_files import model_files
 from qa.system.device import default_device, describe, peak_memory_mb
@@ -200,13 +202,8 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
     with replacing(output) as folder:
         for name, data in files.items():
             write_atomically(folder / name, data)
-    floor = corpus.info.splits["dev"].abstain_floor
-    judged = scores | cross_fit(found, corpus.dev.passage_of, corpus.info.abstains).metrics
-    say(f"All {len(corpus.dev):,} dev questions: {names.line(judged)}. Always abstaining scores {floor:.1f}.")
-    if corpus.info.abstains:
-        say(f"Without its no-answer threshold, as papers give them: {names.line(scores, names.UNFITTED)}")
-    else:
-        say(f"Every training question has an answer, so this model will never abstain. {REFIT}")
+    for line in _dev_report(found, scores, corpus):
+        say(line)
     if not confidence:
         say(f"Its confidence is not calibrated: that needs {calibration.FEWEST} dev questions or more.")
     if corpus.test:
@@ -217,6 +214,23 @@ def _finish(trainer: Trainer, output: Path, say: Callable[[str], None]) -> dict[
         )
     say(f"Peak memory {scores[metrics.PEAK_MEMORY]:,.0f} MB. The model is in {output}.")
     return scores
+
+
+def _dev_report(found: Predictions, scores: dict[str, float], corpus: Corpus) -> Iterator[str]:
+    def interval(matches: np.ndarray) -> str:
+        return "{f1_low:.1f} to {f1_high:.1f}".format(**score_intervals(matches, corpus.dev.passage_of))
+
+    floor = corpus.info.splits["dev"].abstain_floor
+    fitted = cross_fit(found, corpus.dev.passage_of, corpus.info.abstains)
+    judged = names.line(scores | fitted.metrics)
+    yield f"All {len(corpus.dev):,} dev questions: {judged}. Always abstaining scores {floor:.1f}."
+    intervals = f"{interval(fitted.matches)} for {names.F1}"
+    if corpus.info.abstains:
+        yield f"Without its no-answer threshold, as papers give them: {names.line(scores, names.UNFITTED)}"
+        intervals += f", and {interval(found.matches(0.0))} for {names.UNFITTED_F1}"
+    yield f"The 95% interval is {intervals}. It allows for other passages of this kind, but not for another seed."
+    if not corpus.info.abstains:
+        yield f"Every training question has an answer, so this model will never abstain. {REFIT}"
 
 
 def _summary(scores: dict[str, float]) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -32,6 +33,16 @@ def test_evaluate_equals_the_score_of_what_predict_writes(qa_command, model, dat
     assert evaluated["f1"] >= json.loads((model / "model.json").read_text())["metrics"]["dev/f1"]
     answers = json.loads(written.read_text())
     assert all(answers[each.id] in each.context for each in read_examples(dev))
+
+
+def test_training_ends_with_the_intervals_of_its_scores(qa_command, dataset, tmp_path):
+    said = qa_command("train", "qanet_fast", "--data", dataset, "--output", tmp_path / "model", *SMALL).out
+    [(f1, low, high)] = re.findall(r"questions: F1 ([\d.]+).*interval is (\S+) to (\S+) for F1", said, re.DOTALL)
+    assert float(low) < float(f1) < float(high)
+    manifest = tmp_path / "model/model.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"threshold": 0.0}))
+    unfitted = qa.load_model(tmp_path / "model").evaluate(dataset / "dev.json")
+    assert "{f1_low:.1f} to {f1_high:.1f} for unfitted F1".format(**unfitted) in said
 
 
 def test_a_repeated_command_resumes_to_the_same_weights(qa_command, model, dataset, tmp_path, monkeypatch):

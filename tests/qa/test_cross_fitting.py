@@ -19,6 +19,7 @@ def test_a_threshold_that_holds_on_other_paragraphs_counts():
     fitted = cross_fit(found, PARAGRAPHS, abstains=True)
     assert fitted.metrics == {metrics.FITTED_F1: 100, metrics.FITTED_EM: 100, metrics.FITTED_ABSTAIN_RATE: 50}
     assert np.mean(fitted.gains) == pytest.approx(50, abs=1e-3)
+    assert np.array_equal(fitted.matches, found.matches(-4.0))
 
 
 def test_a_threshold_fitted_to_noise_gains_nothing():
