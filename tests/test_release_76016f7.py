@@ -44,7 +44,11 @@ def test_a_search_opens_whole_and_is_left_as_it_was(name, copy):
     folder, then = copy(name), EXPECTED["searches"][name]
     now = status(folder)
     assert_holds(now, {key: then["status"][key] for key in ("state", *RUNS)})
-    assert_holds(now["decision"], {key: then["status"]["decision"][key] for key in ("trial", "front", "estimates")})
+    assert_holds(now["decision"], {key: then["status"]["decision"][key] for key in ("trial", "front")})
+    for new, old in zip(now["decision"]["estimates"], then["status"]["decision"]["estimates"], strict=True):
+        if old["low"] is not None:  # an interval may have widened, as the changelog says
+            old = old | {"low": min(new["low"], old["low"]), "high": max(new["high"], old["high"])}
+        assert_holds(new, old)
     assert_holds(tuner.load_results(folder).to_pylist(), then["results"])
     assert contents(folder) == contents(FIXTURES / name)
 

@@ -52,9 +52,10 @@ def _least_noise(observations: Sequence[Observation]) -> float:
 
     A dozen sampled runs leave the fit three or four degrees of freedom, so by chance its residuals can be far smaller.
     """
-    parts = np.array([each.parts for each in observations if each.point is not None and len(each.parts) > 1])
-    if len(parts) < 2:
+    by_run = [each.parts for each in observations if each.point is not None and len(each.parts) > 1]
+    if len(by_run) < 2:
         return 0.0
+    parts = np.array([*zip(*by_run, strict=False)]).T
     luck = parts - parts.mean(0)
     return math.sqrt(luck.var(axis=1, ddof=1).sum() / (len(parts) - 1) / parts.shape[1])
 
@@ -110,7 +111,7 @@ class Pool:
         self._trust = np.where(apart, 1.0, 1 - 1 / (1 + counts * DEPARTURE**2))  # in its own runs over the model
         whitened = rows - (1 - np.sqrt(1 - self._trust))[member, None] * means[member]
         self._fit(whitened[:, :-1], whitened[:, -1], len(observations) - int(apart.sum()), settings.shape[1])
-        self.noise = max(self.noise, _least_noise(observations))
+        self.noise: float = max(self.noise, _least_noise(observations))
 
         at_best = [self._row_at_best(observations[row].point, observations[row].positions) for row in first]
         without_luck = np.column_stack([at_best, np.zeros((len(first), luck.shape[1]))])
