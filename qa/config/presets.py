@@ -96,6 +96,22 @@ precision                    -          fastest       fastest    fastest       -
 name_swaps                   -          -             -          0.35          -          -             -
 lanes                        -          -             -          2             -          -             -
 """
+# This is laid over `qanet_steady`. The search benchmarks/studies/best_qanet.yaml chose the shape, and the rest is set
+# by hand. That search tuned the rate to 0.013 for half an epoch, and longer runs have wanted lower rates.
+_SEARCHED = """
+                        qanet_searched
+model.width             96
+model.heads             4
+model.blocks            3
+model.dropout           0.1
+model.word_dropout      0.15
+optimizer.lr            6e-3
+optimizer.weight_decay  0.08
+batch_size              128
+epochs                  9
+precision               fastest
+name_swaps              0.35
+"""
 # `fine_tune` trains whichever model `start_from` names.
 _FINE_TUNING = """
                         fine_tune   transformer
@@ -129,3 +145,4 @@ def _columns(table: str) -> dict[str, Settings]:
 
 PAPER_PRESETS = _columns(_BIDAF) | _columns(_QANET) | _columns(_LE)
 PRESETS = PAPER_PRESETS | _columns(_FAST) | _columns(_FINE_TUNING)
+PRESETS |= {name: PRESETS["qanet_steady"] | changes for name, changes in _columns(_SEARCHED).items()}

@@ -43,4 +43,4 @@ def test_a_short_search_is_matched_to_the_long_one_by_configuration(tmp_path, ca
 
 @pytest.mark.parametrize("study", sorted((ROOT / "benchmarks/studies").glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_study_is_a_search_that_is_accepted(study):
-    assert SearchRequest(study, "cpu", None, None, {}).specs["cpu"].objective.tradeoff
+    assert SearchRequest(study, "cpu", None, None, {}).specs["cpu"].space

@@ -62,12 +62,13 @@ def test_the_papers_defaults():
     assert (qanet.model.word_dropout, qanet.model.character_dropout, qanet.model.dropout) == (0.1, 0.05, 0.1)
     adam = qanet.optimizer
     assert (adam.lr, adam.beta1, adam.beta2, adam.eps, adam.weight_decay) == (1e-3, 0.8, 0.999, 1e-7, 3e-7)
-    assert len(PRESETS) == 22
+    assert len(PRESETS) == 23
     assert {name for name in PRESETS if PRESETS[name].get("model.match")} == {
         "qanet_fast",
         "bidaf_fast",
         "qanet_cropped",
         "qanet_steady",
+        "qanet_searched",
         "bidaf_cropped",
         "bidaf_long",
         "bidaf_swapped",
