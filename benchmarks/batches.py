@@ -3,6 +3,10 @@
     python -m benchmarks.batches [--data SRC] [--vectors SRC]
 
 It needs no GPU, and trains nothing. The time is that of one core, for all the parts of a batch.
+
+On the reassembled SQuAD 2.0, `qanet_original` meets 20 shapes and `bidaf` 26. Padding is 11% and 14% of their context
+tokens, and 20% and 22% of all tokens. Lowering that to 15% takes over 30 shapes. One AMD EPYC core builds a batch of 64
+in 1.0 ms, or 1.8 with crops.
 """
 
 import argparse
