@@ -52,7 +52,11 @@ def test_it_prunes_and_reports(smoke):
     assert sorted(trial["outcome"] for trial in found["trials"]) == ["completed"] * 2 + ["stopped"] * 3
     assert [run["outcome"] for run in found["race"]] == ["completed"] * 2
     assert {trial["proposed_by"] for trial in found["trials"]} == {"reference", "spread", "optuna"}
-    assert json.loads((smoke.search / "best/run.json").read_text())["trial"] == found["decision"]["trial"]
+    # The choice differs between CPUs. A reference is stored from its first run, and a sampled trial from its race.
+    choice = found["decision"]["trial"]
+    [raced] = [run for run in found["race"] if run["source"] == choice]
+    stored = json.loads((smoke.search / "best/run.json").read_text())["trial"]
+    assert stored == (choice if raced["reference"] else raced["id"])
     reference, *sampled = sorted(found["trials"], key=lambda trial: trial["proposed_by"] != "reference")
     assert (reference["reference"], "model.heads" in reference["config"]) == ("bidaf", False)
     assert all({"model.heads", "model.blocks", "accumulation"} < trial["config"].keys() for trial in sampled)
